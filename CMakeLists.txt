@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(faultline VERSION 0.1.0 LANGUAGES CXX)
+
+option(FAULTLINE_TESTS "Build the tests and benchmarks" ON)
+option(FAULTLINE_WERROR "Treat compiler warnings as errors" OFF)
+set(FAULTLINE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Library.cmake)
+
+find_package(PkgConfig REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(yaml-cpp REQUIRED)
+pkg_check_modules(SimGrid REQUIRED IMPORTED_TARGET simgrid>=3.32)
+pkg_check_modules(Zstd REQUIRED IMPORTED_TARGET libzstd)
+
+add_subdirectory(core)
+add_subdirectory(faults)
+add_subdirectory(sim)
+add_subdirectory(detectors)
+add_subdirectory(experiment)
+add_subdirectory(report)
+add_subdirectory(cli)

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace faultline::cli {
+
+enum ExitStatus { kDone = 0, kExpectationFailed = 1, kBadInput = 2, kBackendFailed = 3 };
+
+/// As typed. Each command reads those that it has flags for.
+struct Arguments {
+  std::string path;
+  std::vector<std::string> overrides;
+  bool json = false;
+  std::string backend = "sim";
+  std::string fidelity = "flow";
+  std::optional<std::string> seed;
+  std::optional<std::string> out;
+  bool record = false;
+  std::string detector = "faultline";
+};
+
+// Each throws InputError or BackendError.
+ExitStatus run_command(const Arguments& arguments);
+ExitStatus check_command(const Arguments& arguments);
+ExitStatus diagnose_command(const Arguments& arguments);
+
+/// To standard error, as "faultline: <level>: <message>".
+void complain(std::string_view level, std::string_view message);
+
+}  // namespace faultline::cli

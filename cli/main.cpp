@@ -1,0 +1,86 @@
+#include <CLI/CLI.hpp>
+
+#include "commands.hpp"
+#include "faultline/core/error.hpp"
+#include "faultline/core/names.hpp"
+
+namespace faultline::cli {
+namespace {
+
+constexpr const char* kFooter = R"(Examples:
+  faultline run scenarios/faults/throttle.yaml
+  faultline run scenarios/faults/link-drop.yaml --set faults.0.silent=true --out out --record
+  faultline diagnose out
+
+Exit status: 0 done, 1 an expectation failed, 2 bad input, 3 the backend is missing or broke.)";
+
+CLI::App* add_command(CLI::App& app, const std::string& name, const std::string& job, const std::string& operand,
+                      const std::string& operand_help, Arguments& arguments) {
+  CLI::App* command = app.add_subcommand(name, job);
+  command->add_option(operand, arguments.path, operand_help)->required();
+  command->add_flag("--json", arguments.json, "Print one JSON document, and nothing else, to standard output");
+  return command;
+}
+
+void add_overrides(CLI::App& command, const std::string& help, Arguments& arguments) {
+  command.add_option("--set", arguments.overrides, help)->type_name("KEY=VALUE")->allow_extra_args(false);
+}
+
+ExitStatus dispatch(int argc, char** argv) {
+  CLI::App app("Rehearse faults in a GPU cluster, and see which detector finds them.", "faultline");
+  app.set_version_flag("--version", "faultline " FAULTLINE_VERSION);
+  app.footer(kFooter);
+  app.require_subcommand(1);
+  Arguments arguments;
+  app.add_flag("--json", arguments.json)->group("");
+
+  CLI::App* run = add_command(app, "run", "Run a scenario, diagnose it, and score the diagnosis", "FILE",
+                              "A scenario", arguments);
+  run->add_option("--backend", arguments.backend, "Where the job runs")->capture_default_str();
+  run->add_option("--fidelity", arguments.fidelity, "flow, or step: every message, for small jobs")
+      ->capture_default_str();
+  run->add_option("--seed", arguments.seed, "In place of the scenario's seed")->type_name("N");
+  run->add_option("--out", arguments.out, "Write result.json to this folder")->type_name("DIR");
+  run->add_flag("--record", arguments.record, "Also write the telemetry to DIR/telemetry");
+  CLI::App* check = add_command(app, "check", "Validate a scenario, and print it with every default filled in",
+                                "FILE", "A scenario", arguments);
+  for (CLI::App* command : {run, check})
+    add_overrides(*command, "Change the scenario, as in faults.0.factor=2; repeatable", arguments);
+
+  CLI::App* diagnose =
+      add_command(app, "diagnose", "Analyse recorded telemetry", "PATH", "A folder from run --record", arguments);
+  diagnose->add_option("--detector", arguments.detector, "faultline, ccl-d or watchdog")->capture_default_str();
+  add_overrides(*diagnose, "A setting of the detector, as in hang_after=30s", arguments);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return kDone;
+  } catch (const CLI::ParseError& error) {
+    if (argc > 1 && argv[1][0] != '-') index_of_name(argv[1], name_list("run", "check", "diagnose"), "command");
+    throw InputError(std::string(error.what()) + "; see faultline --help");
+  }
+  if (run->parsed()) return run_command(arguments);
+  return check->parsed() ? check_command(arguments) : diagnose_command(arguments);
+}
+
+}  // namespace
+}  // namespace faultline::cli
+
+int main(int argc, char** argv) {
+  namespace cli = faultline::cli;
+  try {
+    return cli::dispatch(argc, argv);
+  } catch (const faultline::InputError& error) {
+    cli::complain("error", error.what());
+    return cli::kBadInput;
+  } catch (const faultline::BackendError& error) {
+    cli::complain("error", error.what());
+  } catch (const std::bad_alloc&) {
+    cli::complain("error", "out of memory; try fewer ranks");
+  } catch (const std::exception& error) {
+    cli::complain("internal error", error.what());
+  }
+  return cli::kBackendFailed;
+}

@@ -1,0 +1,29 @@
+faultline_library(core
+  cluster.cpp
+  comm/all_to_all.cpp
+  comm/broadcast.cpp
+  comm/communicator.cpp
+  comm/itinerary.cpp
+  comm/placement.cpp
+  comm/ring.cpp
+  comm/send.cpp
+  comm/tree.cpp
+  files.cpp
+  gpu.cpp
+  names.cpp
+  ranks.cpp
+  telemetry/delivery.cpp
+  telemetry/manifest_codec.cpp
+  telemetry/probe.cpp
+  telemetry/recording.cpp
+  telemetry/report_codec.cpp
+  telemetry/routine.cpp
+  units.cpp
+  workload/job.cpp
+  workload/layout.cpp
+  workload/model.cpp
+  workload/noise.cpp
+  workload/program.cpp
+  workload/step_log.cpp
+  workload/transformer.cpp)
+target_link_libraries(faultline_core PUBLIC fmt::fmt PRIVATE nlohmann_json::nlohmann_json PkgConfig::Zstd)

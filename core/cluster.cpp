@@ -1,0 +1,37 @@
+#include "faultline/core/cluster.hpp"
+
+#include <numeric>
+
+namespace faultline {
+
+Duration Cluster::latency(Rank from, Rank to) const {
+  if (transport(from, to) == Transport::kNvlink) return gpu.nvlink_latency;
+  return leaf_of(from) == leaf_of(to) ? nic.latency : nic.latency + fabric.spine_latency;
+}
+
+Bandwidth Cluster::uplink_bandwidth() const {
+  const int ports = fabric.nodes_per_leaf * nic.per_node / rails();
+  return {nic.bandwidth.bytes_per_second * ports / fabric.oversubscription};
+}
+
+Ranks Cluster::ranks_on_node(int node) const {
+  Ranks on_node(gpus_per_node);
+  std::iota(on_node.begin(), on_node.end(), node * gpus_per_node);
+  return on_node;
+}
+
+Ranks Cluster::ranks_on_leaf(int leaf) const {
+  Ranks on_leaf;
+  for (Rank rank = 0; rank < ranks(); ++rank) {
+    if (leaf_of(rank) == leaf) on_leaf.push_back(rank);
+  }
+  return on_leaf;
+}
+
+Ranks Cluster::ranks_sharing_nic_with(Rank rank) const {
+  Ranks sharing = ranks_on_node(node_of(rank));
+  std::erase_if(sharing, [&](Rank other) { return nic_of(other) != nic_of(rank); });
+  return sharing;
+}
+
+}  // namespace faultline

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "faultline/core/names.hpp"
+#include "faultline/core/ranks.hpp"
+#include "faultline/core/units.hpp"
+
+namespace faultline {
+
+enum class FaultClass { kH1, kH2, kH3, kS1, kS2, kS3, kUndetermined };
+constexpr auto names_of(FaultClass) { return name_list("H1", "H2", "H3", "S1", "S2", "S3", "undetermined"); }
+
+constexpr std::string_view meaning_of(FaultClass fault_class) {
+  constexpr auto kMeanings =
+      name_list("hang, not entered", "hang, inconsistent calls", "hang, hardware", "slow compute",
+                "slow communication", "slow compute and communication", "cause unknown");
+  return kMeanings[static_cast<std::size_t>(fault_class)];
+}
+
+enum class Component { kUnknown, kHost, kSoftware, kGpu, kNic, kNvlink, kSwitch };
+constexpr auto names_of(Component) {
+  return name_list("unknown", "host", "software", "gpu", "nic", "nvlink", "switch");
+}
+
+enum class Action { kInvestigate, kDrain, kFixCode, kCheckFabric };
+constexpr auto names_of(Action) { return name_list("investigate", "drain", "fix_code", "check_fabric"); }
+
+/// What a detector says of one fault. Times are on the analyzer's clock.
+struct Diagnosis {
+  FaultClass fault_class = FaultClass::kUndetermined;
+  Ranks ranks;  ///< the origin alone, never those who wait for it
+  Component component = Component::kUnknown;
+  Action action = Action::kInvestigate;
+  std::string evidence;
+  Duration first_at{};  ///< the first alarm
+  Duration at{};        ///< the last refinement
+  std::optional<Duration> cleared_at;
+
+  bool operator==(const Diagnosis&) const = default;
+};
+
+}  // namespace faultline

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "faultline/core/units.hpp"
+
+namespace faultline {
+
+// Everything here throws InputError with the path and the system's reason.
+
+class File {
+ public:
+  enum class Mode { kRead, kWrite };
+
+  File(std::filesystem::path path, Mode mode);
+
+  /// Fewer bytes than asked for mean the end of the file.
+  std::string read(std::size_t count);
+
+  /// The bytes have reached the operating system on return, so a full disk shows here.
+  void write(std::string_view bytes);
+
+ private:
+  [[noreturn]] void fail(std::string_view verb) const;
+
+  std::filesystem::path path_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+};
+
+std::string read_file(const std::filesystem::path& path, Bytes limit);
+
+/// Readers see the old content or the new, never a part.
+void replace_file(const std::filesystem::path& path, std::string_view content);
+
+/// Creates the folder if need be, and proves that it can be written to.
+void prepare_folder(const std::filesystem::path& folder);
+
+}  // namespace faultline

@@ -1,0 +1,44 @@
+#include "faultline/core/ranks.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace faultline {
+
+Ranks sorted_set(std::vector<Rank> ranks) {
+  std::ranges::sort(ranks);
+  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+  return ranks;
+}
+
+Ranks united(const Ranks& a, const Ranks& b) {
+  Ranks both;
+  std::ranges::set_union(a, b, std::back_inserter(both));
+  return both;
+}
+
+bool overlap(const Ranks& a, const Ranks& b) {
+  return std::ranges::any_of(a, [&](Rank rank) { return contains(b, rank); });
+}
+
+bool contains(const Ranks& ranks, Rank rank) { return std::ranges::binary_search(ranks, rank); }
+
+std::string describe_ranks(std::span<const Rank> ranks) {
+  constexpr int kMostRuns = 6;
+  if (ranks.empty()) return "no rank";
+  std::string text = ranks.size() == 1 ? "rank " : "ranks ";
+  std::size_t first = 0;
+  for (int run = 0; first < ranks.size(); ++run) {
+    if (run == kMostRuns) return text + fmt::format(", ... ({} in all)", ranks.size());
+    std::size_t last = first;
+    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
+    if (last == first + 1) last = first;
+    if (run > 0) text += ", ";
+    text += last == first ? std::to_string(ranks[first]) : fmt::format("{}-{}", ranks[first], ranks[last]);
+    first = last + 1;
+  }
+  return text;
+}
+
+}  // namespace faultline

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "faultline/core/ranks.hpp"
+#include "faultline/core/units.hpp"
+
+namespace faultline {
+
+/// Where a rank runs. All fields count from 0, and all but `gpu` across the whole job.
+struct RankInfo {
+  int host = 0;
+  int gpu = 0;
+  int nic = 0;
+  int leaf = 0;
+  int role = 0;  ///< ranks of one role run the same program: a pipeline stage
+
+  bool operator==(const RankInfo&) const = default;
+};
+
+struct CommunicatorInfo {
+  std::string label;  ///< such as "tp"
+  Ranks ranks;
+
+  int member_of(Rank rank) const {
+    return static_cast<int>(std::ranges::lower_bound(ranks, rank) - ranks.begin());
+  }
+  bool operator==(const CommunicatorInfo&) const = default;
+};
+
+/// What a job knows of itself at its start. It says nothing of the workload, of link speeds or of faults.
+struct Manifest {
+  Duration period{};  ///< between two reports of a rank
+  double oversubscription = 1;
+  std::vector<std::string> hosts;
+  std::vector<RankInfo> ranks;
+  std::vector<CommunicatorInfo> communicators;
+
+  int rank_count() const { return static_cast<int>(ranks.size()); }
+  bool operator==(const Manifest&) const = default;
+};
+
+}  // namespace faultline

@@ -1,0 +1,74 @@
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "faultline/core/error.hpp"
+#include "faultline/core/telemetry/codec.hpp"
+
+namespace faultline {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankInfo, host, gpu, nic, leaf, role)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CommunicatorInfo, label, ranks)
+
+namespace {
+
+constexpr std::string_view kFormat = "faultline-telemetry";
+constexpr int kVersion = 1;
+
+void require(bool holds, std::string_view cause) {
+  if (!holds) throw InputError(std::string(cause));
+}
+
+void validate(const Manifest& manifest) {
+  require(manifest.period >= 1ms && manifest.period <= 24h, "period_s is out of range");
+  require(manifest.oversubscription >= 1, "oversubscription is below 1");
+  require(!manifest.ranks.empty(), "it lists no ranks");
+  const auto below = [](int value, std::size_t limit) { return value >= 0 && value < static_cast<int>(limit); };
+  const std::size_t ranks = manifest.ranks.size();
+  for (const RankInfo& rank : manifest.ranks) {
+    require(below(rank.host, manifest.hosts.size()) && below(rank.nic, ranks) && below(rank.leaf, ranks) &&
+                below(rank.role, ranks),
+            "a rank's host, nic, leaf or role is out of range");
+  }
+  for (const CommunicatorInfo& communicator : manifest.communicators) {
+    const Ranks& members = communicator.ranks;
+    require(
+        !members.empty() && members == sorted_set(members) && members.front() >= 0 && below(members.back(), ranks),
+        "a communicator's ranks are not a sorted part of the job");
+  }
+}
+
+}  // namespace
+
+std::string manifest_to_json(const Manifest& manifest) {
+  const nlohmann::json json{{"format", kFormat},
+                            {"version", kVersion},
+                            {"period_s", to_seconds(manifest.period)},
+                            {"oversubscription", manifest.oversubscription},
+                            {"hosts", manifest.hosts},
+                            {"ranks", manifest.ranks},
+                            {"communicators", manifest.communicators}};
+  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
+}
+
+Manifest manifest_from_json(const std::string& text) {
+  try {
+    const auto json = nlohmann::json::parse(text);
+    require(json.is_object() && json.value("format", "") == kFormat,
+            "it is not the manifest of recorded telemetry");
+    const int version = json.at("version");
+    require(version == kVersion, fmt::format("it has version {}, and this release reads version {}; use a newer "
+                                             "faultline",
+                                             version, kVersion));
+    Manifest manifest{.period = from_seconds(std::max(json.at("period_s").get<double>(), 0.0)),
+                      .oversubscription = json.at("oversubscription")};
+    json.at("hosts").get_to(manifest.hosts);
+    json.at("ranks").get_to(manifest.ranks);
+    json.at("communicators").get_to(manifest.communicators);
+    validate(manifest);
+    return manifest;
+  } catch (const nlohmann::json::exception& error) {
+    throw InputError(error.what());
+  }
+}
+
+}  // namespace faultline

@@ -1,0 +1,154 @@
+#include "faultline/core/telemetry/probe.hpp"
+
+#include <algorithm>
+
+namespace faultline {
+namespace {
+
+/// What `count` equal calls after call number `before` add to the rolling hash. Call k counts 2k - 1 times, so
+/// that order matters, and yet a run of calls is a difference of two squares.
+std::uint64_t hash_of_run(const Signature& signature, std::uint64_t before, std::uint64_t count) {
+  return signature.hash() * ((before + count) * (before + count) - before * before);
+}
+
+}  // namespace
+
+bool has_own_lane(Op op, int members, int member, int peer) {
+  constexpr int kMostPeers = 32;
+  if (op != Op::kAllToAll || members <= kMostPeers) return true;
+  const int distance = std::abs(member - peer);
+  return std::has_single_bit(static_cast<unsigned>(std::min(distance, members - distance)));
+}
+
+Probe::Probe(Rank rank, Duration clock_offset) : clock_offset_(clock_offset) {
+  state_.rank = rank;
+  state_.gpu_time = 0s;
+}
+
+int Probe::add_communicator(int id) {
+  state_.communicators.push_back({.id = id});
+  collectives_issued_.push_back(0);
+  return static_cast<int>(state_.communicators.size()) - 1;
+}
+
+int Probe::lane_index(int slot, int channel, Rank peer, Transport transport) {
+  std::vector<Lane>& lanes = state_.communicators[slot].lanes;
+  const auto found = std::ranges::find_if(lanes, [&](const Lane& lane) {
+    return lane.channel == channel && lane.peer == peer && lane.transport == transport;
+  });
+  const auto index = static_cast<int>(found - lanes.begin());
+  if (found == lanes.end()) lanes.push_back({channel, peer, transport});
+  return index;
+}
+
+void Probe::issue(int slot, const Signature& signature, Duration now) {
+  CommunicatorReport& communicator = state_.communicators[slot];
+  ++state_.calls;
+  ++communicator.issued;
+  if (routine_.departs_with_calls(communicator.id, signature)) note_departure(communicator.id, signature);
+  if (signature.op != Op::kSendRecv && communicator.milestones.wants(++collectives_issued_[slot])) {
+    communicator.milestones.offer(milestone(collectives_issued_[slot], now));
+  }
+}
+
+void Probe::enter(int slot, const Call& call, Duration now) {
+  CommunicatorReport& communicator = state_.communicators[slot];
+  if (call.signature.op != Op::kSendRecv)
+    communicator.hash += hash_of_run(call.signature, communicator.collectives++, 1);
+  ++communicator.entered;
+  communicator.current = call;
+  communicator.entered_at = now + clock_offset_;
+}
+
+void Probe::complete(int slot, Duration now) {
+  CommunicatorReport& communicator = state_.communicators[slot];
+  const Signature& signature = communicator.current.signature;
+  ++communicator.completed;
+  if (signature.op != Op::kSendRecv) {
+    communicator.timings.offer(
+        {communicator.collectives, signature, communicator.entered_at, now + clock_offset_});
+  }
+}
+
+void Probe::begin_waiting(int slot, Duration now) {
+  switch_to(Activity::kWaiting, now);
+  state_.blocked_on = state_.communicators[slot].id;
+}
+
+void Probe::begin_phase(Phase phase, Duration now) {
+  switch_to(Activity::kPhase, now);
+  state_.phase = phase;
+}
+
+void Probe::end_step(Duration now) {
+  if (routine_.departs_with_step_end()) note_departure(-1, {});
+  state_.step_milestones.offer(milestone(++state_.steps, now));
+}
+
+void Probe::repeat(int slot, const Signature& signature, std::uint64_t count, Duration start, Duration compute,
+                   Duration period) {
+  CommunicatorReport& communicator = state_.communicators[slot];
+  const std::uint64_t before = communicator.collectives;
+  const Milestone base = milestone(before, start);
+  const auto times = [](Duration time, std::uint64_t n) { return time * static_cast<std::int64_t>(n); };
+
+  // Among multiples of this stride are all the calls that a sample could keep.
+  const std::uint64_t stride = std::bit_floor(std::max<std::uint64_t>(count / Sample<Milestone>::kCapacity, 1));
+  for (std::uint64_t n = stride - before % stride; n <= count; n += stride) {
+    const Duration entered_at = base.at + times(period, n - 1) + compute;
+    const Duration computed = times(compute, n);
+    communicator.milestones.offer(
+        {before + n, entered_at, base.own_time + computed, base.gpu_time + computed, base.calls + n});
+    communicator.timings.offer({before + n, signature, entered_at, base.at + times(period, n)});
+  }
+
+  state_.calls += count;
+  if (routine_.departs_with_calls(communicator.id, signature, count)) note_departure(communicator.id, signature);
+  communicator.hash += hash_of_run(signature, before, count);
+  communicator.issued = communicator.entered = communicator.completed += count;
+  collectives_issued_[slot] = communicator.collectives += count;
+  communicator.current = {signature};
+  communicator.entered_at = base.at + times(period, count - 1) + compute;
+  state_.own_time += times(compute, count);
+  *state_.gpu_time += times(compute, count);
+  settled_at_ = start + times(period, count);
+  begin_waiting(slot, settled_at_);
+}
+
+const Report& Probe::report(Duration now) {
+  settle(now);
+  state_.clock = now + clock_offset_;
+  return state_;
+}
+
+void Probe::begin_period() {
+  state_.step_milestones.clear();
+  for (CommunicatorReport& communicator : state_.communicators) {
+    communicator.milestones.clear();
+    communicator.timings.clear();
+  }
+}
+
+void Probe::switch_to(Activity activity, Duration now) {
+  settle(now);
+  activity_ = activity;
+  state_.blocked_on = Report::kNotBlocked;
+  state_.phase = Phase::kTraining;
+}
+
+void Probe::settle(Duration now) {
+  if (activity_ == Activity::kHost || activity_ == Activity::kCompute) state_.own_time += now - settled_at_;
+  if (activity_ == Activity::kCompute) *state_.gpu_time += now - settled_at_;
+  settled_at_ = now;
+}
+
+Milestone Probe::milestone(std::uint64_t position, Duration now) {
+  settle(now);
+  return {position, now + clock_offset_, state_.own_time, *state_.gpu_time, state_.calls};
+}
+
+void Probe::note_departure(int communicator, const Signature& signature) {
+  state_.departures = {state_.departures.count + 1, state_.calls, communicator, signature};
+}
+
+}  // namespace faultline

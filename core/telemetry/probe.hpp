@@ -1,0 +1,65 @@
+#pragma once
+
+#include "faultline/core/telemetry/report.hpp"
+#include "faultline/core/telemetry/routine.hpp"
+
+namespace faultline {
+
+/// A large all-to-all has too many peers for a lane each. Those at a distance that is a power of two keep theirs,
+/// so that every rank is still watched by several others.
+bool has_own_lane(Op op, int members, int member, int peer);
+
+/// Summarises one rank's events as they happen. Its memory depends on the rank's communicators and peers, never on
+/// how long it runs. A `slot` is a communicator's place in this probe.
+class Probe {
+ public:
+  /// The probe's own clock reads `clock_offset` more than the times that it is given.
+  explicit Probe(Rank rank, Duration clock_offset = {});
+
+  int add_communicator(int id);
+
+  /// The index of that lane, which is added on first use.
+  int lane_index(int slot, int channel, Rank peer, Transport transport);
+  LaneCounters& lane(int slot, int index) { return state_.communicators[slot].lanes[index].counters; }
+
+  void issue(int slot, const Signature& signature, Duration now);
+  void enter(int slot, const Call& call, Duration now);
+  void complete(int slot, Duration now);
+
+  // What the rank's program does from `now` on.
+  void begin_host_work(Duration now) { switch_to(Activity::kHost, now); }
+  void begin_compute(Duration now) { switch_to(Activity::kCompute, now); }
+  void begin_waiting(int slot, Duration now);
+  void begin_phase(Phase phase, Duration now);
+
+  void end_step(Duration now);
+
+  /// The same as `count` times, one every `period` from `start`: compute for `compute`, then make a blocking call.
+  void repeat(int slot, const Signature& signature, std::uint64_t count, Duration start, Duration compute,
+              Duration period);
+
+  void set_port(Transport transport, const PortState& port) {
+    state_.ports[static_cast<std::size_t>(transport)] = port;
+  }
+
+  /// Valid until the probe's next event. Follow it with `begin_period` once it is sent.
+  const Report& report(Duration now);
+  void begin_period();
+
+ private:
+  enum class Activity { kHost, kCompute, kWaiting, kPhase };
+
+  void switch_to(Activity activity, Duration now);
+  void settle(Duration now);
+  Milestone milestone(std::uint64_t position, Duration now);
+  void note_departure(int communicator, const Signature& signature);
+
+  Duration clock_offset_;
+  Activity activity_ = Activity::kHost;
+  Duration settled_at_{};
+  Report state_;
+  std::vector<std::uint64_t> collectives_issued_;  ///< by slot
+  Routine routine_;
+};
+
+}  // namespace faultline

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "faultline/core/files.hpp"
+#include "faultline/core/telemetry/codec.hpp"
+
+namespace faultline {
+
+/// Writes telemetry to a folder as it arrives. A file cut short by a crash stays readable up to the cut.
+class Recorder final : public TelemetrySink {
+ public:
+  /// Replaces an earlier recording in that folder. Throws InputError, like every later write.
+  Recorder(const std::filesystem::path& folder, const Manifest& manifest);
+
+  void receive(const Report& report, Duration now) override;
+  void tick(Duration now) override;
+  void finish();
+
+ private:
+  void write_block();
+
+  File file_;
+  std::string block_;
+  Duration last_time_{};
+  Words words_;
+  std::vector<Words> previous_;  ///< by rank
+};
+
+class Recording {
+ public:
+  struct Extent {
+    Duration end{};
+    std::string damage;  ///< why the replay ended early; empty for a whole recording
+  };
+
+  static bool exists_in(const std::filesystem::path& folder);
+
+  /// Throws InputError.
+  explicit Recording(std::filesystem::path folder);
+
+  const Manifest& manifest() const { return manifest_; }
+
+  /// Makes the calls that the recorder received, as far as the file is sound.
+  Extent replay(TelemetrySink& sink) const;
+
+ private:
+  std::filesystem::path folder_;
+  Manifest manifest_;
+};
+
+}  // namespace faultline

@@ -1,0 +1,164 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "faultline/core/cluster.hpp"
+#include "faultline/core/comm/signature.hpp"
+#include "faultline/core/telemetry/sample.hpp"
+
+namespace faultline {
+
+// Everything here is what a real rank can know, on its own clock. Counters are cumulative, so that a lost report
+// loses nothing but its samples.
+
+/// How much time a rank had spent by itself when it reached a point that its peers reach too.
+struct Milestone {
+  std::uint64_t position = 0;  ///< a communicator's count of collectives, or the number of steps completed
+  Duration at{};
+  Duration own_time{};
+  Duration gpu_time{};
+  std::uint64_t calls = 0;  ///< on all communicators
+
+  bool operator==(const Milestone&) const = default;
+};
+
+/// One rank's stay in one op.
+struct OpTiming {
+  std::uint64_t position = 0;
+  Signature signature;
+  Duration entered_at{};
+  Duration exited_at{};
+
+  bool operator==(const OpTiming&) const = default;
+};
+
+/// A send is posted when the GPU has its data ready, started when the peer is ready too, and done when it has
+/// arrived.
+struct LaneCounters {
+  std::uint64_t sends_posted = 0;
+  std::uint64_t sends_started = 0;
+  std::uint64_t sends_done = 0;
+  std::uint64_t receives_posted = 0;
+  std::uint64_t receives_done = 0;
+  std::uint64_t bytes_sent = 0;  ///< grows during a long send, too
+  Duration gpu_wait{};           ///< until posted; this includes waiting for data from upstream
+  Duration peer_wait{};          ///< from posted to started
+  Duration wire{};               ///< from started to done
+
+  bool operator==(const LaneCounters&) const = default;
+};
+
+/// Calls `visit` on each counter in turn, with that counter of every argument.
+template <class Visit, class... Counters>
+void for_each_counter(const Visit& visit, Counters&... counters) {
+  visit(counters.sends_posted...);
+  visit(counters.sends_started...);
+  visit(counters.sends_done...);
+  visit(counters.receives_posted...);
+  visit(counters.receives_done...);
+  visit(counters.bytes_sent...);
+  visit(counters.gpu_wait...);
+  visit(counters.peer_wait...);
+  visit(counters.wire...);
+}
+
+inline LaneCounters& operator+=(LaneCounters& sum, const LaneCounters& more) {
+  for_each_counter([](auto& total, auto part) { total += part; }, sum, more);
+  return sum;
+}
+
+/// A rank's traffic with one peer on one channel.
+struct Lane {
+  int channel = 0;
+  Rank peer = kNoRank;  ///< kNoRank stands for the many peers of a large all-to-all that have no lane of their own
+  Transport transport = Transport::kNic;
+  LaneCounters counters;
+
+  bool operator==(const Lane&) const = default;
+};
+
+struct CommunicatorReport {
+  int id = 0;
+  /// Calls are issued by the program, entered when all before them have completed, and completed.
+  std::uint64_t issued = 0;
+  std::uint64_t entered = 0;
+  std::uint64_t completed = 0;
+  std::uint64_t collectives = 0;  ///< entered. Unlike sends and receives, all members count these alike
+  std::uint64_t hash = 0;         ///< of those collectives' signatures, in their order
+  Call current;                   ///< the last one entered
+  Duration entered_at{};
+  Sample<Milestone> milestones;  ///< taken when a collective is issued
+  Sample<OpTiming> timings;
+  std::vector<Lane> lanes;
+
+  bool is_open() const { return entered > completed; }
+  bool operator==(const CommunicatorReport&) const = default;
+};
+
+struct PortState {
+  bool up = true;
+  std::uint64_t down_events = 0;
+  std::uint64_t retries = 0;
+
+  bool operator==(const PortState&) const = default;
+};
+
+/// How often a rank's calls have left the routine that its earlier steps followed.
+struct Departures {
+  std::uint64_t count = 0;
+  // Of the latest: the rank's count of calls at that moment, and what it did there.
+  std::uint64_t calls = 0;
+  int communicator = -1;  ///< -1: it ended its step
+  Signature signature;
+
+  bool operator==(const Departures&) const = default;
+};
+
+enum class Phase : std::uint8_t { kTraining, kCheckpoint };
+constexpr auto names_of(Phase) { return name_list("training", "checkpoint"); }
+
+/// A probe's summary, sent once a period. Its arrival is the rank's heartbeat.
+struct Report {
+  static constexpr int kNotBlocked = -1;
+
+  Rank rank = 0;
+  Duration clock{};
+  Phase phase = Phase::kTraining;
+  int blocked_on = kNotBlocked;  ///< the communicator that the program waits for
+  std::uint64_t calls = 0;
+  std::uint64_t steps = 0;           ///< 0 as well if the job marks no steps
+  Duration own_time{};               ///< neither blocked nor in a marked phase
+  std::optional<Duration> gpu_time;  ///< the part of `own_time` in which the GPU computed
+  Departures departures;
+  std::array<std::optional<PortState>, 2> ports;  ///< by Transport
+  Sample<Milestone> step_milestones;
+  std::vector<CommunicatorReport> communicators;
+
+  const std::optional<PortState>& port(Transport transport) const {
+    return ports[static_cast<std::size_t>(transport)];
+  }
+
+  /// Null if the rank does not report on it.
+  const CommunicatorReport* communicator(int id) const {
+    for (const CommunicatorReport& candidate : communicators) {
+      if (candidate.id == id) return &candidate;
+    }
+    return nullptr;
+  }
+
+  bool operator==(const Report&) const = default;
+};
+
+/// Whatever consumes telemetry. Times are on the analyzer's clock and never go back.
+class TelemetrySink {
+ public:
+  virtual ~TelemetrySink() = default;
+
+  virtual void receive(const Report& report, Duration now) = 0;
+
+  /// Once a period, after the reports that are due: the time to draw conclusions.
+  virtual void tick(Duration now) = 0;
+};
+
+}  // namespace faultline

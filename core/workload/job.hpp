@@ -1,0 +1,51 @@
+#pragma once
+
+#include "faultline/core/comm/communicator.hpp"
+#include "faultline/core/telemetry/manifest.hpp"
+#include "faultline/core/workload/noise.hpp"
+#include "faultline/core/workload/program.hpp"
+
+namespace faultline {
+
+/// A workload placed on a cluster: each rank's program, and one communicator for each process group it uses.
+class Job {
+ public:
+  static constexpr int kNoCommunicator = -1;
+
+  /// The layout must have as many ranks as the cluster. Throws InputError for a step that is too long to hold.
+  Job(Cluster cluster, Workload workload, const CommunicatorSettings& settings, std::uint64_t seed);
+
+  const Cluster& cluster() const { return cluster_; }
+  const Workload& workload() const { return workload_; }
+  const Noise& noise() const { return noise_; }
+  int ranks() const { return cluster_.ranks(); }
+
+  const Program& program_of(Rank rank) const { return programs_[role_of(rank)]; }
+  const std::vector<Communicator>& communicators() const { return communicators_; }
+
+  /// An index into `communicators()`, or kNoCommunicator where the job never calls on that kind of group.
+  int communicator_of(Rank rank, Group group) const {
+    return communicator_ids_[rank][static_cast<std::size_t>(group)];
+  }
+
+  Group group_of_communicator(int id) const { return groups_[id]; }
+
+  Call call_of(Rank rank, const Exchange& exchange) const;
+
+  /// What the job's probes tell the analyzer once, when all ranks have met.
+  Manifest manifest(Duration report_period) const;
+
+ private:
+  int role_of(Rank rank) const { return workload_.training ? workload_.layout.stage_of(rank) : 0; }
+  void make_communicators(Group group, const CommunicatorSettings& settings);
+
+  Cluster cluster_;
+  Workload workload_;
+  Noise noise_;
+  std::vector<Program> programs_;
+  std::vector<Communicator> communicators_;
+  std::vector<Group> groups_;  ///< of each communicator
+  std::vector<std::array<int, kGroupKinds>> communicator_ids_;
+};
+
+}  // namespace faultline

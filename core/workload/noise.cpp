@@ -1,0 +1,41 @@
+#include "faultline/core/workload/noise.hpp"
+
+#include <algorithm>
+
+namespace faultline {
+namespace {
+
+// A GPU further out than this would be a straggler, and noise must never be a fault.
+constexpr double kWidestSpread = 3;
+constexpr double kLeastFactor = 0.1;
+
+double factor(double deviation, double draw) { return std::max(1 + deviation * draw, kLeastFactor); }
+
+}  // namespace
+
+Noise::Noise(const Workload& workload, std::uint64_t seed)
+    : settings_(workload.noise),
+      layout_(workload.layout),
+      jitter_(seed, RandomSource::kJitter),
+      gpu_spread_(seed, RandomSource::kGpuSpread),
+      imbalance_(seed, RandomSource::kSequenceImbalance),
+      gc_(seed, RandomSource::kGcPause) {}
+
+double Noise::pace(Rank rank, std::uint64_t step, const Compute& compute) const {
+  double pace = 1;
+  if (settings_.jitter > 0) pace *= factor(settings_.jitter, jitter_.normal(rank, step, compute.pass));
+  if (settings_.gpu_spread > 0) {
+    pace *= factor(settings_.gpu_spread, std::clamp(gpu_spread_.normal(rank), -kWidestSpread, kWidestSpread));
+  }
+  if (settings_.sequence_imbalance > 0 && compute.micro_batch != Compute::kNoMicroBatch) {
+    const double draw = imbalance_.normal(layout_.replica_of(rank), step, compute.micro_batch);
+    pace *= factor(settings_.sequence_imbalance, draw);
+  }
+  return pace;
+}
+
+Duration Noise::time_to_gc_pause(Rank rank, std::uint64_t pauses_so_far) const {
+  return settings_.gc_pause ? scaled(settings_.gc_pause->every, gc_.exponential(rank, pauses_so_far)) : kNever;
+}
+
+}  // namespace faultline

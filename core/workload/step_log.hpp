@@ -1,0 +1,40 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "faultline/core/workload/workload.hpp"
+
+namespace faultline {
+
+struct StepStatistics {
+  std::uint64_t completed = 0;
+  std::optional<Duration> median;
+};
+
+/// The job's steps: one is complete when the last rank has ended it. Also decides after which ones to checkpoint.
+class StepLog {
+ public:
+  StepLog(int ranks, std::optional<Pause> checkpoint) : ranks_(ranks), checkpoint_(checkpoint) {}
+
+  /// One rank ends step `step`, counted from 0. Returns how long it then spends on a checkpoint.
+  Duration end_step(std::uint64_t step, Duration now);
+
+  StepStatistics statistics() const;
+
+ private:
+  struct OpenStep {
+    int ended_by = 0;
+    Duration checkpoint{};
+  };
+
+  int ranks_;
+  std::optional<Pause> checkpoint_;
+  Duration training_since_{};
+  Duration last_end_{};
+  std::deque<OpenStep> open_;
+  std::vector<Duration> times_;
+};
+
+}  // namespace faultline

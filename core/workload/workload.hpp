@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "faultline/core/comm/signature.hpp"
+#include "faultline/core/workload/layout.hpp"
+#include "faultline/core/workload/model.hpp"
+
+namespace faultline {
+
+enum class Recompute { kNone, kSelective, kFull };
+constexpr auto names_of(Recompute) { return name_list("none", "selective", "full"); }
+
+struct Training {
+  Model model;
+  int sequence_length = 8192;
+  int global_batch = 0;  ///< sequences
+  int micro_batch = 1;
+  int zero = 1;
+  Recompute recompute = Recompute::kNone;
+};
+
+/// One entry of a step that the user spelled out.
+struct StepEntry {
+  enum class Kind { kCompute, kCall, kRepeat };
+
+  Kind kind = Kind::kCompute;
+  Duration time{};
+  Signature signature;
+  Group group = Group::kWorld;
+  int repeat = 1;
+  std::vector<StepEntry> body;
+};
+
+/// Something that recurs and takes a while.
+struct Pause {
+  Duration every{};
+  Duration takes{};
+};
+
+/// Healthy variation. The fractions are standard deviations of compute time.
+struct NoiseSettings {
+  double jitter = 0.01;
+  double gpu_spread = 0;
+  double sequence_imbalance = 0;
+  std::optional<Pause> gc_pause;
+};
+
+struct Workload {
+  Layout layout;
+  std::optional<Training> training;  ///< or else `step`
+  std::vector<StepEntry> step;
+  std::optional<Pause> checkpoint;
+  NoiseSettings noise;
+};
+
+}  // namespace faultline

@@ -1,0 +1,19 @@
+faultline_library(detectors
+  analyzer/analyzer.cpp
+  analyzer/edge_test.cpp
+  analyzer/hangs.cpp
+  analyzer/job_view.cpp
+  analyzer/ledger.cpp
+  analyzer/link_blame.cpp
+  analyzer/mismatches.cpp
+  analyzer/pace_series.cpp
+  analyzer/pace_tests.cpp
+  analyzer/slow_links.cpp
+  analyzer/stragglers.cpp
+  analyzer/wait_graph.cpp
+  analyzer/waits.cpp
+  ccl_d.cpp
+  kinds.cpp
+  watchdog.cpp)
+# Never faultline::faults: a detector must not be able to see what was injected.
+target_link_libraries(faultline_detectors PUBLIC faultline::core)

@@ -1,0 +1,94 @@
+// The `faultline` detector. docs/detectors.md explains its rules.
+#include <fmt/core.h>
+
+#include "faultline/detectors/analyzer/hangs.hpp"
+#include "faultline/detectors/analyzer/mismatches.hpp"
+#include "faultline/detectors/analyzer/slow_links.hpp"
+#include "faultline/detectors/analyzer/stragglers.hpp"
+#include "faultline/detectors/analyzer/waits.hpp"
+#include "faultline/detectors/kinds.hpp"
+
+namespace faultline {
+namespace analyzer {
+namespace {
+
+constexpr Duration kShortestWindow = 2s;
+
+// Reports that have agreed for this many periods show one moment, although they were not made at one.
+constexpr int kSettledPeriods = 2;
+
+void append(Findings& all, Findings more) { std::ranges::move(more, std::back_inserter(all)); }
+
+class Analyzer final : public Detector {
+ public:
+  Analyzer(const Manifest& manifest, const DetectorSettings& settings)
+      : settled_after_(kSettledPeriods * manifest.period),
+        hang_after_(std::max(settings.hang_after, settled_after_)),
+        view_(manifest),
+        mismatches_(view_),
+        stragglers_(view_, kShortestWindow),
+        slow_links_(view_, kShortestWindow) {}
+
+  void receive(const Report& report, Duration now) override {
+    mismatches_.observe(report, now);
+    stragglers_.observe(report);
+    slow_links_.observe(report, now);
+    view_.update(report, now);
+  }
+
+  void tick(Duration now) override {
+    const Ranks stuck = stuck_ranks(now);
+    WaitGraph graph(view_.ranks());
+    add_waits_for_entry(view_, stuck, graph);
+    Findings findings = mismatches_.find(graph, hang_after_, now);
+    add_waits_for_messages(view_, stuck, graph);
+    append(findings, find_hangs(view_, stuck, graph, hang_after_, now));
+    if (findings.empty() && is_all_hung(stuck)) findings.push_back(unexplained_hang());
+    append(findings, stragglers_.find(now));
+    append(findings, slow_links_.find(now));
+    ledger_.update(findings, now);
+  }
+
+  const std::vector<Diagnosis>& diagnoses() const override { return ledger_.diagnoses(); }
+
+ private:
+  /// Ranks whose last report has stood for a while, and for longer than it is old. A lost report does not end
+  /// that.
+  Ranks stuck_ranks(Duration now) const {
+    Ranks stuck;
+    for (Rank rank = 0; rank < view_.ranks(); ++rank) {
+      const Duration silence = view_.silent_for(rank, now);
+      if (view_.still_for(rank) >= settled_after_ + 2 * silence && silence < hang_after_) stuck.push_back(rank);
+    }
+    return stuck;
+  }
+
+  bool is_all_hung(const Ranks& stuck) const {
+    return std::ssize(stuck) == view_.ranks() &&
+           std::ranges::all_of(stuck, [&](Rank rank) { return view_.still_for(rank) >= 2 * hang_after_; });
+  }
+
+  Finding unexplained_hang() const {
+    return {.evidence =
+                fmt::format("No rank has got anything done for {}, and the telemetry shows no origin; take stack "
+                            "traces on all ranks.",
+                            approximately(2 * hang_after_))};
+  }
+
+  Duration settled_after_;
+  Duration hang_after_;
+  JobView view_;
+  Mismatches mismatches_;
+  Stragglers stragglers_;
+  SlowLinks slow_links_;
+  Ledger ledger_;
+};
+
+}  // namespace
+}  // namespace analyzer
+
+std::unique_ptr<Detector> make_analyzer(const Manifest& manifest, const DetectorSettings& settings) {
+  return std::make_unique<analyzer::Analyzer>(manifest, settings);
+}
+
+}  // namespace faultline

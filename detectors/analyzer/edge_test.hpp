@@ -1,0 +1,74 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "faultline/core/units.hpp"
+
+namespace faultline::analyzer {
+
+/// What one rank has sent to another over some time.
+struct Sent {
+  std::uint64_t bytes = 0;
+  std::uint64_t messages = 0;
+  Duration wire{};
+
+  double message_size() const {
+    return static_cast<double>(bytes) / static_cast<double>(messages > 0 ? messages : 1);
+  }
+
+  /// Seconds on the wire for each byte. Back-pressure slows every edge of a ring to one rate, but only on the slow
+  /// link does it show as time on the wire.
+  double cost() const { return to_seconds(wire) / static_cast<double>(bytes); }
+};
+
+/// Is one edge slow: three times running, or far too slow three times within a while, as when its link flaps?
+class EdgeTest {
+ public:
+  struct Context {
+    double sharing = 1;               ///< the most that the job's own traffic could slow this edge
+    std::optional<double> peer_cost;  ///< of like edges
+    double peer_tolerance = 1;        ///< how much like edges may differ beyond the usual
+    Duration start{};                 ///< of this observation
+  };
+
+  /// Slower than its past, beyond what sharing explains. That needs no whole step to average over.
+  bool is_blatant(const Sent& sent, double sharing) const;
+
+  void observe(const Sent& sent, const Context& context);
+
+  bool is_suspect() const { return abnormal_ > 0; }
+  bool is_confirmed() const { return confirmed_; }
+  Duration suspect_since() const { return suspect_since_; }
+  // Of the last slow observation.
+  double slowdown() const { return slowdown_; }
+  double message_size() const { return message_size_; }
+  bool by_peers_alone() const { return by_peers_alone_; }
+
+ private:
+  /// The highest cost that the edge has had in good health, for messages of about one size.
+  struct Usual {
+    double message_size = 0;
+    double cost = 0;
+    int observations = 0;
+  };
+
+  const Usual* usual_for(const Sent& sent) const;
+  void learn(const Sent& sent);
+  void note_normal(const Sent& sent);
+
+  std::vector<Usual> usual_;
+  std::optional<Sent> unlearned_;  ///< held back until the next one shows that no fault began in it
+  int abnormal_ = 0;
+  int streak_ = 0;
+  int blatant_ = 0;
+  int normal_run_ = 0;
+  int longest_gap_ = 0;
+  bool confirmed_ = false;
+  bool by_peers_alone_ = false;
+  double slowdown_ = 1;
+  double message_size_ = 0;
+  Duration suspect_since_{};
+};
+
+}  // namespace faultline::analyzer

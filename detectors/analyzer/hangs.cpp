@@ -1,0 +1,171 @@
+#include "faultline/detectors/analyzer/hangs.hpp"
+
+#include <fmt/core.h>
+
+#include "faultline/detectors/analyzer/link_blame.hpp"
+#include "faultline/detectors/analyzer/waits.hpp"
+
+namespace faultline::analyzer {
+namespace {
+
+class HangSearch {
+ public:
+  HangSearch(const JobView& view, const Ranks& stuck, const WaitGraph& graph, Duration hang_after, Duration now)
+      : view_(view), stuck_(stuck), graph_(graph), hang_after_(hang_after), now_(now) {}
+
+  Findings run() {
+    find_dead();
+    find_idle();
+    find_stopped_gpus();
+    for (const Transport transport : kTransports) find_dead_links(transport);
+    return std::move(findings_);
+  }
+
+ private:
+  template <class Predicate>
+  Ranks hung_ranks(const Predicate& predicate) const {
+    Ranks ranks;
+    for (const Rank rank : stuck_) {
+      if (view_.still_for(rank) >= hang_after_ && predicate(view_.report(rank))) ranks.push_back(rank);
+    }
+    return ranks;
+  }
+
+  /// Ranks that stopped at about the same time, earliest first.
+  std::vector<Ranks> by_onset(Ranks ranks) const {
+    std::ranges::stable_sort(ranks, {}, [&](Rank rank) { return view_.moved_at(rank); });
+    std::vector<Ranks> groups;
+    for (const Rank rank : ranks) {
+      if (groups.empty() || view_.moved_at(rank) - view_.moved_at(groups.back().front()) >= hang_after_)
+        groups.emplace_back();
+      groups.back().push_back(rank);
+    }
+    for (Ranks& group : groups) std::ranges::sort(group);
+    return groups;
+  }
+
+  std::string consequence(const Ranks& origins) const {
+    const std::size_t held_up = graph_.held_up_by(origins).size();
+    if (held_up == 0) return "";
+    return held_up == 1 ? "; 1 rank is held up" : fmt::format("; {} ranks are held up", held_up);
+  }
+
+  void report(FaultClass fault_class, Component component, const Ranks& ranks, Duration since,
+              const std::string& what, const std::string& advice) {
+    findings_.push_back({.fault_class = fault_class,
+                         .ranks = ranks,
+                         .component = component,
+                         .since = since,
+                         .evidence = as_sentence(fmt::format("{}{}; {}", what, consequence(ranks), advice))});
+    if (component == Component::kHost || component == Component::kGpu) explained_ = united(explained_, ranks);
+  }
+
+  void find_dead() {
+    Ranks silent;
+    Duration last_progress{};
+    for (Rank rank = 0; rank < view_.ranks(); ++rank) {
+      if (view_.silent_for(rank, now_) >= hang_after_) silent.push_back(rank);
+      last_progress = std::max(last_progress, view_.moved_at(rank));
+    }
+    for (const Ranks& group : by_onset(silent)) {
+      // If the job goes on without a silent rank, only its reports are missing.
+      const bool is_missed = std::ranges::any_of(
+          graph_.held_up_by(group), [&](Rank rank) { return 2 * view_.still_for(rank) >= hang_after_; });
+      if (!is_missed && 2 * (now_ - last_progress) < hang_after_) continue;
+      report(FaultClass::kH3, Component::kHost, group, view_.moved_at(group.front()),
+             fmt::format("there has been no heartbeat from {} for {}", view_.describe(group),
+                         approximately(view_.silent_for(group.front(), now_))),
+             "the process or its host is gone, so drain the node and restart");
+    }
+  }
+
+  void find_idle() {
+    for (const Ranks& group :
+         by_onset(hung_ranks([](const Report& r) { return r.blocked_on == Report::kNotBlocked; }))) {
+      std::string what = fmt::format("{} made no call and ran no kernel for {}, with a live heartbeat",
+                                     view_.describe(group), approximately(view_.still_for(group.front())));
+      if (const GroupWait* wait = graph_.wait_for(group.front())) {
+        const CommunicatorReport* op = blocking_op(view_.report(wait->waiters.front()));
+        what += fmt::format(", and did not enter the {} in {}", to_string(op->current.signature),
+                            view_.describe_group(wait->communicator));
+      }
+      report(FaultClass::kH1, Component::kHost, group, view_.moved_at(group.front()), what,
+             "take a stack trace there (data loader, lock, storage), then drain the node");
+    }
+  }
+
+  /// A rank that waits for a peer has posted something for it. One that has not is waiting for its own GPU.
+  void find_stopped_gpus() {
+    const auto posts_nothing = [](const Report& report) {
+      const CommunicatorReport* op = blocking_op(report);
+      return op != nullptr && !op->lanes.empty() && std::ranges::none_of(op->lanes, has_pending_send) &&
+             std::ranges::none_of(op->lanes, has_pending_receive);
+    };
+    for (const Ranks& group : by_onset(hung_ranks(posts_nothing))) {
+      const CommunicatorReport& op = *blocking_op(view_.report(group.front()));
+      report(FaultClass::kH3, Component::kGpu, group, view_.moved_at(group.front()),
+             fmt::format("the GPU of {} stopped {} ago inside the {} in {}, and has no send or receive posted",
+                         view_.describe(group), approximately(view_.still_for(group.front())),
+                         to_string(op.current.signature), view_.describe_group(op.id)),
+             "look for Xid errors and drain the node");
+    }
+  }
+
+  LinkEvidence stuck_messages(Transport transport) const {
+    LinkEvidence evidence{transport};
+    for (const Rank rank : stuck_) {
+      for (const CommunicatorReport& op : view_.report(rank).communicators) {
+        for (const Lane& lane : op.lanes) {
+          const bool is_stuck =
+              lane.transport == transport && lane.counters.sends_started > lane.counters.sends_done;
+          if (is_stuck && lane.peer != kNoRank && !contains(explained_, lane.peer) &&
+              !contains(explained_, rank)) {
+            evidence.bad_edges.push_back({rank, lane.peer});
+          }
+        }
+      }
+    }
+    for (Rank rank = 0; !evidence.bad_edges.empty() && rank < view_.ranks(); ++rank) {
+      const std::optional<PortState>& port = view_.report(rank).port(transport);
+      if (port && !port->up) evidence.bad_ports.insert(port_of(view_.manifest(), rank, transport));
+    }
+    return evidence;
+  }
+
+  void find_dead_links(Transport transport) {
+    const LinkEvidence evidence = stuck_messages(transport);
+    for (const LinkCulprit& culprit : blame_links(view_, evidence)) {
+      // Younger stuck messages help to place the fault, but only an old one proves it.
+      Duration since = kNever;
+      for (const int edge : culprit.edges) {
+        const Rank sender = evidence.bad_edges[edge].from;
+        if (view_.still_for(sender) >= hang_after_) since = std::min(since, view_.moved_at(sender));
+      }
+      if (since == kNever) continue;
+      const Edge& example = evidence.bad_edges[culprit.edges.front()];
+      report(FaultClass::kH3, culprit.component, culprit.ranks, since,
+             fmt::format(
+                 "nothing has crossed {} for {}: {}, and a message from rank {} to rank {} is stuck on the wire",
+                 culprit.name, approximately(now_ - since),
+                 culprit.admits_it ? "the port is down" : "no port shows a fault", example.from, example.to),
+             culprit.is_ambiguous ? "the evidence fits either, so test both" : "check its cables and ports");
+    }
+  }
+
+  const JobView& view_;
+  const Ranks& stuck_;
+  const WaitGraph& graph_;
+  Duration hang_after_;
+  Duration now_;
+  Ranks explained_;  ///< messages to these may be stuck through no fault of a link
+  Findings findings_;
+};
+
+}  // namespace
+
+Findings find_hangs(const JobView& view, const Ranks& stuck, const WaitGraph& graph, Duration hang_after,
+                    Duration now) {
+  return HangSearch(view, stuck, graph, hang_after, now).run();
+}
+
+}  // namespace faultline::analyzer

@@ -1,0 +1,66 @@
+#include "faultline/detectors/analyzer/job_view.hpp"
+
+#include <cctype>
+
+#include <fmt/core.h>
+
+namespace faultline::analyzer {
+namespace {
+
+/// Grows whenever the rank gets anything done. Time on the host does not count: a stalled rank spends that too.
+std::uint64_t progress_of(const Report& report) {
+  std::uint64_t progress = report.calls + report.steps + report.gpu_time.value_or(0s).count();
+  for (const CommunicatorReport& communicator : report.communicators) {
+    progress += communicator.entered + communicator.completed;
+    for (const Lane& lane : communicator.lanes) progress += lane.counters.bytes_sent + lane.counters.receives_done;
+  }
+  return progress;
+}
+
+}  // namespace
+
+JobView::JobView(const Manifest& manifest) : manifest_(manifest), ranks_(manifest.ranks.size()) {
+  for (Rank rank = 0; rank < ranks(); ++rank) {
+    const std::size_t role = manifest.ranks[rank].role;
+    roles_.resize(std::max(roles_.size(), role + 1));
+    roles_[role].push_back(rank);
+  }
+}
+
+void JobView::update(const Report& report, Duration now) {
+  State& state = ranks_[report.rank];
+  const std::uint64_t progress = progress_of(report);
+  // A marked phase counts as progress, and so does its end.
+  const bool in_phase = report.phase != Phase::kTraining || state.report.phase != Phase::kTraining;
+  if (state.progress != progress || in_phase) state.moved_at = now;
+  state.progress = progress;
+  state.heard_at = now;
+  state.report = report;
+  if (!first_heard_at_) first_heard_at_ = now;
+}
+
+Duration JobView::silent_for(Rank rank, Duration now) const {
+  return now - std::max(ranks_[rank].heard_at, first_heard_at_.value_or(now));
+}
+
+std::string JobView::describe(const Ranks& ranks) const {
+  if (ranks.empty()) return describe_ranks(ranks);
+  const RankInfo& first = manifest_.ranks[ranks.front()];
+  const std::string& host = manifest_.hosts[first.host];
+  if (ranks.size() == 1) return fmt::format("{} ({}, GPU {})", describe_ranks(ranks), host, first.gpu);
+  const bool one_host =
+      std::ranges::all_of(ranks, [&](Rank rank) { return manifest_.ranks[rank].host == first.host; });
+  return one_host ? fmt::format("{} ({})", describe_ranks(ranks), host) : describe_ranks(ranks);
+}
+
+std::string JobView::describe_group(int communicator) const {
+  const CommunicatorInfo& info = manifest_.communicators[communicator];
+  return fmt::format("the {} group of {}", info.label, describe_ranks(info.ranks));
+}
+
+std::string as_sentence(std::string text) {
+  text.front() = static_cast<char>(std::toupper(static_cast<unsigned char>(text.front())));
+  return text + '.';
+}
+
+}  // namespace faultline::analyzer

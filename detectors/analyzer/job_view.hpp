@@ -1,0 +1,55 @@
+#pragma once
+
+#include "faultline/core/telemetry/manifest.hpp"
+#include "faultline/core/telemetry/report.hpp"
+
+namespace faultline::analyzer {
+
+/// The latest report of each rank, and how long it has been standing still. Only times of arrival are compared
+/// between ranks, never their clocks.
+class JobView {
+ public:
+  explicit JobView(const Manifest& manifest);
+
+  void update(const Report& report, Duration now);
+
+  const Manifest& manifest() const { return manifest_; }
+  int ranks() const { return manifest_.rank_count(); }
+
+  /// All zero for a rank that has not reported yet.
+  const Report& report(Rank rank) const { return ranks_[rank].report; }
+
+  /// When the last report arrived that showed any progress.
+  Duration moved_at(Rank rank) const { return ranks_[rank].moved_at; }
+
+  /// For how long the rank's reports have shown no progress.
+  Duration still_for(Rank rank) const { return ranks_[rank].heard_at - ranks_[rank].moved_at; }
+  Duration silent_for(Rank rank, Duration now) const;
+
+  /// The ranks of each role.
+  const std::vector<Ranks>& roles() const { return roles_; }
+
+  /// "rank 5 (node0, GPU 5)", "ranks 8-15 (node1)".
+  std::string describe(const Ranks& ranks) const;
+
+  /// "the tp group of ranks 0-7".
+  std::string describe_group(int communicator) const;
+
+ private:
+  struct State {
+    Report report;
+    std::optional<std::uint64_t> progress;
+    Duration heard_at{};
+    Duration moved_at{};
+  };
+
+  const Manifest& manifest_;
+  std::vector<State> ranks_;
+  std::vector<Ranks> roles_;
+  std::optional<Duration> first_heard_at_;
+};
+
+/// With a capital at its start and a full stop at its end.
+std::string as_sentence(std::string text);
+
+}  // namespace faultline::analyzer

@@ -1,0 +1,102 @@
+#include "faultline/detectors/analyzer/ledger.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+namespace faultline::analyzer {
+namespace {
+
+bool is_slowness(FaultClass fault_class) {
+  return fault_class == FaultClass::kS1 || fault_class == FaultClass::kS2 || fault_class == FaultClass::kS3;
+}
+
+Action action_for(Component component) {
+  switch (component) {
+    case Component::kUnknown:
+      return Action::kInvestigate;
+    case Component::kSoftware:
+      return Action::kFixCode;
+    case Component::kNic:
+    case Component::kSwitch:
+      return Action::kCheckFabric;
+    default:
+      return Action::kDrain;
+  }
+}
+
+bool includes(const Ranks& outer, const Ranks& inner) { return std::ranges::includes(outer, inner); }
+
+}  // namespace
+
+void Ledger::update(const Findings& findings, Duration now) {
+  for (const Finding& finding : findings) file(finding, now);
+  std::erase_if(open_, [&](std::size_t index) {
+    if (cases_[index].last_seen == now) return false;
+    diagnoses_[index].cleared_at = now;
+    return true;
+  });
+}
+
+void Ledger::file(const Finding& finding, Duration now) {
+  auto known = std::ranges::find_if(open_, [&](std::size_t index) { return continues(index, finding); });
+  if (known == open_.end()) {
+    known = std::ranges::find_if(open_, [&](std::size_t index) { return has_one_cause_with(index, finding); });
+  }
+  if (known != open_.end()) {
+    refine(*known, finding, now);
+    return;
+  }
+  open_.push_back(diagnoses_.size());
+  cases_.push_back({finding.severity, now, finding.evidence});
+  diagnoses_.push_back({finding.fault_class, finding.ranks, finding.component, action_for(finding.component),
+                        finding.evidence, now, now});
+}
+
+bool Ledger::continues(std::size_t index, const Finding& finding) const {
+  const Diagnosis& known = diagnoses_[index];
+  if (known.fault_class == FaultClass::kUndetermined) return !is_slowness(finding.fault_class);
+  if (known.fault_class == finding.fault_class) return overlap(known.ranks, finding.ranks);
+  if (!is_slowness(known.fault_class) || !is_slowness(finding.fault_class)) return false;
+  // Slow compute and slow communication are one fault only on the very same ranks.
+  return known.fault_class == FaultClass::kS3 ? includes(known.ranks, finding.ranks)
+                                              : known.ranks == finding.ranks;
+}
+
+bool Ledger::has_one_cause_with(std::size_t index, const Finding& finding) const {
+  const Diagnosis& known = diagnoses_[index];
+  const double worse = std::max(cases_[index].severity, finding.severity);
+  const bool equally_severe = std::abs(cases_[index].severity - finding.severity) <= 0.3 * (worse - 1) + 0.01;
+  return known.fault_class == finding.fault_class && known.component == finding.component && equally_severe &&
+         finding.since < known.first_at;
+}
+
+void Ledger::refine(std::size_t index, const Finding& finding, Duration now) {
+  Diagnosis& known = diagnoses_[index];
+  Case& record = cases_[index];
+  record.last_seen = now;
+  const bool adds_ranks = !includes(known.ranks, finding.ranks);
+  const bool adds_class = known.fault_class != finding.fault_class && known.fault_class != FaultClass::kS3;
+  if (!adds_ranks && !adds_class) return;
+
+  known.at = now;
+  if (adds_class && known.fault_class != FaultClass::kUndetermined) {
+    known.fault_class = FaultClass::kS3;
+    known.action = Action::kDrain;
+    record.first_evidence += ' ' + finding.evidence;
+  } else if (adds_class || includes(finding.ranks, known.ranks)) {
+    known.fault_class = finding.fault_class;
+    known.component = finding.component;
+    known.action = action_for(finding.component);
+    record = {finding.severity, now, finding.evidence};
+  } else {
+    record.joined = united(record.joined, finding.ranks);
+  }
+  known.ranks = united(known.ranks, finding.ranks);
+  known.evidence = record.first_evidence;
+  if (!record.joined.empty())
+    known.evidence += fmt::format(" The same holds for {}.", describe_ranks(record.joined));
+}
+
+}  // namespace faultline::analyzer

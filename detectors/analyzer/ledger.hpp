@@ -1,0 +1,45 @@
+#pragma once
+
+#include <vector>
+
+#include "faultline/core/diagnosis.hpp"
+
+namespace faultline::analyzer {
+
+/// What one analysis believes at one tick.
+struct Finding {
+  FaultClass fault_class = FaultClass::kUndetermined;
+  Ranks ranks;
+  Component component = Component::kUnknown;
+  Duration since{};     ///< when the first sign of it arrived
+  double severity = 1;  ///< how many times as long something takes
+  std::string evidence;
+};
+
+using Findings = std::vector<Finding>;
+
+/// Turns each tick's findings into one diagnosis for each fault, which it raises, refines and clears.
+class Ledger {
+ public:
+  void update(const Findings& findings, Duration now);
+  const std::vector<Diagnosis>& diagnoses() const { return diagnoses_; }
+
+ private:
+  struct Case {
+    double severity = 1;
+    Duration last_seen{};
+    std::string first_evidence;
+    Ranks joined;  ///< ranks that the first evidence does not speak of
+  };
+
+  void file(const Finding& finding, Duration now);
+  bool continues(std::size_t index, const Finding& finding) const;
+  bool has_one_cause_with(std::size_t index, const Finding& finding) const;
+  void refine(std::size_t index, const Finding& finding, Duration now);
+
+  std::vector<Diagnosis> diagnoses_;
+  std::vector<Case> cases_;  ///< by diagnosis
+  std::vector<std::size_t> open_;
+};
+
+}  // namespace faultline::analyzer

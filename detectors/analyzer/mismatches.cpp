@@ -1,0 +1,143 @@
+#include "faultline/detectors/analyzer/mismatches.hpp"
+
+#include <fmt/core.h>
+
+#include "faultline/detectors/analyzer/waits.hpp"
+
+namespace faultline::analyzer {
+
+void Mismatches::observe(const Report& report, Duration now) {
+  for (const CommunicatorReport& communicator : report.communicators) {
+    Stamp& stamp = latest_[communicator.id][communicator.collectives % 2];
+    if (communicator.collectives > stamp.collectives) stamp = {communicator.collectives, communicator.hash};
+    if (communicator.collectives == stamp.collectives && communicator.hash != stamp.hash) {
+      disputes_.try_emplace(communicator.id, Dispute{.since = now}).first->second.collectives = stamp.collectives;
+    }
+  }
+}
+
+Findings Mismatches::find(const WaitGraph& entry_waits, Duration patience, Duration now) {
+  for (const auto& [communicator, dispute] : disputes_)
+    judge_dispute(communicator, dispute, now - dispute.since >= patience);
+  judge_deadlock(entry_waits, now);
+  for (const Ranks& peers : view_.roles()) judge_departures(peers, now);
+  return findings_;
+}
+
+/// Those who have left their routine more often than the steadiest of `ranks`.
+Ranks Mismatches::departed_among(const Ranks& ranks) const {
+  const auto departures = [&](Rank rank) { return view_.report(rank).departures.count; };
+  Ranks departed;
+  if (ranks.empty()) return departed;
+  const std::uint64_t fewest = departures(std::ranges::min(ranks, {}, departures));
+  std::ranges::copy_if(ranks, std::back_inserter(departed), [&](Rank rank) { return departures(rank) > fewest; });
+  return departed;
+}
+
+void Mismatches::judge_dispute(int communicator, const Dispute& dispute, bool must_decide) {
+  const Ranks& members = view_.manifest().communicators[communicator].ranks;
+  std::map<std::uint64_t, Ranks> camps;
+  Ranks present;
+  for (const Rank rank : members) {
+    const CommunicatorReport* op = view_.report(rank).communicator(communicator);
+    if (op == nullptr || op->collectives != dispute.collectives) continue;
+    camps[op->hash].push_back(rank);
+    present.push_back(rank);
+  }
+  if (camps.size() < 2) return;
+
+  const Ranks& largest =
+      std::ranges::max_element(camps, {}, [](const auto& camp) { return camp.second.size(); })->second;
+  const bool is_tied =
+      std::ranges::count(camps, largest.size(), [](const auto& camp) { return camp.second.size(); }) > 1;
+  Ranks culprits = departed_among(present);
+  if (culprits.empty()) {
+    const bool all_have_spoken = must_decide || present.size() == members.size();
+    if (2 * largest.size() <= members.size() && !all_have_spoken) return;
+    if (is_tied && overlap(present, convicted_)) return;
+    std::ranges::set_difference(present, is_tied ? Ranks{} : largest, std::back_inserter(culprits));
+  }
+
+  const auto call_of = [&](Rank rank) {
+    return to_string(view_.report(rank).communicator(communicator)->current.signature);
+  };
+  const std::string theirs = call_of(culprits.front());
+  const auto other = std::ranges::find_if(present, [&](Rank rank) { return call_of(rank) != theirs; });
+  const std::string where =
+      fmt::format("collective {} of {}", dispute.collectives, view_.describe_group(communicator));
+  if (other == present.end()) {
+    convict(culprits, dispute.since,
+            fmt::format("the calls of {} up to {} differ from the others'", view_.describe(culprits), where));
+  } else if (culprits == present) {
+    convict(culprits, dispute.since,
+            fmt::format("{} is {} on rank {} but {} on rank {}, and neither a majority nor an earlier step tells "
+                        "which is meant",
+                        where, theirs, culprits.front(), call_of(*other), *other));
+  } else {
+    convict(culprits, dispute.since,
+            fmt::format("{} called {} as {}, where rank {} called {}", view_.describe(culprits), theirs, where,
+                        *other, call_of(*other)));
+  }
+}
+
+void Mismatches::judge_deadlock(const WaitGraph& entry_waits, Duration now) {
+  if (entry_waits.waits().empty()) return;
+  const Ranks cycle = entry_waits.deadlocked();
+  if (cycle.empty() || overlap(cycle, convicted_)) return;
+
+  Ranks culprits = departed_among(cycle);
+  if (culprits.empty()) {
+    // Without a routine to go by, the odd ones out are the fewest that a majority of some group waits for.
+    culprits = cycle;
+    for (const GroupWait& wait : entry_waits.waits()) {
+      const bool outvoted = wait.waiters.size() > wait.awaited.size() && overlap(wait.awaited, cycle);
+      if (outvoted && overlap(wait.waiters, cycle) && wait.awaited.size() < culprits.size())
+        culprits = wait.awaited;
+    }
+  }
+  const Rank first = *std::ranges::find_if(culprits, [&](Rank rank) { return contains(cycle, rank); });
+  const CommunicatorReport& op = *blocking_op(view_.report(first));
+  convict(
+      culprits, now,
+      fmt::format(
+          "{} ranks wait for each other in a cycle, because {} went on to the {} in {} while still awaited in {}",
+          cycle.size(), view_.describe(culprits), to_string(op.current.signature), view_.describe_group(op.id),
+          view_.describe_group(entry_waits.wait_for(first)->communicator)));
+}
+
+/// A skipped call need not hang anything: from then on the rank's calls pair with its peers' earlier ones.
+void Mismatches::judge_departures(const Ranks& peers, Duration now) {
+  const Ranks departed = departed_among(peers);
+  if (2 * departed.size() > peers.size()) return;
+  for (const Rank rank : departed) {
+    if (contains(convicted_, rank)) continue;
+    const Departures& departure = view_.report(rank).departures;
+    const std::size_t passed = std::ranges::count_if(peers, [&](Rank peer) {
+      return !contains(departed, peer) && view_.report(peer).calls > departure.calls + 1;
+    });
+    if (2 * passed < peers.size()) continue;
+    const std::string did = departure.communicator < 0
+                                ? "ended its step"
+                                : fmt::format("called {} in {}", to_string(departure.signature),
+                                              view_.describe_group(departure.communicator));
+    convict({rank}, now,
+            fmt::format(
+                "{} {} at its call {}, unlike in its earlier steps and unlike its peers, so its calls are out of "
+                "step with theirs",
+                view_.describe({rank}), did, departure.calls));
+  }
+}
+
+void Mismatches::convict(const Ranks& ranks, Duration since, const std::string& what) {
+  if (std::ranges::includes(convicted_, ranks)) return;
+  convicted_ = united(convicted_, ranks);
+  findings_.push_back(
+      {.fault_class = FaultClass::kH2,
+       .ranks = ranks,
+       .component = Component::kSoftware,
+       .since = since,
+       .evidence = as_sentence(
+           what + "; look for code that depends on the rank or its data, as new hardware will not help")});
+}
+
+}  // namespace faultline::analyzer

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+
+#include "faultline/detectors/analyzer/job_view.hpp"
+#include "faultline/detectors/analyzer/ledger.hpp"
+#include "faultline/detectors/analyzer/wait_graph.hpp"
+
+namespace faultline::analyzer {
+
+/// H2: ranks whose calls differ from their peers'. That is a fact and not a matter of waiting, so it needs no
+/// timeout.
+class Mismatches {
+ public:
+  explicit Mismatches(const JobView& view) : view_(view), latest_(view.manifest().communicators.size()) {}
+
+  void observe(const Report& report, Duration now);
+
+  /// `entry_waits` holds only waits for ranks that have not come to an op, so that a cycle in it is a deadlock.
+  Findings find(const WaitGraph& entry_waits, Duration patience, Duration now);
+
+ private:
+  struct Stamp {
+    std::uint64_t collectives = 0;
+    std::uint64_t hash = 0;
+  };
+
+  struct Dispute {
+    std::uint64_t collectives = 0;
+    Duration since{};
+  };
+
+  void judge_dispute(int communicator, const Dispute& dispute, bool must_decide);
+  void judge_deadlock(const WaitGraph& entry_waits, Duration now);
+  void judge_departures(const Ranks& peers, Duration now);
+  Ranks departed_among(const Ranks& ranks) const;
+  void convict(const Ranks& ranks, Duration since, const std::string& what);
+
+  const JobView& view_;
+  std::vector<std::array<Stamp, 2>> latest_;  ///< by communicator, and by the parity of the count
+  std::map<int, Dispute> disputes_;
+  Ranks convicted_;
+  Findings findings_;  ///< calls that have differed never agree again
+};
+
+}  // namespace faultline::analyzer

@@ -1,0 +1,246 @@
+#include "faultline/detectors/analyzer/slow_links.hpp"
+
+#include <cmath>
+#include <unordered_map>
+
+#include <fmt/core.h>
+
+#include "faultline/detectors/analyzer/statistics.hpp"
+
+namespace faultline::analyzer {
+namespace {
+
+// The length of an observation while a job marks no steps.
+constexpr Duration kUnmarkedStep = 10s;
+
+// Messages as small as a barrier's say nothing of bandwidth.
+constexpr double kLeastMessage = 64;
+constexpr double kBulkMessage = 1 << 20;
+
+constexpr std::uint64_t kOutagesToFlap = 2;
+
+std::uint64_t outages_of(const std::optional<PortState>& port) {
+  return port && port->down_events > 0 ? port->down_events - (port->up ? 0 : 1) : 0;
+}
+
+/// In a tree, a port's time on the wire depends on how many connections it serves.
+int busy_lanes(const Report& report, int communicator, Transport transport, std::uint64_t LaneCounters::*counter) {
+  const CommunicatorReport* state = report.communicator(communicator);
+  if (state == nullptr) return 0;
+  return static_cast<int>(std::ranges::count_if(
+      state->lanes, [&](const Lane& lane) { return lane.transport == transport && lane.counters.*counter > 0; }));
+}
+
+}  // namespace
+
+Duration SlowLinks::Flapping::patience() const {
+  constexpr Duration kBetweenFirstTwo = 10min;
+  if (outages < kOutagesToFlap) return kBetweenFirstTwo;
+  return std::max<Duration>(10s, 3 * (last_at - first_at) / static_cast<std::int64_t>(outages - 1));
+}
+
+SlowLinks::SlowLinks(const JobView& view, Duration shortest_window)
+    : view_(view), shortest_window_(shortest_window), edges_(view.ranks()), ranks_on_nic_(view.ranks()) {
+  for (const RankInfo& rank : view.manifest().ranks) ++ranks_on_nic_[rank.nic];
+}
+
+void SlowLinks::observe(const Report& report, Duration now) {
+  steps_ = std::max(steps_, report.steps);
+  count_traffic(report);
+  count_outages(report, now);
+}
+
+void SlowLinks::count_traffic(const Report& report) {
+  std::vector<Watched>& edges = edges_[report.rank];
+  for (const CommunicatorReport& communicator : report.communicators) {
+    const CommunicatorReport* earlier = view_.report(report.rank).communicator(communicator.id);
+    for (std::size_t i = 0; i < communicator.lanes.size(); ++i) {
+      const Lane& lane = communicator.lanes[i];
+      const LaneCounters before =
+          earlier != nullptr && i < earlier->lanes.size() ? earlier->lanes[i].counters : LaneCounters{};
+      if (lane.peer == kNoRank || lane.counters.bytes_sent <= before.bytes_sent) continue;
+      auto edge = std::ranges::find_if(
+          edges, [&](const Watched& e) { return e.communicator == communicator.id && e.to == lane.peer; });
+      if (edge == edges.end()) {
+        edge = edges.insert(edge, {communicator.id, lane.peer, lane.transport, {}, closes_.back()});
+      }
+      edge->sent.bytes += lane.counters.bytes_sent - before.bytes_sent;
+      edge->sent.messages += lane.counters.sends_done - before.sends_done;
+      edge->sent.wire += lane.counters.wire - before.wire;
+    }
+  }
+}
+
+void SlowLinks::count_outages(const Report& report, Duration now) {
+  for (const Transport transport : kTransports) {
+    const std::uint64_t before = outages_of(view_.report(report.rank).port(transport));
+    const std::uint64_t outages = outages_of(report.port(transport));
+    if (outages <= before) continue;
+    Flapping& flapping = flapping_.try_emplace({transport, report.rank}, Flapping{.first_at = now}).first->second;
+    flapping.outages += outages - before;
+    flapping.last_at = now;
+  }
+}
+
+Findings SlowLinks::find(Duration now) {
+  std::erase_if(flapping_,
+                [&](const auto& entry) { return now - entry.second.last_at > entry.second.patience(); });
+  const Duration elapsed = now - closes_.back();
+  const bool whole_step =
+      steps_ == 0 ? elapsed >= kUnmarkedStep : steps_ > steps_at_close_ && elapsed >= shortest_window_;
+  if (whole_step || now - looked_at_ >= shortest_window_) close_observations(whole_step, now);
+  Findings findings;
+  for (const Transport transport : kTransports) find_on(transport, now, findings);
+  return findings;
+}
+
+void SlowLinks::close_observations(bool whole_step, Duration now) {
+  const auto has_traffic = [](const Watched& edge) {
+    return edge.sent.message_size() >= kLeastMessage && edge.sent.wire > 0s;
+  };
+  std::unordered_map<std::uint64_t, std::vector<double>> cohorts;
+  std::vector<const std::vector<double>*> cohort_by_edge;
+  for (Rank from = 0; whole_step && from < view_.ranks(); ++from) {
+    for (const Watched& edge : edges_[from]) {
+      if (!has_traffic(edge)) continue;
+      std::vector<double>& costs = cohorts[cohort_of(from, edge)];
+      costs.push_back(edge.sent.cost());
+      cohort_by_edge.push_back(&costs);
+    }
+  }
+  // One bad port spoils two edges, so in a small ring most of them: the reference is the lower quartile.
+  for (auto& [key, costs] : cohorts) costs = {quantile(costs, 0.25)};
+
+  auto cohort = cohort_by_edge.begin();
+  for (Rank from = 0; from < view_.ranks(); ++from) {
+    for (Watched& edge : edges_[from]) {
+      if (has_traffic(edge) && (whole_step || edge.test.is_blatant(edge.sent, 1))) {
+        EdgeTest::Context context = context_of(from, edge);
+        if (!whole_step && !edge.test.is_blatant(edge.sent, context.sharing)) continue;
+        if (whole_step) context.peer_cost = (*cohort++)->front();
+        edge.test.observe(edge.sent, context);
+        if (!edge.test.is_suspect()) {
+          edge.normal_from = edge.started_at;
+          edge.normal_size = edge.sent.message_size();
+        }
+      } else if (!whole_step) {
+        continue;
+      }
+      edge.sent = {};
+      edge.started_at = now;
+    }
+  }
+  looked_at_ = now;
+  if (!whole_step) return;
+  closes_ = {closes_.back(), now};
+  steps_at_close_ = steps_;
+}
+
+/// Edges that carry like messages over like paths, and so should cost the same.
+std::uint64_t SlowLinks::cohort_of(Rank from, const Watched& edge) const {
+  const RankInfo& sender = view_.manifest().ranks[from];
+  const RankInfo& receiver = view_.manifest().ranks[edge.to];
+  const bool changes_leaf = edge.transport == Transport::kNic && sender.leaf != receiver.leaf;
+  return hash_of(
+      std::hash<std::string>{}(view_.manifest().communicators[edge.communicator].label), edge.transport,
+      sender.role, receiver.role, changes_leaf, std::lround(3 * std::log2(edge.sent.message_size())),
+      busy_lanes(view_.report(from), edge.communicator, edge.transport, &LaneCounters::sends_done),
+      busy_lanes(view_.report(edge.to), edge.communicator, edge.transport, &LaneCounters::receives_done));
+}
+
+EdgeTest::Context SlowLinks::context_of(Rank from, const Watched& edge) const {
+  const Manifest& manifest = view_.manifest();
+  double others = 1;
+  if (edge.transport == Transport::kNic) {
+    others = ranks_on_nic_[manifest.ranks[from].nic];
+    if (manifest.ranks[from].leaf != manifest.ranks[edge.to].leaf) others *= manifest.oversubscription;
+  }
+  const auto communicators =
+      std::ranges::count_if(view_.report(from).communicators, [&](const CommunicatorReport& c) {
+        return std::ranges::any_of(c.lanes, [&](const Lane& lane) {
+          return lane.transport == edge.transport &&
+                 static_cast<double>(lane.counters.bytes_sent) >
+                     kLeastMessage * static_cast<double>(lane.counters.sends_done);
+        });
+      });
+  return {.sharing = others * static_cast<double>(std::max<std::ptrdiff_t>(communicators, 1)),
+          .peer_tolerance = others,
+          .start = edge.started_at};
+}
+
+std::set<Port> SlowLinks::healthy_ports(Transport transport, Duration since, double message_size) const {
+  std::set<Port> ports;
+  for (Rank from = 0; from < view_.ranks(); ++from) {
+    for (const Watched& edge : edges_[from]) {
+      if (edge.transport != transport || edge.test.is_suspect() || edge.normal_from <= since) continue;
+      if (2 * edge.normal_size < std::min(message_size, kBulkMessage)) continue;
+      ports.insert({port_of(view_.manifest(), from, transport), port_of(view_.manifest(), edge.to, transport)});
+    }
+  }
+  return ports;
+}
+
+void SlowLinks::find_on(Transport transport, Duration now, Findings& findings) const {
+  LinkEvidence evidence{transport};
+  std::vector<const Watched*> suspects;
+  Duration since = kNever;
+  double message_size = kBulkMessage;
+  for (Rank from = 0; from < view_.ranks(); ++from) {
+    for (const Watched& edge : edges_[from]) {
+      if (edge.transport != transport || !edge.test.is_suspect()) continue;
+      evidence.bad_edges.push_back({from, edge.to});
+      suspects.push_back(&edge);
+      if (!edge.test.is_confirmed()) continue;
+      since = since == kNever ? edge.test.suspect_since() : std::max(since, edge.test.suspect_since());
+      message_size = std::min(message_size, edge.test.message_size());
+    }
+  }
+  for (const auto& [key, flapping] : flapping_) {
+    const bool is_used =
+        std::ranges::any_of(view_.report(key.second).communicators, [&](const CommunicatorReport& c) {
+          return std::ranges::find(c.lanes, transport, &Lane::transport) != c.lanes.end();
+        });
+    if (key.first == transport && flapping.outages >= kOutagesToFlap && is_used) {
+      evidence.bad_ports.insert(port_of(view_.manifest(), key.second, transport));
+    }
+  }
+  if (since == kNever && evidence.bad_ports.empty()) return;
+  evidence.healthy_ports = healthy_ports(transport, since, message_size);
+
+  for (const LinkCulprit& culprit : blame_links(view_, evidence)) {
+    Finding finding{.fault_class = FaultClass::kS2, .ranks = culprit.ranks, .component = culprit.component};
+    if (culprit.admits_it) {
+      const auto flapping = std::ranges::find_if(flapping_, [&](const auto& entry) {
+                              return entry.first.first == transport && contains(culprit.ranks, entry.first.second);
+                            })->second;
+      finding.since = flapping.first_at;
+      finding.evidence = as_sentence(
+          fmt::format("{} has gone down and come back {} times in {}; reseat or replace the cable", culprit.name,
+                      flapping.outages, approximately(now - flapping.first_at + view_.manifest().period)));
+      findings.push_back(std::move(finding));
+      continue;
+    }
+    const auto merit = [&](int i) {
+      return std::pair(suspects[i]->test.is_confirmed(), suspects[i]->test.slowdown());
+    };
+    const int worst = std::ranges::max(culprit.edges, {}, merit);
+    const EdgeTest& test = suspects[worst]->test;
+    // A whole step of other traffic may yet clear one end. If it clears both, the edge is only contended.
+    const bool may_become_clear = culprit.is_ambiguous && closes_.front() <= test.suspect_since();
+    if (!test.is_confirmed() || may_become_clear || (culprit.is_ambiguous && culprit.looks_healthy)) continue;
+    finding.since = test.suspect_since();
+    finding.severity = test.slowdown();
+    finding.evidence = as_sentence(fmt::format(
+        "{} is slow: messages from rank {} to rank {} spend {:.1f} times as long on the wire as {}{}; {}",
+        culprit.name, evidence.bad_edges[worst].from, evidence.bad_edges[worst].to, test.slowdown(),
+        test.by_peers_alone() ? "on like connections" : "they used to",
+        culprit.edges.size() > 1
+            ? fmt::format(", and {} connections through it are slow in all", culprit.edges.size())
+            : "",
+        culprit.is_ambiguous ? "the evidence fits either end, so test both"
+                             : "check its link speed, its error counters and foreign traffic"));
+    findings.push_back(std::move(finding));
+  }
+}
+
+}  // namespace faultline::analyzer

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+
+#include "faultline/detectors/analyzer/edge_test.hpp"
+#include "faultline/detectors/analyzer/ledger.hpp"
+#include "faultline/detectors/analyzer/link_blame.hpp"
+
+namespace faultline::analyzer {
+
+/// S2: ports, nodes and switches whose messages spend too long on the wire, or whose links keep going down.
+/// Edges are judged over whole steps, so that the job's own contention is the same in each observation.
+class SlowLinks {
+ public:
+  SlowLinks(const JobView& view, Duration shortest_window);
+
+  /// Before the view is updated with that report.
+  void observe(const Report& report, Duration now);
+  Findings find(Duration now);
+
+ private:
+  /// One communicator's traffic from one rank to another, on all channels.
+  struct Watched {
+    int communicator = 0;
+    Rank to = 0;
+    Transport transport = Transport::kNic;
+    Sent sent;  ///< since `started_at`
+    Duration started_at{};
+    EdgeTest test;
+    // The last observation that was normal.
+    Duration normal_from{-1};
+    double normal_size = 0;
+  };
+
+  struct Flapping {
+    std::uint64_t outages = 0;  ///< in this episode
+    Duration first_at{};
+    Duration last_at{};
+
+    Duration patience() const;
+  };
+
+  void count_traffic(const Report& report);
+  void count_outages(const Report& report, Duration now);
+  void close_observations(bool whole_step, Duration now);
+  std::uint64_t cohort_of(Rank from, const Watched& edge) const;
+  EdgeTest::Context context_of(Rank from, const Watched& edge) const;
+  void find_on(Transport transport, Duration now, Findings& findings) const;
+  std::set<Port> healthy_ports(Transport transport, Duration since, double message_size) const;
+
+  const JobView& view_;
+  Duration shortest_window_;
+  std::vector<std::vector<Watched>> edges_;  ///< by sender
+  std::vector<int> ranks_on_nic_;
+  std::map<std::pair<Transport, Rank>, Flapping> flapping_;
+  std::uint64_t steps_ = 0;
+  std::uint64_t steps_at_close_ = 0;
+  Duration looked_at_{};
+  std::array<Duration, 2> closes_{};  ///< when the last two whole steps were closed, the older first
+};
+
+}  // namespace faultline::analyzer

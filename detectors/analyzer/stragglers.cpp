@@ -1,0 +1,116 @@
+#include "faultline/detectors/analyzer/stragglers.hpp"
+
+#include <fmt/core.h>
+
+namespace faultline::analyzer {
+namespace {
+
+constexpr const char* kStepSeries = "step";
+constexpr const char* kPastSeries = "past";
+
+// A GPU is a straggler from this far behind, or from this many times the usual spread if that is more.
+constexpr double kLeastExcess = 0.055;
+constexpr double kLeastSpreads = 5;
+
+void add_milestones(WindowCutter& cutter, const Ranks& ranks, const Report& report,
+                    const Sample<Milestone>& sample) {
+  if (sample.size() == 0) return;
+  const auto member = static_cast<int>(std::ranges::lower_bound(ranks, report.rank) - ranks.begin());
+  for (Milestone milestone : sample) {
+    // Where a probe cannot tell the GPU's time from the host's, all of it is tested as the GPU's.
+    if (!report.gpu_time) milestone.gpu_time = milestone.own_time;
+    cutter.add(member, milestone);
+  }
+}
+
+}  // namespace
+
+Stragglers::Stragglers(const JobView& view, Duration shortest_window) : view_(view) {
+  const Manifest& manifest = view.manifest();
+  for (const CommunicatorInfo& info : manifest.communicators) {
+    const int role = manifest.ranks[info.ranks.front()].role;
+    const bool are_peers = info.ranks.size() > 1 && std::ranges::all_of(info.ranks, [&](Rank rank) {
+                             return manifest.ranks[rank].role == role;
+                           });
+    of_communicator_.push_back(are_peers ? &add_series(info.ranks, info.label, shortest_window) : nullptr);
+  }
+  for (const Ranks& ranks : view.roles()) {
+    Series& series = add_series(ranks, kStepSeries, shortest_window);
+    series.with_past.emplace(static_cast<int>(ranks.size()), PaceComparison::Reference::kOwnPast);
+    of_role_.push_back(&series);
+  }
+}
+
+Stragglers::Series& Stragglers::add_series(const Ranks& ranks, std::string kind, Duration shortest_window) {
+  const auto members = static_cast<int>(ranks.size());
+  return series_.emplace_back(
+      Series{&ranks, std::move(kind), {members, shortest_window}, {members, PaceComparison::Reference::kPeers}});
+}
+
+void Stragglers::observe(const Report& report) {
+  for (const CommunicatorReport& communicator : report.communicators) {
+    Series* series = of_communicator_[communicator.id];
+    if (series != nullptr) add_milestones(series->cutter, *series->ranks, report, communicator.milestones);
+  }
+  Series& steps = *of_role_[view_.manifest().ranks[report.rank].role];
+  add_milestones(steps.cutter, *steps.ranks, report, report.step_milestones);
+}
+
+/// The GPUs are the same in every series, so the kind that shows the least spread has the least else mixed in.
+double Stragglers::least_excess() const {
+  std::map<std::string_view, std::vector<double>> spreads;
+  for (const Series& series : series_) {
+    if (const std::optional<double> spread = series.with_peers.spread()) spreads[series.kind].push_back(*spread);
+  }
+  std::optional<double> least;
+  for (auto& [kind, values] : spreads) least = std::min(quantile(values, 0.5), least.value_or(1));
+  return std::max(kLeastExcess, kLeastSpreads * least.value_or(0));
+}
+
+Findings Stragglers::find(Duration now) {
+  const double least_over_peers = least_excess();
+  std::map<Rank, Finding> by_rank;
+  for (Series& series : series_) {
+    if (const std::optional<Window> window = series.cutter.cut(now)) {
+      series.with_peers.observe(*window, least_over_peers, pause_rates_[series.kind]);
+      if (series.with_past) series.with_past->observe(*window, kLeastExcess, pause_rates_[kPastSeries]);
+    }
+    collect(series, series.with_peers, series.with_past ? "the ranks with the same program" : "", by_rank);
+    if (series.with_past) collect(series, *series.with_past, "in its earlier steps", by_rank);
+  }
+  Findings findings;
+  for (auto& [rank, finding] : by_rank) findings.push_back(std::move(finding));
+  return findings;
+}
+
+void Stragglers::collect(const Series& series, const PaceComparison& comparison, const std::string& reference,
+                         std::map<Rank, Finding>& findings) const {
+  for (std::size_t i = 0; i < comparison.members().size(); ++i) {
+    const PaceComparison::Member& member = comparison.members()[i];
+    const std::optional<Lag>& lag = member.gpu.lag() ? member.gpu.lag() : member.host.lag();
+    const Rank rank = (*series.ranks)[i];
+    if (!lag || findings.contains(rank)) continue;
+
+    Component component = member.gpu.lag() ? Component::kGpu : Component::kHost;
+    std::string_view cause =
+        member.gpu.lag()
+            ? "the time is spent on the GPU, so check its clocks, temperature and power, and drain the node"
+            : "its GPU is idle meanwhile, so check the data loader and the host's CPU and storage";
+    if (!view_.report(rank).gpu_time) {
+      component = Component::kUnknown;
+      cause = "its probe cannot tell whether on the GPU or on the host, so profile it";
+    }
+    const std::string against = reference.empty() ? fmt::format("its {} peers", series.kind) : reference;
+    findings[rank] = {.fault_class = FaultClass::kS1,
+                      .ranks = {rank},
+                      .component = component,
+                      .since = lag->since,
+                      .severity = lag->factor,
+                      .evidence = as_sentence(fmt::format(
+                          "{} takes {:.2f} times as long as {} for the same work, not counting waits, in {} "
+                          "windows running; {}",
+                          view_.describe({rank}), lag->factor, against, lag->windows, cause))};
+  }
+}
+
+}  // namespace faultline::analyzer

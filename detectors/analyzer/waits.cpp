@@ -1,0 +1,81 @@
+#include "faultline/detectors/analyzer/waits.hpp"
+
+#include <map>
+
+namespace faultline::analyzer {
+namespace {
+
+/// A send_recv's two directions end apart. Without lanes there is no telling, and both count as pending.
+bool is_pending(const CommunicatorReport& op, Rank peer, bool (*pending)(const Lane&)) {
+  bool has_lane = false;
+  for (const Lane& lane : op.lanes) {
+    if (lane.peer == peer && pending(lane)) return true;
+    has_lane = has_lane || lane.peer == peer;
+  }
+  return !has_lane;
+}
+
+Ranks absent_peers(const JobView& view, Rank rank, const CommunicatorReport& op) {
+  const auto has_come = [&](Rank peer, Rank Call::*towards_us, bool (*pending)(const Lane&)) {
+    const CommunicatorReport* theirs = view.report(peer).communicator(op.id);
+    return theirs != nullptr && theirs->is_open() && theirs->current.signature == op.current.signature &&
+           theirs->current.*towards_us == rank && is_pending(*theirs, rank, pending);
+  };
+  const auto [signature, send_to, receive_from] = op.current;
+  std::vector<Rank> absent;
+  if (send_to != kNoRank && is_pending(op, send_to, has_pending_send) &&
+      !has_come(send_to, &Call::receive_from, has_pending_receive)) {
+    absent.push_back(send_to);
+  }
+  if (receive_from != kNoRank && is_pending(op, receive_from, has_pending_receive) &&
+      !has_come(receive_from, &Call::send_to, has_pending_send)) {
+    absent.push_back(receive_from);
+  }
+  return sorted_set(std::move(absent));
+}
+
+}  // namespace
+
+const CommunicatorReport* blocking_op(const Report& report) {
+  const CommunicatorReport* op = report.communicator(report.blocked_on);
+  return op != nullptr && op->is_open() ? op : nullptr;
+}
+
+bool has_pending_send(const Lane& lane) { return lane.counters.sends_posted > lane.counters.sends_done; }
+bool has_pending_receive(const Lane& lane) { return lane.counters.receives_posted > lane.counters.receives_done; }
+
+void add_waits_for_entry(const JobView& view, const Ranks& stuck, WaitGraph& graph) {
+  std::map<std::pair<int, std::uint64_t>, Ranks> inside;
+  for (const Rank rank : stuck) {
+    const CommunicatorReport* op = blocking_op(view.report(rank));
+    if (op == nullptr) continue;
+    if (op->current.signature.op == Op::kSendRecv) {
+      graph.add({{rank}, absent_peers(view, rank, *op), op->id});
+    } else {
+      inside[{op->id, op->collectives}].push_back(rank);
+    }
+  }
+  for (auto& [op, waiters] : inside) {
+    GroupWait wait{std::move(waiters), {}, op.first};
+    for (const Rank member : view.manifest().communicators[op.first].ranks) {
+      const CommunicatorReport* theirs = view.report(member).communicator(op.first);
+      if (theirs == nullptr || theirs->collectives < op.second) wait.awaited.push_back(member);
+    }
+    graph.add(std::move(wait));
+  }
+}
+
+void add_waits_for_messages(const JobView& view, const Ranks& stuck, WaitGraph& graph) {
+  for (const Rank rank : stuck) {
+    const CommunicatorReport* op = blocking_op(view.report(rank));
+    if (op == nullptr) continue;
+    std::vector<Rank> peers;
+    for (const Lane& lane : op->lanes) {
+      if (lane.peer != kNoRank && (has_pending_send(lane) || has_pending_receive(lane)))
+        peers.push_back(lane.peer);
+    }
+    graph.add({{rank}, sorted_set(std::move(peers)), op->id});
+  }
+}
+
+}  // namespace faultline::analyzer

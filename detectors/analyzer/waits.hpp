@@ -1,0 +1,20 @@
+#pragma once
+
+#include "faultline/detectors/analyzer/job_view.hpp"
+#include "faultline/detectors/analyzer/wait_graph.hpp"
+
+namespace faultline::analyzer {
+
+/// The op that a rank's program is blocked on, or null.
+const CommunicatorReport* blocking_op(const Report& report);
+
+bool has_pending_send(const Lane& lane);
+bool has_pending_receive(const Lane& lane);
+
+/// Adds the waits of the `stuck` ranks for those who have not come to their op.
+void add_waits_for_entry(const JobView& view, const Ranks& stuck, WaitGraph& graph);
+
+/// Adds their waits for peers who have come, but do not post the next message.
+void add_waits_for_messages(const JobView& view, const Ranks& stuck, WaitGraph& graph);
+
+}  // namespace faultline::analyzer

@@ -1,0 +1,255 @@
+// CCL-D's published rules, weaknesses included: it judges each communicator by itself, and so blames a rank that
+// is only waiting in another. docs/detectors.md lists what the publication leaves open and what is chosen here.
+#include <cmath>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "faultline/detectors/kinds.hpp"
+#include "faultline/detectors/round_table.hpp"
+
+namespace faultline {
+namespace {
+
+constexpr Duration kWindow = 60s;
+constexpr double kSlowRatio = 3;
+constexpr int kSlowWindowsInARow = 2;
+constexpr double kComputeAbove = 0.6;
+constexpr double kCommunicationBelow = 0.4;
+constexpr std::uint64_t kBaselineRounds = 100;
+constexpr Duration kBaselineTime = 2min;
+
+bool is_watched(const Signature& signature) {
+  const bool tiny_all_reduce =
+      (signature.op == Op::kAllReduce || signature.op == Op::kBarrier) && signature.size.count <= 4;
+  return signature.op != Op::kSendRecv && !tiny_all_reduce;
+}
+
+struct Counts {
+  std::uint64_t messages = 0;
+  std::uint64_t bytes = 0;
+  Duration sending{};
+};
+
+struct Member {
+  std::uint64_t counter = 0;
+  Signature signature;
+  std::optional<Duration> outstanding;
+  Counts counts;
+  Counts at_window_start;
+  std::uint64_t peers = 0;  ///< stands in for the depth in a tree: leaves, inner nodes and the root differ in it
+
+  /// Waiting counts as sending here, as it does for a rate that is taken from counters over time.
+  double send_rate() const {
+    const double seconds = to_seconds(counts.sending - at_window_start.sending);
+    return seconds > 0 ? static_cast<double>(counts.bytes - at_window_start.bytes) / seconds : HUGE_VAL;
+  }
+};
+
+struct WidestRound {
+  Duration longest{};
+  Duration shortest{};
+  int quickest_member = 0;
+};
+
+/// One communicator.
+class Watch {
+ public:
+  explicit Watch(const CommunicatorInfo& info)
+      : info_(info), members_(info.ranks.size()), rounds_(static_cast<int>(info.ranks.size())) {}
+
+  void receive(const Report& report, const CommunicatorReport& communicator) {
+    const int index = info_.member_of(report.rank);
+    Member& member = members_[index];
+    member.counter = communicator.collectives;
+    member.signature = communicator.current.signature;
+    member.outstanding.reset();
+    if (communicator.is_open() && is_watched(member.signature))
+      member.outstanding = report.clock - communicator.entered_at;
+    member.counts = {};
+    member.peers = communicator.lanes.size();
+    for (const auto& [channel, peer, transport, counters] : communicator.lanes) {
+      member.counts.messages += counters.sends_done + counters.receives_done;
+      member.counts.bytes += counters.bytes_sent;
+      member.counts.sending += counters.wire + counters.peer_wait;
+    }
+    for (const OpTiming& timing : communicator.timings) {
+      if (is_watched(timing.signature)) rounds_.add(index, timing);
+    }
+  }
+
+  Duration longest_outstanding() const {
+    Duration longest{};
+    for (const Member& member : members_) longest = std::max(longest, member.outstanding.value_or(0s));
+    return longest;
+  }
+
+  Diagnosis locate_hang() const {
+    const std::uint64_t ahead = std::ranges::max(members_, {}, &Member::counter).counter;
+    const auto verdict = [&](FaultClass fault_class, Ranks ranks, std::string_view why) {
+      return Diagnosis{.fault_class = fault_class,
+                       .ranks = std::move(ranks),
+                       .evidence = fmt::format("Op {} of a {} group has been outstanding for {}; {}.", ahead,
+                                               info_.label, approximately(longest_outstanding()), why)};
+    };
+    if (Ranks behind = select([&](const Member& m) { return m.counter < ahead; }); !behind.empty()) {
+      return verdict(FaultClass::kH1, behind, "the op counter is behind there");
+    }
+    if (Ranks free = select([](const Member& m) { return !m.outstanding; }); !free.empty()) {
+      return verdict(FaultClass::kH2, free, "all entered it, and it is not hung there");
+    }
+    std::map<Signature, int> votes;
+    for (const Member& member : members_) ++votes[member.signature];
+    if (votes.size() > 1) {
+      const int fewest = std::ranges::min_element(votes, {}, [](const auto& vote) { return vote.second; })->second;
+      return verdict(FaultClass::kH2, select([&](const Member& m) { return votes[m.signature] == fewest; }),
+                     "the signature there is in the minority");
+    }
+    return verdict(FaultClass::kH3, furthest_behind_in_messages(), "the send and receive counts are least there");
+  }
+
+  void take_rounds(Duration now) {
+    for (const auto& round : rounds_.release()) {
+      if (round.present < std::ssize(members_)) continue;
+      WidestRound times{.shortest = kNever};
+      for (int member = 0; member < std::ssize(members_); ++member) {
+        const Duration stay = round.by_member[member]->exited_at - round.by_member[member]->entered_at;
+        times.longest = std::max(times.longest, stay);
+        if (stay < times.shortest) times = {times.longest, stay, member};
+      }
+      if (baseline_rounds_ == 0 || (round.position <= kBaselineRounds && now <= kBaselineTime)) {
+        baseline_sum_ += times.longest;
+        ++baseline_rounds_;
+      }
+      if (!widest_ || times.longest - times.shortest > widest_->longest - widest_->shortest) widest_ = times;
+    }
+  }
+
+  std::optional<Diagnosis> close_window() {
+    std::optional<Diagnosis> verdict;
+    const Duration base = baseline_rounds_ > 0 ? baseline_sum_ / baseline_rounds_ : 0s;
+    const bool is_slow = widest_ && base > 0s && ratio(widest_->longest - base, base) > kSlowRatio;
+    slow_windows_ = is_slow ? slow_windows_ + 1 : 0;
+    if (slow_windows_ >= kSlowWindowsInARow) verdict = locate_slowness(*widest_, base);
+    widest_.reset();
+    for (Member& member : members_) member.at_window_start = member.counts;
+    return verdict;
+  }
+
+ private:
+  template <class Predicate>
+  Ranks select(const Predicate& predicate) const {
+    Ranks ranks;
+    for (std::size_t i = 0; i < members_.size(); ++i) {
+      if (predicate(members_[i])) ranks.push_back(info_.ranks[i]);
+    }
+    return ranks;
+  }
+
+  Ranks furthest_behind_in_messages() const {
+    std::map<std::uint64_t, std::uint64_t> most;
+    for (const Member& member : members_)
+      most[member.peers] = std::max(most[member.peers], member.counts.messages);
+    const auto lag = [&](const Member& member) { return most[member.peers] - member.counts.messages; };
+    const std::uint64_t worst = lag(std::ranges::max(members_, {}, lag));
+    return select([&](const Member& member) { return lag(member) == worst; });
+  }
+
+  Diagnosis locate_slowness(const WidestRound& round, Duration base) const {
+    const double p = ratio(round.longest - round.shortest, round.longest - base);
+    const Rank latecomer = info_.ranks[round.quickest_member];
+    const Rank slowest_sender =
+        info_.ranks[std::ranges::min_element(members_, {}, &Member::send_rate) - members_.begin()];
+    Diagnosis verdict{.fault_class = FaultClass::kS3, .ranks = sorted_set({latecomer, slowest_sender})};
+    if (p > kComputeAbove) verdict = {.fault_class = FaultClass::kS1, .ranks = {latecomer}};
+    if (p < kCommunicationBelow) verdict = {.fault_class = FaultClass::kS2, .ranks = {slowest_sender}};
+    verdict.evidence =
+        fmt::format("A round of a {} group took {} against a baseline of {}: R = {:.1f}, P = {:.2f}.", info_.label,
+                    approximately(round.longest), approximately(base), ratio(round.longest - base, base), p);
+    return verdict;
+  }
+
+  const CommunicatorInfo& info_;
+  std::vector<Member> members_;
+  RoundTable<OpTiming> rounds_;
+  Duration baseline_sum_{};
+  std::int64_t baseline_rounds_ = 0;
+  std::optional<WidestRound> widest_;
+  int slow_windows_ = 0;
+};
+
+class CclD final : public Detector {
+ public:
+  CclD(const Manifest& manifest, Duration hang_after) : hang_after_(hang_after) {
+    watches_.reserve(manifest.communicators.size());
+    for (const CommunicatorInfo& info : manifest.communicators) watches_.emplace_back(info);
+  }
+
+  void receive(const Report& report, Duration /*now*/) override {
+    for (const CommunicatorReport& communicator : report.communicators) {
+      watches_[communicator.id].receive(report, communicator);
+    }
+  }
+
+  void tick(Duration now) override {
+    for (Watch& watch : watches_) watch.take_rounds(now);
+    look_for_hang(now);
+    if (now - window_start_ >= kWindow) look_for_slowness(now);
+  }
+
+  const std::vector<Diagnosis>& diagnoses() const override { return diagnoses_; }
+
+ private:
+  void look_for_hang(Duration now) {
+    const auto oldest = std::ranges::max_element(watches_, {}, &Watch::longest_outstanding);
+    const bool is_hung = oldest != watches_.end() && oldest->longest_outstanding() >= hang_after_;
+    if (is_hung && !hang_) hang_ = raise(oldest->locate_hang(), now);
+    if (!is_hung && hang_) {
+      diagnoses_[*hang_].cleared_at = now;
+      hang_.reset();
+    }
+  }
+
+  void look_for_slowness(Duration now) {
+    window_start_ = now;
+    for (std::size_t id = 0; id < watches_.size(); ++id) {
+      const std::optional<Diagnosis> verdict = watches_[id].close_window();
+      const auto open = slow_.find(id);
+      if (verdict && open == slow_.end()) slow_[id] = raise(*verdict, now);
+      if (!verdict && open != slow_.end()) {
+        const std::size_t index = open->second;
+        slow_.erase(open);
+        if (std::ranges::none_of(slow_, [&](const auto& other) { return other.second == index; })) {
+          diagnoses_[index].cleared_at = now;
+        }
+      }
+    }
+  }
+
+  /// Two communicators that say the same make one diagnosis.
+  std::size_t raise(Diagnosis diagnosis, Duration now) {
+    const auto same = std::ranges::find_if(diagnoses_, [&](const Diagnosis& other) {
+      return !other.cleared_at && other.fault_class == diagnosis.fault_class && other.ranks == diagnosis.ranks;
+    });
+    if (same != diagnoses_.end()) return same - diagnoses_.begin();
+    diagnosis.first_at = diagnosis.at = now;
+    diagnoses_.push_back(std::move(diagnosis));
+    return diagnoses_.size() - 1;
+  }
+
+  Duration hang_after_;
+  std::vector<Watch> watches_;
+  Duration window_start_{};
+  // Indices of the open diagnoses: of the hang, and of slowness by communicator.
+  std::optional<std::size_t> hang_;
+  std::map<std::size_t, std::size_t> slow_;
+  std::vector<Diagnosis> diagnoses_;
+};
+
+}  // namespace
+
+std::unique_ptr<Detector> make_ccl_d(const Manifest& manifest, const DetectorSettings& settings) {
+  return std::make_unique<CclD>(manifest, settings.hang_after);
+}
+
+}  // namespace faultline

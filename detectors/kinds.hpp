@@ -1,0 +1,11 @@
+#pragma once
+
+#include "faultline/detectors/detector.hpp"
+
+namespace faultline {
+
+std::unique_ptr<Detector> make_analyzer(const Manifest& manifest, const DetectorSettings& settings);
+std::unique_ptr<Detector> make_ccl_d(const Manifest& manifest, const DetectorSettings& settings);
+std::unique_ptr<Detector> make_watchdog(const Manifest& manifest, const DetectorSettings& settings);
+
+}  // namespace faultline

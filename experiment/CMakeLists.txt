@@ -1,0 +1,13 @@
+faultline_library(experiment
+  diagnose.cpp
+  run.cpp
+  scenario/document.cpp
+  scenario/field.cpp
+  scenario/load.cpp
+  scenario/read_cluster.cpp
+  scenario/read_fault.cpp
+  scenario/read_workload.cpp
+  score.cpp)
+target_link_libraries(faultline_experiment
+  PUBLIC faultline::core faultline::detectors faultline::faults faultline::sim
+  PRIVATE yaml-cpp)

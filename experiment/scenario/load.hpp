@@ -1,0 +1,18 @@
+#pragma once
+
+#include "faultline/experiment/scenario/scenario.hpp"
+
+namespace faultline {
+
+// Each throws InputError. An override is "key.path=value".
+
+Scenario load_scenario(const std::string& path, const std::vector<std::string>& overrides = {});
+
+/// `source` names the text in errors, and gives the scenario its default name.
+Scenario parse_scenario(const std::string& text, const std::string& source,
+                        const std::vector<std::string>& overrides = {});
+
+/// A detector by its name, with overrides such as "hang_after=30s".
+DetectorChoice choose_detector(const std::string& name, const std::vector<std::string>& overrides);
+
+}  // namespace faultline

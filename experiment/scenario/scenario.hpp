@@ -1,0 +1,38 @@
+#pragma once
+
+#include "faultline/core/comm/communicator.hpp"
+#include "faultline/core/telemetry/delivery.hpp"
+#include "faultline/core/workload/workload.hpp"
+#include "faultline/detectors/detector.hpp"
+#include "faultline/faults/fault.hpp"
+
+namespace faultline {
+
+struct DetectorChoice {
+  const DetectorKind* kind = nullptr;
+  DetectorSettings settings;
+};
+
+struct Expectation {
+  FaultClass fault_class = FaultClass::kUndetermined;
+  Ranks ranks;
+  std::optional<Component> component;
+  std::optional<Duration> within;  ///< of the fault's first effect
+};
+
+struct Scenario {
+  static constexpr int kVersion = 1;
+
+  std::string name;
+  std::uint64_t seed = 1;
+  Duration duration = 10min;
+  Cluster cluster;
+  Workload workload;
+  CommunicatorSettings communicator;
+  TelemetrySettings telemetry;
+  std::vector<Fault> faults;
+  std::vector<DetectorChoice> detectors;           ///< `expect` judges the first
+  std::optional<std::vector<Expectation>> expect;  ///< absent: no judgement
+};
+
+}  // namespace faultline

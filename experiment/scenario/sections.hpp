@@ -1,0 +1,17 @@
+#pragma once
+
+#include "faultline/experiment/scenario/field.hpp"
+#include "faultline/experiment/scenario/scenario.hpp"
+
+namespace faultline {
+
+constexpr int kMostRanks = 1 << 20;
+
+Cluster read_cluster(const Field& field);
+Workload read_workload(const Field& field, const Cluster& cluster);
+Fault read_fault(const Field& field, const Cluster& cluster, Duration duration);
+
+/// One rank, or a list of them.
+Ranks read_ranks(const Field& field, const Cluster& cluster);
+
+}  // namespace faultline

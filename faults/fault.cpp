@@ -1,0 +1,20 @@
+#include "faultline/faults/fault.hpp"
+
+namespace faultline {
+
+Ranks ranks_hit_by(const Fault& fault, const Cluster& cluster) {
+  if (fault.target.kind == Target::Kind::kNode) return cluster.ranks_on_node(fault.target.index);
+  if (fault.target.kind == Target::Kind::kSwitch) return cluster.ranks_on_leaf(fault.target.index);
+  if (component_of(fault) != Component::kNic) return fault.target.ranks;
+  Ranks behind;
+  for (const Rank rank : fault.target.ranks) behind = united(behind, cluster.ranks_sharing_nic_with(rank));
+  return behind;
+}
+
+Component component_of(const Fault& fault) {
+  if (fault.kind->site != Site::kLink) return fault.kind->component;
+  if (fault.target.kind == Target::Kind::kSwitch) return Component::kSwitch;
+  return fault.link == Transport::kNvlink ? Component::kNvlink : Component::kNic;
+}
+
+}  // namespace faultline

@@ -1,0 +1,90 @@
+#include "faultline/faults/timeline.hpp"
+
+#include <algorithm>
+
+namespace faultline {
+namespace {
+
+Duration next_change_of(const Fault& fault, Duration now) {
+  if (now < fault.at) return fault.at;
+  if (now >= fault.end()) return kNever;
+  if (fault.period == 0s) return fault.end();
+  const Duration into_period = (now - fault.at) % fault.period;
+  return std::min(fault.end(), now - into_period + (into_period < fault.down ? fault.down : fault.period));
+}
+
+Condition condition_under(const Fault& fault, Duration now) {
+  Condition condition;
+  if (fault.is_active(now)) fault.kind->apply(fault, now - fault.at, condition);
+  return condition;
+}
+
+}  // namespace
+
+Timeline::Timeline(std::vector<Fault> faults, const Cluster& cluster)
+    : faults_(std::move(faults)), faults_of_(cluster.ranks()) {
+  for (const Fault& fault : faults_) {
+    const Ranks ranks = ranks_hit_by(fault, cluster);
+    for (const Rank rank : ranks) faults_of_[rank].push_back(static_cast<int>(injected_.size()));
+    victims_ = united(victims_, ranks);
+    injected_.push_back(
+        {fault.kind->name, fault.kind->fault_class, component_of(fault), ranks, fault.at, fault.end()});
+  }
+}
+
+bool Timeline::is_armed(int fault, Rank rank, Duration now) const {
+  return faults_[fault].is_active(now) && !used_up_.contains({fault, rank});
+}
+
+Condition Timeline::condition(Rank rank, Duration now) const {
+  Condition condition;
+  for (const int index : faults_of_[rank]) {
+    const Fault& fault = faults_[index];
+    if (is_armed(index, rank, now)) fault.kind->apply(fault, now - fault.at, condition);
+  }
+  return condition;
+}
+
+double Timeline::uplink_share(int leaf, Duration now) const {
+  double share = 1;
+  for (const Fault& fault : faults_) {
+    if (fault.target.kind == Target::Kind::kSwitch && fault.target.index == leaf) {
+      share *= condition_under(fault, now).port(Transport::kNic).share;
+    }
+  }
+  return share;
+}
+
+Duration Timeline::next_change(Rank rank, Duration now) const {
+  Duration next = kNever;
+  for (const int index : faults_of_[rank]) next = std::min(next, next_change_of(faults_[index], now));
+  return next;
+}
+
+std::optional<Mismatch> Timeline::take_mismatch(Rank rank, Duration now) {
+  for (const int index : faults_of_[rank]) {
+    if (faults_[index].kind->site != Site::kMismatch || !is_armed(index, rank, now)) continue;
+    used_up_.emplace(index, rank);
+    note(index, now);
+    return faults_[index].what;
+  }
+  return std::nullopt;
+}
+
+void Timeline::note_effect(Rank rank, Site site, Duration now) {
+  for (const int index : faults_of_[rank]) {
+    if (faults_[index].kind->site == site && faults_[index].is_active(now)) note(index, now);
+  }
+}
+
+void Timeline::note_link_effect(Rank rank, Transport link, Duration now) {
+  for (const int index : faults_of_[rank]) {
+    if (condition_under(faults_[index], now).port(link).share < 1) note(index, now);
+  }
+}
+
+void Timeline::note(int fault, Duration now) {
+  if (!injected_[fault].first_effect) injected_[fault].first_effect = now;
+}
+
+}  // namespace faultline

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "faultline/faults/truth.hpp"
+
+namespace faultline {
+
+/// Tells a backend what is wrong with whom and when, and hears back when each fault first bites.
+class Timeline {
+ public:
+  Timeline(std::vector<Fault> faults, const Cluster& cluster);
+
+  /// The ranks that any fault ever hits.
+  const Ranks& victims() const { return victims_; }
+
+  Condition condition(Rank rank, Duration now) const;
+
+  /// The share of its bandwidth to the spine that a leaf switch has left.
+  double uplink_share(int leaf, Duration now) const;
+
+  /// The first time after `now` at which the rank's condition may differ, or kNever.
+  Duration next_change(Rank rank, Duration now) const;
+
+  /// A mismatch happens once on each of its ranks; this uses it up.
+  std::optional<Mismatch> take_mismatch(Rank rank, Duration now);
+
+  void note_effect(Rank rank, Site site, Duration now);
+  void note_link_effect(Rank rank, Transport link, Duration now);
+
+  const std::vector<Injected>& injected() const { return injected_; }
+
+ private:
+  bool is_armed(int fault, Rank rank, Duration now) const;
+  void note(int fault, Duration now);
+
+  std::vector<Fault> faults_;
+  std::vector<Injected> injected_;
+  std::vector<std::vector<int>> faults_of_;  ///< by rank
+  Ranks victims_;
+  std::set<std::pair<int, Rank>> used_up_;
+};
+
+}  // namespace faultline

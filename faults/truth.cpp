@@ -1,0 +1,42 @@
+#include "faultline/faults/truth.hpp"
+
+#include <algorithm>
+
+namespace faultline {
+namespace {
+
+bool is_slowness(FaultClass fault_class) {
+  return fault_class == FaultClass::kS1 || fault_class == FaultClass::kS2;
+}
+
+bool coincide(const Injected& a, const Injected& b) {
+  return a.first_effect && b.first_effect && a.at < b.end && b.at < a.end;
+}
+
+}  // namespace
+
+std::vector<RightAnswer> right_answers(const std::vector<Injected>& injected) {
+  std::vector<RightAnswer> answers;
+  for (auto fault = injected.begin(); fault != injected.end(); ++fault) {
+    if (!fault->first_effect) continue;
+    RightAnswer alone{fault->fault_class};
+    RightAnswer both{FaultClass::kS3};
+    for (const Rank rank : fault->ranks) {
+      const auto joins = [&](const Injected& other) {
+        const bool alike = other.fault_class == fault->fault_class ||
+                           (is_slowness(other.fault_class) && is_slowness(fault->fault_class));
+        return alike && coincide(*fault, other) && contains(other.ranks, rank);
+      };
+      if (std::any_of(injected.begin(), fault, joins)) continue;
+      const bool mixed = std::any_of(fault, injected.end(), [&](const Injected& other) {
+        return joins(other) && other.fault_class != fault->fault_class;
+      });
+      (mixed ? both : alone).ranks.push_back(rank);
+    }
+    if (!alone.ranks.empty()) answers.push_back(std::move(alone));
+    if (!both.ranks.empty()) answers.push_back(std::move(both));
+  }
+  return answers;
+}
+
+}  // namespace faultline

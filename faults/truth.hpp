@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "faultline/faults/fault.hpp"
+
+namespace faultline {
+
+/// A fault as it went in a run.
+struct Injected {
+  std::string_view kind;
+  FaultClass fault_class = FaultClass::kUndetermined;
+  Component component = Component::kUnknown;
+  Ranks ranks;
+  Duration at{};
+  Duration end = kNever;
+  std::optional<Duration> first_effect;  ///< absent if the job never met it
+};
+
+struct RightAnswer {
+  FaultClass fault_class = FaultClass::kUndetermined;
+  Ranks ranks;
+};
+
+/// What a perfect detector says: one answer for each fault that had an effect, except that an S1 and an S2 on one
+/// rank at one time are one S3, and that faults of one class on one rank at one time count once.
+std::vector<RightAnswer> right_answers(const std::vector<Injected>& injected);
+
+}  // namespace faultline

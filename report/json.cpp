@@ -1,0 +1,79 @@
+#include "faultline/report/json.hpp"
+
+#include "faultline/report/json_value.hpp"
+
+namespace faultline {
+namespace {
+
+constexpr int kVersion = 1;
+
+Json seconds(const std::optional<Duration>& time) { return time ? Json(to_seconds(*time)) : Json(); }
+
+Json json_of(const Diagnosis& diagnosis) {
+  return {{"class", name_of(diagnosis.fault_class)},
+          {"ranks", diagnosis.ranks},
+          {"component", name_of(diagnosis.component)},
+          {"first_at_s", seconds(diagnosis.first_at)},
+          {"at_s", seconds(diagnosis.at)},
+          {"cleared_at_s", seconds(diagnosis.cleared_at)},
+          {"action", name_of(diagnosis.action)},
+          {"evidence", diagnosis.evidence}};
+}
+
+Json json_of(const Injected& fault) {
+  return {{"kind", fault.kind},        {"class", name_of(fault.fault_class)},
+          {"ranks", fault.ranks},      {"component", name_of(fault.component)},
+          {"at_s", seconds(fault.at)}, {"first_effect_s", seconds(fault.first_effect)}};
+}
+
+Json json_of(const RightAnswer& answer) {
+  return {{"class", name_of(answer.fault_class)}, {"ranks", answer.ranks}};
+}
+
+Json json_of(const Verdict& verdict) {
+  return {{"verdict", name_of(verdict.kind)}, {"latency_s", seconds(verdict.latency)}};
+}
+
+template <class Item>
+Json list_of(const std::vector<Item>& items) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(json_of(item));
+  return list;
+}
+
+}  // namespace
+
+std::string to_json(const RunResult& result) {
+  Json detectors = Json::object();
+  for (const DetectorResult& detector : result.detectors) {
+    detectors[std::string(detector.name)] = {{"diagnoses", list_of(detector.diagnoses)},
+                                             {"verdicts", list_of(detector.score.verdicts)},
+                                             {"missed", list_of(detector.score.missed)}};
+  }
+  return dump({{"version", kVersion},
+               {"scenario", result.scenario},
+               {"backend", name_of(result.backend)},
+               {"fidelity", name_of(result.fidelity)},
+               {"seed", result.seed},
+               {"ranks", result.ranks},
+               {"duration_s", seconds(result.duration)},
+               {"steps",
+                {{"completed", result.steps.completed},
+                 {"median_s", seconds(result.steps.median)},
+                 {"tflops_per_gpu", result.tflops_per_gpu ? Json(*result.tflops_per_gpu) : Json()}}},
+               {"injected", list_of(result.injected)},
+               {"detectors", detectors},
+               {"failures", result.failures},
+               {"passed", result.passed()}});
+}
+
+std::string to_json(const DiagnoseResult& result) {
+  return dump({{"version", kVersion},
+               {"ranks", result.ranks},
+               {"detector", result.detector},
+               {"duration_s", seconds(result.length)},
+               {"diagnoses", list_of(result.diagnoses)},
+               {"warnings", result.warnings}});
+}
+
+}  // namespace faultline

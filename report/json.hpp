@@ -1,0 +1,11 @@
+#pragma once
+
+#include "faultline/experiment/diagnose.hpp"
+#include "faultline/experiment/run.hpp"
+
+namespace faultline {
+
+std::string to_json(const RunResult& result);
+std::string to_json(const DiagnoseResult& result);
+
+}  // namespace faultline

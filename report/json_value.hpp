@@ -1,0 +1,14 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+namespace faultline {
+
+using Json = nlohmann::ordered_json;
+
+/// Bytes of a user's text that are not UTF-8 become U+FFFD, where they would otherwise be an error.
+inline std::string dump(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace faultline

@@ -1,0 +1,173 @@
+#include "faultline/report/scenario_text.hpp"
+
+#include <yaml-cpp/emitter.h>
+
+#include "faultline/report/json_value.hpp"
+
+namespace faultline {
+namespace {
+
+Json json_of(const Cluster& cluster) {
+  const Gpu& gpu = cluster.gpu;
+  const Fabric& fabric = cluster.fabric;
+  return {{"nodes", cluster.nodes},
+          {"gpus_per_node", cluster.gpus_per_node},
+          {"gpu",
+           {{"preset", gpu.preset},
+            {"tflops", gpu.tflops},
+            {"efficiency", percentage_to_string(gpu.efficiency)},
+            {"nvlink_bandwidth", to_string(gpu.nvlink_bandwidth)},
+            {"nvlink_latency", to_string(gpu.nvlink_latency)}}},
+          {"nvlink_domain", cluster.nvlink_domain},
+          {"nic",
+           {{"per_node", cluster.nic.per_node},
+            {"bandwidth", to_string(cluster.nic.bandwidth)},
+            {"latency", to_string(cluster.nic.latency)}}},
+          {"fabric",
+           {{"kind", name_of(fabric.kind)},
+            {"nodes_per_leaf", fabric.nodes_per_leaf},
+            {"oversubscription", fabric.oversubscription},
+            {"spine_latency", to_string(fabric.spine_latency)}}},
+          {"power_headroom", percentage_to_string(cluster.power_headroom)}};
+}
+
+Json json_of(const Model& model) {
+  if (!model.preset.empty()) return model.preset;
+  return {{"layers", model.layers},   {"hidden", model.hidden},
+          {"heads", model.heads},     {"kv_heads", model.kv_heads},
+          {"ffn", model.ffn},         {"vocabulary", model.vocabulary},
+          {"experts", model.experts}, {"experts_per_token", model.experts_per_token},
+          {"gated", model.gated}};
+}
+
+Json json_of(const std::vector<StepEntry>& step) {
+  Json list = Json::array();
+  for (const StepEntry& entry : step) {
+    const Signature& signature = entry.signature;
+    if (entry.kind == StepEntry::Kind::kRepeat) {
+      list.push_back({{"repeat", entry.repeat}, {"step", json_of(entry.body)}});
+    } else if (entry.kind == StepEntry::Kind::kCompute) {
+      list.push_back({{"op", "compute"}, {"time", to_string(entry.time)}});
+    } else {
+      list.push_back({{"op", name_of(signature.op)}, {"group", name_of(entry.group)}});
+      if (signature.op != Op::kBarrier)
+        list.back().update({{"size", to_string(signature.size)}, {"dtype", name_of(signature.type)}});
+    }
+  }
+  return list;
+}
+
+Json json_of(const std::optional<Pause>& pause) {
+  if (!pause) return "none";
+  return {{"every", to_string(pause->every)}, {"takes", to_string(pause->takes)}};
+}
+
+Json json_of(const Workload& workload) {
+  const auto [tp, cp, ep, dp, pp] = workload.layout;
+  Json json{{"parallelism", {{"tp", tp}, {"cp", cp}, {"ep", ep}, {"dp", dp}, {"pp", pp}}}};
+  if (const std::optional<Training>& training = workload.training) {
+    json.update({{"model", json_of(training->model)},
+                 {"sequence_length", training->sequence_length},
+                 {"global_batch", training->global_batch},
+                 {"micro_batch", training->micro_batch},
+                 {"virtual_stages", 1},
+                 {"zero", training->zero},
+                 {"recompute", name_of(training->recompute)}});
+  } else {
+    json["step"] = json_of(workload.step);
+  }
+  json["checkpoint"] = json_of(workload.checkpoint);
+  json["noise"] = {{"jitter", percentage_to_string(workload.noise.jitter)},
+                   {"gpu_spread", percentage_to_string(workload.noise.gpu_spread)},
+                   {"sequence_imbalance", percentage_to_string(workload.noise.sequence_imbalance)},
+                   {"gc_pause", json_of(workload.noise.gc_pause)}};
+  return json;
+}
+
+Json json_of(const Fault& fault) {
+  Json json{{"kind", fault.kind->name}};
+  if (fault.target.kind == Target::Kind::kRanks) {
+    json["ranks"] = fault.target.ranks;
+  } else {
+    json[fault.target.kind == Target::Kind::kNode ? "node" : "switch"] = fault.target.index;
+  }
+  json["at"] = to_string(fault.at);
+  if (fault.lasts) json["for"] = to_string(*fault.lasts);
+  const Json settings{{"factor", fault.factor},          {"load", percentage_to_string(fault.load)},
+                      {"delay", to_string(fault.delay)}, {"period", to_string(fault.period)},
+                      {"down", to_string(fault.down)},   {"what", name_of(fault.what)},
+                      {"link", name_of(fault.link)},     {"silent", fault.silent}};
+  for (const std::string_view key : fault.kind->settings) json[std::string(key)] = settings.at(std::string(key));
+  return json;
+}
+
+Json json_of(const Expectation& expectation) {
+  Json json{{"class", name_of(expectation.fault_class)}, {"ranks", expectation.ranks}};
+  if (expectation.component) json["component"] = name_of(*expectation.component);
+  if (expectation.within) json["within"] = to_string(*expectation.within);
+  return json;
+}
+
+Json json_of(const Scenario& scenario) {
+  const TelemetrySettings& telemetry = scenario.telemetry;
+  const std::optional<int>& channels = scenario.communicator.channels;
+  Json json{{"version", Scenario::kVersion},
+            {"name", scenario.name},
+            {"seed", scenario.seed},
+            {"duration", to_string(scenario.duration)},
+            {"cluster", json_of(scenario.cluster)},
+            {"workload", json_of(scenario.workload)},
+            {"communicator",
+             {{"algorithm", name_of(scenario.communicator.algorithm)},
+              {"channels", channels ? Json(*channels) : Json("auto")}}},
+            {"telemetry",
+             {{"profile", "full"},
+              {"period", to_string(telemetry.period)},
+              {"loss", percentage_to_string(telemetry.loss)},
+              {"delay", to_string(telemetry.delay)},
+              {"clock_skew", to_string(telemetry.clock_skew)}}},
+            {"faults", Json::array()},
+            {"detectors", Json::array()}};
+  for (const Fault& fault : scenario.faults) json["faults"].push_back(json_of(fault));
+  for (const auto& [kind, settings] : scenario.detectors) {
+    json["detectors"].push_back({{"name", kind->name}, {"hang_after", to_string(settings.hang_after)}});
+  }
+  if (scenario.expect) {
+    json["expect"] = Json::array();
+    for (const Expectation& expectation : *scenario.expect) json["expect"].push_back(json_of(expectation));
+  }
+  return json;
+}
+
+/// Plain values, or lists of them.
+bool fits_one_line(const Json& json) {
+  return std::all_of(json.begin(), json.end(), [&](const Json& child) {
+    return child.is_primitive() || (json.is_object() && child.is_array() && fits_one_line(child));
+  });
+}
+
+void emit(YAML::Emitter& out, const Json& json) {
+  if (json.is_primitive()) {
+    out << (json.is_string() ? json.get<std::string>() : json.dump());
+    return;
+  }
+  if (fits_one_line(json)) out << YAML::Flow;
+  out << (json.is_object() ? YAML::BeginMap : YAML::BeginSeq);
+  for (const auto& entry : json.items()) {
+    if (json.is_object()) out << YAML::Key << entry.key() << YAML::Value;
+    emit(out, entry.value());
+  }
+  out << (json.is_object() ? YAML::EndMap : YAML::EndSeq);
+}
+
+}  // namespace
+
+std::string to_yaml(const Scenario& scenario) {
+  YAML::Emitter out;
+  emit(out, json_of(scenario));
+  return std::string(out.c_str()) + '\n';
+}
+
+std::string to_json(const Scenario& scenario) { return dump(json_of(scenario)); }
+
+}  // namespace faultline

@@ -1,0 +1,111 @@
+#include "faultline/report/terminal.hpp"
+
+#include <fmt/core.h>
+
+namespace faultline {
+namespace {
+
+constexpr std::size_t kWidth = 100;
+constexpr std::size_t kMostDiagnoses = 8;
+
+std::string wrapped(std::string_view text, std::string_view indent) {
+  std::string lines;
+  while (!text.empty()) {
+    std::size_t end = text.size();
+    if (indent.size() + end > kWidth) end = text.rfind(' ', kWidth - indent.size());
+    if (end == std::string_view::npos) end = std::min(text.find(' '), text.size());
+    lines += fmt::format("{}{}\n", indent, text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return lines;
+}
+
+std::string instant(Duration time) { return fmt::format("{:.1f} s", to_seconds(time)); }
+
+std::string headline(const Diagnosis& diagnosis) {
+  std::string text = fmt::format("{} ({}) on {}", name_of(diagnosis.fault_class),
+                                 meaning_of(diagnosis.fault_class), describe_ranks(diagnosis.ranks));
+  if (diagnosis.component != Component::kUnknown) text += fmt::format(", {},", name_of(diagnosis.component));
+  text += " at " + instant(diagnosis.at);
+  if (diagnosis.first_at != diagnosis.at) text += ", first raised at " + instant(diagnosis.first_at);
+  if (diagnosis.cleared_at) text += ", cleared at " + instant(*diagnosis.cleared_at);
+  return text;
+}
+
+std::string judgement(const Verdict& verdict) {
+  if (!verdict.latency) return "WRONG, a false alarm";
+  if (verdict.kind == Verdict::Kind::kWrong) return "WRONG";
+  return fmt::format("{}, {} after the first effect", verdict.kind == Verdict::Kind::kRight ? "RIGHT" : "VAGUE",
+                     approximately(*verdict.latency));
+}
+
+std::string text_of(const DetectorResult& detector) {
+  std::string text = fmt::format("\n{}\n", detector.name);
+  for (std::size_t i = 0; i < std::min(detector.diagnoses.size(), kMostDiagnoses); ++i) {
+    text += fmt::format("  {}: {}\n", headline(detector.diagnoses[i]), judgement(detector.score.verdicts[i]));
+    text += wrapped(printable(detector.diagnoses[i].evidence), "    ");
+  }
+  if (detector.diagnoses.size() > kMostDiagnoses) {
+    text += fmt::format("  and {} more, which --json lists\n", detector.diagnoses.size() - kMostDiagnoses);
+  }
+  if (detector.diagnoses.empty())
+    text += detector.score.missed.empty() ? "  said nothing: RIGHT\n" : "  said nothing\n";
+  for (const RightAnswer& answer : detector.score.missed) {
+    text += fmt::format("  MISSED {} on {}\n", name_of(answer.fault_class), describe_ranks(answer.ranks));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string to_text(const RunResult& result) {
+  std::string text =
+      fmt::format("{}: {} ranks, {} simulated ({} fidelity), seed {}\n", printable(result.scenario), result.ranks,
+                  approximately(result.duration), name_of(result.fidelity), result.seed);
+  text += fmt::format("  steps     {} completed", result.steps.completed);
+  if (result.steps.median) text += ", median " + approximately(*result.steps.median);
+  if (result.tflops_per_gpu) text += fmt::format(", {:.0f} TFLOP/s a GPU", *result.tflops_per_gpu);
+  text += '\n';
+  for (const Injected& fault : result.injected) {
+    text += fmt::format(
+        "  injected  {} ({}) on {} at {}, {}\n", fault.kind, name_of(fault.fault_class),
+        describe_ranks(fault.ranks), instant(fault.at),
+        fault.first_effect ? "first effect at " + instant(*fault.first_effect) : "which the job never met");
+  }
+  for (const DetectorResult& detector : result.detectors) text += text_of(detector);
+  if (!result.is_judged) return text;
+  if (result.passed())
+    return text + fmt::format("\nPASSED: {} said what was expected\n", result.detectors.front().name);
+  text += fmt::format("\nFAILED: {} did not say what was expected\n", result.detectors.front().name);
+  for (const std::string& failure : result.failures) text += fmt::format("  {}\n", failure);
+  return text;
+}
+
+std::string to_text(const DiagnoseResult& result) {
+  std::string text = fmt::format("{} ranks, {} of telemetry\n\n{}\n", result.ranks, approximately(result.length),
+                                 result.detector);
+  for (const Diagnosis& diagnosis : result.diagnoses) {
+    text += fmt::format("  {}\n{}", headline(diagnosis), wrapped(printable(diagnosis.evidence), "    "));
+  }
+  return result.diagnoses.empty() ? text + "  found nothing\n" : text;
+}
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    // U+0080 to U+009F are control characters too.
+    const bool is_c1 =
+        byte == 0xc2 && i + 1 < text.size() && (static_cast<unsigned char>(text[i + 1]) & 0xe0) == 0x80;
+    if (is_c1) {
+      safe += fmt::format("\\u{:04x}", static_cast<unsigned char>(text[++i]));
+    } else if (byte < 0x20 || byte == 0x7f) {
+      safe += fmt::format("\\x{:02x}", byte);
+    } else {
+      safe += text[i];
+    }
+  }
+  return safe;
+}
+
+}  // namespace faultline

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "faultline/experiment/diagnose.hpp"
+#include "faultline/experiment/run.hpp"
+
+namespace faultline {
+
+std::string to_text(const RunResult& result);
+std::string to_text(const DiagnoseResult& result);
+
+/// With control characters spelled out, so that a user's text cannot steer the terminal.
+std::string printable(std::string_view text);
+
+}  // namespace faultline

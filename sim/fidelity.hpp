@@ -1,0 +1,11 @@
+#pragma once
+
+#include "faultline/core/names.hpp"
+
+namespace faultline::sim {
+
+/// `step` sends every message through SimGrid. `flow` gives it only the ops that contend for a link.
+enum class Fidelity { kFlow, kStep };
+constexpr auto names_of(Fidelity) { return name_list("flow", "step"); }
+
+}  // namespace faultline::sim

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "faultline/sim/plan.hpp"
+
+namespace faultline::sim {
+
+/// One collective, or one direction of a send_recv, from its first member's entry to its last member's exit.
+class Operation {
+ public:
+  /// Hears of each member that has done its part. It must not call back into the operation.
+  using ExitListener = std::function<void(Operation&, int member)>;
+
+  Operation(const Operation&) = delete;
+  Operation& operator=(const Operation&) = delete;
+  virtual ~Operation() = default;
+
+  const Plan& plan() const { return plan_; }
+  bool is_full() const { return entered_ == plan_.size(); }
+  bool is_over() const { return exited_ == plan_.size(); }
+
+  /// The member will post nothing from `halt_round` on.
+  void enter(int member, int halt_round, Duration now) {
+    seats_[member] = {Presence::kInside, halt_round, now};
+    ++entered_;
+    on_entry(member);
+  }
+
+  /// kNoRound lets the member go on.
+  void halt(int member, int round) {
+    seats_[member].halt_round = round;
+    on_halt_changed(member);
+  }
+
+  /// Whether the member has posted anything of that round or a later one.
+  virtual bool has_posted(int member, int round) = 0;
+
+  virtual void on_links_changed() = 0;
+
+  /// Brings the probes up to date with an op that was under way already at `since`.
+  virtual void publish(Duration since) = 0;
+
+ protected:
+  enum class Presence { kAbsent, kInside, kLeft };
+
+  struct Seat {
+    Presence presence = Presence::kAbsent;
+    int halt_round = kNoRound;
+    Duration entered_at{};
+  };
+
+  Operation(const Plan& plan, const ExitListener& on_exit) : plan_(plan), on_exit_(on_exit), seats_(plan.size()) {}
+
+  const Seat& seat(int member) const { return seats_[member]; }
+
+  void exit(int member) {
+    seats_[member].presence = Presence::kLeft;
+    ++exited_;
+    on_exit_(*this, member);
+  }
+
+ private:
+  virtual void on_entry(int member) = 0;
+  virtual void on_halt_changed(int member) = 0;
+
+  const Plan& plan_;
+  const ExitListener& on_exit_;
+  std::vector<Seat> seats_;
+  int entered_ = 0;
+  int exited_ = 0;
+};
+
+}  // namespace faultline::sim

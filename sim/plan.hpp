@@ -1,0 +1,85 @@
+#pragma once
+
+#include <memory>
+
+#include "faultline/core/comm/itinerary.hpp"
+#include "faultline/core/comm/signature.hpp"
+#include "faultline/core/telemetry/probe.hpp"
+#include "faultline/sim/network.hpp"
+
+namespace faultline::sim {
+
+/// A member of an op, and the probe that watches it.
+struct Participant {
+  Rank rank = 0;
+  Probe* probe = nullptr;
+  int slot = 0;
+};
+
+/// What one op puts on one link.
+struct Load {
+  LinkId link = 0;
+  double bytes = 0;
+  int connections = 0;
+};
+
+/// A schedule laid onto the network and the probes. Made once, for all ops of one signature on one communicator.
+class Plan {
+ public:
+  /// One member's part of the op on one lane of its probe.
+  struct LaneShare {
+    int member = 0;
+    int index = 0;  ///< in the probe
+    int sending_connections = 0;
+    int receiving_connections = 0;
+    std::uint64_t bytes = 0;
+  };
+
+  /// A connection's place in the hardware.
+  struct Path {
+    Route loads;  ///< indices into `loads()`, not LinkIds
+    Duration latency{};
+    int send_lane = 0;  ///< indices into `lanes()`
+    int receive_lane = 0;
+  };
+
+  Plan(std::unique_ptr<Schedule> schedule, const Signature& signature, std::vector<Participant> members,
+       const Network& network);
+
+  const Schedule& schedule() const { return *schedule_; }
+  const Itinerary& itinerary() const { return itinerary_; }
+  const Signature& signature() const { return signature_; }
+  int size() const { return schedule_->members(); }
+  Rank rank_of(int member) const { return members_[member].rank; }
+
+  const std::vector<Path>& paths() const { return paths_; }  ///< by connection
+  const std::vector<Load>& loads() const { return loads_; }
+  std::uint64_t bytes_of(const Connection& connection) const {
+    return connection.elements * width_of(signature_.type);
+  }
+
+  /// Member by member.
+  const std::vector<LaneShare>& lanes() const { return lanes_; }
+  int first_lane_of(int member) const { return first_lanes_[member]; }
+
+  /// The probe's own counters.
+  LaneCounters& counters(int lane) const {
+    const Participant& member = members_[lanes_[lane].member];
+    return member.probe->lane(member.slot, lanes_[lane].index);
+  }
+
+ private:
+  void lay_out_routes(const Network& network);
+  void lay_out_lanes(const Cluster& cluster);
+
+  std::unique_ptr<Schedule> schedule_;
+  Itinerary itinerary_;
+  Signature signature_;
+  std::vector<Participant> members_;
+  std::vector<Path> paths_;
+  std::vector<Load> loads_;
+  std::vector<LaneShare> lanes_;
+  std::vector<int> first_lanes_;
+};
+
+}  // namespace faultline::sim

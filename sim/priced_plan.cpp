@@ -1,0 +1,46 @@
+#include "faultline/sim/priced_plan.hpp"
+
+namespace faultline::sim {
+
+const PricedPlan::Price& PricedPlan::price(const Network& network) {
+  if (network_version_ == network.version()) return *current_;
+  std::vector<std::pair<LinkId, double>> shares;
+  for (const Load& load : loads()) {
+    if (network.share(load.link) < 1) shares.emplace_back(load.link, network.share(load.link));
+  }
+  const auto [entry, is_new] = prices_.try_emplace(shares);
+  Price& price = entry->second;
+  if (is_new) {
+    price.profile = profile_of(*this, network);
+    for (const auto& [link, share] : shares) {
+      price.impaired.push_back(link);
+      price.is_cut = price.is_cut || share == 0;
+    }
+  }
+  network_version_ = network.version();
+  current_ = &price;
+  return price;
+}
+
+LaneCounters PricedPlan::lane_total(int lane, const Profile& profile, Duration delay, Duration extra_wire,
+                                    std::uint64_t ops) const {
+  const LaneShare& share = lanes()[lane];
+  const Profile::LaneTimes& times = profile.lanes[lane];
+  const std::uint64_t messages = ops * schedule().messages_per_connection();
+  const std::uint64_t sends = messages * share.sending_connections;
+  const std::uint64_t receives = messages * share.receiving_connections;
+  // Whatever delay was not spent on the wire was spent waiting for others.
+  const Duration waited = std::max(times.peer_wait + delay * share.sending_connections - extra_wire, Duration{});
+  const auto count = static_cast<std::int64_t>(ops);
+  return {.sends_posted = sends,
+          .sends_started = sends,
+          .sends_done = sends,
+          .receives_posted = receives,
+          .receives_done = receives,
+          .bytes_sent = ops * share.bytes,
+          .gpu_wait = times.gpu_wait * count,
+          .peer_wait = waited * count,
+          .wire = (times.wire + extra_wire) * count};
+}
+
+}  // namespace faultline::sim

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "faultline/sim/plan.hpp"
+
+namespace faultline::sim {
+
+/// How an op goes when all members enter together and nothing else uses its links. Times count from the entry.
+struct Profile {
+  struct LaneTimes {
+    Duration gpu_wait{};
+    Duration peer_wait{};
+    Duration wire{};
+  };
+
+  Duration duration{};
+  Duration shortest_stay{};     ///< a member that enters last still needs this long
+  std::vector<Duration> exits;  ///< by member
+  std::vector<Duration> slack;  ///< by member: how late it can enter without delaying the end
+  std::vector<int> exit_order;
+  std::vector<LaneTimes> lanes;  ///< as the plan's
+
+  /// Nobody leaves early, and nobody can be late for free.
+  bool in_lockstep = true;
+};
+
+/// Follows the schedule's dependencies, with each message priced by the most loaded link on its way. So a slow
+/// link holds back the others just as in `step` fidelity. A link that is down counts as healthy.
+Profile profile_of(const Plan& plan, const Network& network);
+
+}  // namespace faultline::sim

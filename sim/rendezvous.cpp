@@ -1,0 +1,81 @@
+#include "faultline/sim/rendezvous.hpp"
+
+#include <utility>
+
+#include "faultline/core/error.hpp"
+#include "faultline/sim/flow_operation.hpp"
+#include "faultline/sim/step_operation.hpp"
+
+namespace faultline::sim {
+
+Rendezvous::Rendezvous(World& world, const Communicator& communicator, std::vector<int> slots,
+                       Operation::ExitListener on_exit)
+    : world_(world), communicator_(communicator), slots_(std::move(slots)), on_exit_(std::move(on_exit)) {
+  const Ranks& ranks = communicator.ranks();
+  for (std::size_t i = 1; i < ranks.size(); ++i) {
+    uses_nvlink_ = uses_nvlink_ || world.job.cluster().transport(ranks[i - 1], ranks[i]) == Transport::kNvlink;
+  }
+}
+
+Operation& Rendezvous::collective(std::uint64_t sequence, const Signature& signature) {
+  for (auto live = live_.rbegin(); live != live_.rend(); ++live) {
+    if (live->sequence == sequence && live->operation->plan().signature() == signature) return *live->operation;
+  }
+  return open(collective_plan(signature), sequence);
+}
+
+Operation& Rendezvous::send(Rank from, Rank to, const Signature& signature, Rank caller) {
+  Pair& pair = pairs_[{from, to, signature}];
+  if (pair.waiting != nullptr) {
+    ensure(pair.waiting_caller != caller, "a send or receive blocks until its peer has come");
+    return *std::exchange(pair.waiting, nullptr);
+  }
+  if (!pair.plan) pair.plan = make_plan(signature, {from, to});
+  pair.waiting = &open(*pair.plan, 0);
+  pair.waiting_caller = caller;
+  return *pair.waiting;
+}
+
+PricedPlan& Rendezvous::collective_plan(const Signature& signature) {
+  std::unique_ptr<PricedPlan>& plan = plans_[signature];
+  if (!plan) plan = make_plan(signature, communicator_.ranks());
+  return *plan;
+}
+
+void Rendezvous::on_links_changed() {
+  for (const Live& live : live_) {
+    if (!live.operation->is_over()) live.operation->on_links_changed();
+  }
+}
+
+void Rendezvous::publish(Duration since) {
+  for (const Live& live : live_) {
+    if (!live.operation->is_over()) live.operation->publish(since);
+  }
+}
+
+Operation& Rendezvous::open(PricedPlan& plan, std::uint64_t sequence) {
+  // An op ends inside one of its own calls, so it cannot be deleted then.
+  if (live_.size() >= sweep_at_) {
+    std::erase_if(live_, [](const Live& live) { return live.operation->is_over(); });
+    sweep_at_ = 2 * live_.size();
+  }
+  std::unique_ptr<Operation> operation;
+  if (world_.fidelity == Fidelity::kStep) {
+    operation = std::make_unique<StepOperation>(plan, on_exit_, world_.network, world_.flows, world_.timers);
+  } else {
+    operation = std::make_unique<FlowOperation>(plan, on_exit_, world_.network, world_.traffic, world_.timers);
+  }
+  return *live_.emplace_back(Live{std::move(operation), sequence}).operation;
+}
+
+std::unique_ptr<PricedPlan> Rendezvous::make_plan(const Signature& signature, const std::vector<Rank>& ranks) {
+  std::vector<Participant> members;
+  members.reserve(ranks.size());
+  for (const Rank rank : ranks)
+    members.push_back({rank, &world_.probes[rank], slots_[communicator_.member_of(rank)]});
+  return std::make_unique<PricedPlan>(communicator_.schedule(signature), signature, std::move(members),
+                                      world_.network);
+}
+
+}  // namespace faultline::sim

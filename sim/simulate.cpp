@@ -1,0 +1,82 @@
+#include "faultline/sim/simulate.hpp"
+
+#include "faultline/sim/injector.hpp"
+
+namespace faultline::sim {
+namespace {
+
+std::vector<Probe> make_probes(const Job& job, const Settings& settings) {
+  std::vector<Probe> probes;
+  probes.reserve(job.ranks());
+  for (Rank rank = 0; rank < job.ranks(); ++rank) {
+    probes.emplace_back(rank, clock_offset(settings.telemetry, settings.seed, rank));
+  }
+  return probes;
+}
+
+class Simulation {
+ public:
+  Simulation(const Job& job, Timeline& timeline, const Settings& settings, TelemetrySink& sink)
+      : settings_(settings),
+        world_(job, settings.fidelity, make_probes(job, settings)),
+        streams_(world_),
+        workers_(world_, streams_, timeline, settings.fuse && settings.fidelity == Fidelity::kFlow),
+        injector_(world_, streams_, workers_, timeline),
+        delivery_(settings.telemetry, settings.seed, sink) {}
+
+  StepStatistics run() {
+    for (Duration report = settings_.telemetry.period; report <= settings_.duration;
+         report += settings_.telemetry.period) {
+      run_until(report);
+      send_reports();
+    }
+    run_until(settings_.duration);
+    return workers_.step_statistics();
+  }
+
+ private:
+  void run_until(Duration end) {
+    workers_.set_next_report(end);
+    TimerQueue& timers = world_.timers;
+    while (timers.next() == timers.now() || timers.now() < end) {
+      if (timers.next() > timers.now()) {
+        world_.flows.advance_towards(std::min(timers.next(), end));
+      } else {
+        timers.ring_next();
+        wake_workers();
+      }
+    }
+  }
+
+  void wake_workers() {
+    for (const Rank rank : streams_.take_completions()) workers_.advance(rank);
+  }
+
+  void send_reports() {
+    const Duration now = world_.now();
+    streams_.publish(now - settings_.telemetry.period);
+    wake_workers();
+    injector_.publish_ports();
+    for (Rank rank = 0; rank < world_.job.ranks(); ++rank) {
+      if (workers_.is_dead(rank)) continue;
+      delivery_.receive(world_.probes[rank].report(now), now);
+      world_.probes[rank].begin_period();
+    }
+    delivery_.tick(now);
+  }
+
+  Settings settings_;
+  World world_;
+  Streams streams_;
+  Workers workers_;
+  Injector injector_;
+  Delivery delivery_;
+};
+
+}  // namespace
+
+StepStatistics simulate(const Job& job, Timeline& timeline, const Settings& settings, TelemetrySink& sink) {
+  return Simulation(job, timeline, settings, sink).run();
+}
+
+}  // namespace faultline::sim

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "faultline/core/telemetry/delivery.hpp"
+#include "faultline/core/workload/job.hpp"
+#include "faultline/core/workload/step_log.hpp"
+#include "faultline/faults/timeline.hpp"
+#include "faultline/sim/fidelity.hpp"
+
+namespace faultline::sim {
+
+struct Settings {
+  Duration duration{};
+  Fidelity fidelity = Fidelity::kFlow;
+  TelemetrySettings telemetry;
+  std::uint64_t seed = 0;
+  bool fuse = true;  ///< in `flow` fidelity; off only to check that fusing changes nothing
+};
+
+/// Runs the job under the timeline's faults for the whole duration, hung or not, and sends its telemetry to
+/// `sink`. One simulation at a time in a process.
+StepStatistics simulate(const Job& job, Timeline& timeline, const Settings& settings, TelemetrySink& sink);
+
+}  // namespace faultline::sim

@@ -1,0 +1,134 @@
+#include "faultline/sim/traffic.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+namespace faultline::sim {
+namespace {
+
+// A barrier beside a bulk transfer is not worth a flow.
+constexpr double kToleratedExcess = 1.002;
+
+// A link's weight in a flow is how often it stands in the route.
+constexpr double kHeaviestWeight = 256;
+
+}  // namespace
+
+bool Traffic::is_crowded(LinkId link) const {
+  const LinkUse& use = links_[link];
+  return use.users.size() > 1 && use.demand > network_.capacity(link).bytes_per_second * kToleratedExcess;
+}
+
+Transfer::Transfer(Traffic& traffic, const std::vector<Load>& loads, std::function<void()> on_done)
+    : traffic_(traffic),
+      loads_(loads),
+      on_done_(std::move(on_done)),
+      timer_(traffic.timers_, [this] { finish(); }) {}
+
+void Transfer::start(Duration alone, double fraction) {
+  moving_ = true;
+  alone_ = alone;
+  left_ = fraction;
+  settled_at_ = traffic_.timers_.now();
+  timer_.set(settled_at_ + scaled(alone, fraction));
+
+  const double per_second = 1 / to_seconds(alone);
+  bool crowded = false;
+  for (const Load& load : loads_) {
+    Traffic::LinkUse& use = traffic_.links_[load.link];
+    use.demand += load.bytes * per_second;
+    use.users.push_back(this);
+    crowded = crowded || traffic_.is_crowded(load.link);
+  }
+  if (!crowded) return;
+  for (const Load& load : loads_) {
+    if (!traffic_.is_crowded(load.link)) continue;
+    for (Transfer* user : traffic_.links_[load.link].users) {
+      if (!user->shares(load.link)) user->share_crowded_links();
+    }
+  }
+}
+
+void Transfer::stop() {
+  if (!moving_) return;
+  withdraw();
+  moving_ = false;
+  // Flows that shared a link with this one stay flows: a link that is no longer crowded holds nobody back.
+  const double per_second = 1 / to_seconds(alone_);
+  for (const Load& load : loads_) {
+    Traffic::LinkUse& use = traffic_.links_[load.link];
+    std::erase(use.users, this);
+    use.demand = use.users.empty() ? 0 : use.demand - load.bytes * per_second;
+  }
+}
+
+double Transfer::left() {
+  if (moving_) settle();
+  return left_;
+}
+
+std::vector<Transfer::Delay> Transfer::take_delays() {
+  if (moving_) settle();
+  return std::exchange(delays_, {});
+}
+
+void Transfer::settle() {
+  const Duration now = traffic_.timers_.now();
+  const Duration elapsed = now - std::exchange(settled_at_, now);
+  if (shared_loads_.empty()) {
+    left_ = std::max(left_ - ratio(elapsed, alone_), 0.0);
+    return;
+  }
+  // A flow whose timer is due has ended, and its id may be another's by now.
+  if (timer_.is_set()) flow_.reset();
+  const double before = std::exchange(left_, flow_ ? traffic_.flows_.remaining_bytes(*flow_) / flow_bytes_ : 0);
+  const Duration lost = elapsed - scaled(alone_, before - left_);
+  if (lost <= 0s) return;
+  for (const int load : shared_loads_) {
+    auto delay = std::ranges::find(delays_, load, &Delay::load);
+    if (delay == delays_.end()) delay = delays_.insert(delay, {load});
+    delay->time += lost;
+  }
+}
+
+void Transfer::withdraw() {
+  settle();
+  if (flow_) traffic_.flows_.cancel(*flow_);
+  flow_.reset();
+  shared_loads_.clear();
+  timer_.cancel();
+}
+
+void Transfer::share_crowded_links() {
+  withdraw();
+  // The flow's rate is that of one connection, so that ops share a link as their messages would.
+  double per_connection = std::numeric_limits<double>::max();
+  double heaviest = 0;
+  for (int i = 0; i < std::ssize(loads_); ++i) {
+    if (!traffic_.is_crowded(loads_[i].link)) continue;
+    shared_loads_.push_back(i);
+    per_connection = std::min(per_connection, loads_[i].bytes / loads_[i].connections);
+    heaviest = std::max(heaviest, loads_[i].bytes);
+  }
+  flow_bytes_ = std::max({per_connection, heaviest / kHeaviestWeight, 1.0});
+  std::vector<LinkId> route;
+  for (const int i : shared_loads_) {
+    route.insert(route.end(), std::max(std::lround(loads_[i].bytes / flow_bytes_), 1L), loads_[i].link);
+  }
+  flow_ = traffic_.flows_.start(route, left_ * flow_bytes_, Bandwidth{flow_bytes_ / to_seconds(alone_)}, timer_);
+}
+
+void Transfer::finish() {
+  flow_.reset();
+  stop();
+  left_ = 0;
+  on_done_();
+}
+
+bool Transfer::shares(LinkId link) const {
+  return std::ranges::any_of(shared_loads_, [&](int i) { return loads_[i].link == link; });
+}
+
+}  // namespace faultline::sim

@@ -1,0 +1,79 @@
+#pragma once
+
+#include "faultline/core/workload/step_log.hpp"
+#include "faultline/faults/timeline.hpp"
+#include "faultline/sim/streams.hpp"
+
+namespace faultline::sim {
+
+/// The ranks' programs. Each runs until it must wait for time to pass or for a call to complete; that waiting is
+/// the only way in which one rank's trouble reaches another.
+class Workers {
+ public:
+  /// With `fuse`, stretches that nothing can disturb are priced at once, which changes no result.
+  Workers(World& world, Streams& streams, Timeline& timeline, bool fuse);
+
+  /// Runs the rank's program as far as it can go now.
+  void advance(Rank rank);
+
+  void set_condition(Rank rank, const Condition& condition);
+  bool is_dead(Rank rank) const { return workers_[rank].condition.dead; }
+
+  /// Nothing is fused across this time, so that reports made then are exact.
+  void set_next_report(Duration time) { next_report_ = time; }
+
+  StepStatistics step_statistics() const { return steps_.statistics(); }
+
+ private:
+  struct Worker {
+    Worker(TimerQueue& timers, std::function<void()> action) : wake(timers, std::move(action)) {}
+
+    Timer wake;
+    const Program* program = nullptr;
+    std::uint64_t step = 0;
+    std::size_t next = 0;       ///< instruction
+    int repeats = 0;            ///< done of the stretch at `next`
+    bool has_computed = false;  ///< in the present repeat
+    bool has_input = false;
+    std::optional<Wait> waiting;
+
+    Duration work{};  ///< compute that has yet to start, at full speed
+    bool is_computing = false;
+    int paced_pass = -1;
+    double pace = 1;
+    std::uint64_t gc_pauses = 0;
+    Duration next_gc{};
+
+    Condition condition;
+    bool gpu_stopped = false;
+  };
+
+  // Each of these says whether the program can go straight on.
+  bool take_next_action(Rank rank, Worker& worker);
+  bool execute(Rank rank, Worker& worker, const Compute& compute);
+  bool execute(Rank rank, Worker& worker, const Collective& collective);
+  bool execute(Rank rank, Worker& worker, const Exchange& exchange);
+  bool execute(Rank rank, Worker& worker, const Wait& wait);
+  bool execute(Rank rank, Worker& worker, const Stretch& stretch);
+  bool begin_step(Rank rank, Worker& worker);
+  bool end_step(Rank rank, Worker& worker);
+  bool start_compute(Rank rank, Worker& worker);
+  bool sleep(Worker& worker, Duration time);
+
+  /// False if a stall keeps the rank from making the call.
+  bool make_call(Rank rank, Worker& worker, Group group, const Call& call, bool async);
+  void interrupt_compute(Rank rank, Worker& worker);
+  void stop_gpu(Rank rank, Worker& worker, Group group);
+  Duration paced(Rank rank, Worker& worker, const Compute& compute);
+  bool fuse(Rank rank, const Stretch& stretch);
+
+  World& world_;
+  Streams& streams_;
+  Timeline& timeline_;
+  bool fuses_;
+  StepLog steps_;
+  Duration next_report_{};
+  std::deque<Worker> workers_;
+};
+
+}  // namespace faultline::sim

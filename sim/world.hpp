@@ -1,0 +1,30 @@
+#pragma once
+
+#include "faultline/core/workload/job.hpp"
+#include "faultline/sim/fidelity.hpp"
+#include "faultline/sim/traffic.hpp"
+
+namespace faultline::sim {
+
+/// The clock, the hardware and the probes of one simulation.
+struct World {
+  World(const Job& simulated_job, Fidelity chosen_fidelity, std::vector<Probe> rank_probes)
+      : job(simulated_job),
+        fidelity(chosen_fidelity),
+        network(job.cluster()),
+        flows(network, timers),
+        traffic(network, flows, timers),
+        probes(std::move(rank_probes)) {}
+
+  Duration now() const { return timers.now(); }
+
+  const Job& job;
+  Fidelity fidelity;
+  TimerQueue timers;
+  Network network;
+  Flows flows;
+  Traffic traffic;
+  std::vector<Probe> probes;
+};
+
+}  // namespace faultline::sim
