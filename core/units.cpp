@@ -83,7 +83,10 @@ class Terms {
   }
 
   double unit(std::span<const Unit> units) {
-    const std::optional<double> value = find_unit(units, unit());
+    const std::string spelling = unit();
+    if (spelling.size() > 1 && spelling.ends_with('b') && spelling != lower_case(spelling))
+      fail("could mean bits or bytes");
+    const std::optional<double> value = find_unit(units, spelling);
     if (!value) fail("has an unknown unit");
     return *value;
   }

@@ -40,7 +40,10 @@ class TimerQueue {
   Duration now() const { return now_; }
 
   /// When the next timer is due, or kNever. It may turn out to have been cancelled.
-  Duration next() const { return entries_.empty() ? kNever : entries_.top().at; }
+  Duration next() const {
+    if (ringing_ != Timer::kUnset) return now_;
+    return entries_.empty() ? kNever : entries_.top().at;
+  }
 
   /// Moves the clock on, but not past `next()`.
   void advance_to(Duration time) { now_ = time; }
@@ -49,6 +52,13 @@ class TimerQueue {
  private:
   friend class Timer;
 
+  struct Slot {
+    Timer* timer = nullptr;  ///< null once cancelled, so that no entry outlives its timer
+    std::uint32_t next = Timer::kUnset;
+  };
+
+  /// A chain of slots. The ranks of a group set their timers one after another for one instant, and share an
+  /// entry.
   struct Entry {
     Duration at;
     std::uint64_t order;
@@ -57,11 +67,16 @@ class TimerQueue {
     bool operator>(const Entry& other) const { return at != other.at ? at > other.at : order > other.order; }
   };
 
+  std::uint32_t add(Timer& timer, Duration at);
+
   Duration now_{};
   std::uint64_t orders_ = 0;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> entries_;
-  std::vector<Timer*> slots_;  ///< null once cancelled, so that no entry outlives its timer
+  std::vector<Slot> slots_;
   std::vector<std::uint32_t> free_slots_;
+  std::uint32_t ringing_ = Timer::kUnset;  ///< the rest of the chain that is due now
+  std::uint32_t newest_ = Timer::kUnset;   ///< the slot set last, until it rings
+  Duration newest_at_{};
 };
 
 }  // namespace faultline::sim

@@ -39,15 +39,14 @@ void Transfer::start(Duration alone, double fraction) {
   for (const Load& load : loads_) {
     Traffic::LinkUse& use = traffic_.links_[load.link];
     use.demand += load.bytes * per_second;
+    use.connections += load.connections;
     use.users.push_back(this);
     crowded = crowded || traffic_.is_crowded(load.link);
   }
   if (!crowded) return;
   for (const Load& load : loads_) {
     if (!traffic_.is_crowded(load.link)) continue;
-    for (Transfer* user : traffic_.links_[load.link].users) {
-      if (!user->shares(load.link)) user->share_crowded_links();
-    }
+    for (Transfer* user : traffic_.links_[load.link].users) user->make_room_on(load.link);
   }
 }
 
@@ -60,6 +59,7 @@ void Transfer::stop() {
   for (const Load& load : loads_) {
     Traffic::LinkUse& use = traffic_.links_[load.link];
     std::erase(use.users, this);
+    use.connections -= load.connections;
     use.demand = use.users.empty() ? 0 : use.demand - load.bytes * per_second;
   }
 }
@@ -77,7 +77,7 @@ std::vector<Transfer::Delay> Transfer::take_delays() {
 void Transfer::settle() {
   const Duration now = traffic_.timers_.now();
   const Duration elapsed = now - std::exchange(settled_at_, now);
-  if (shared_loads_.empty()) {
+  if (shared_.empty()) {
     left_ = std::max(left_ - ratio(elapsed, alone_), 0.0);
     return;
   }
@@ -86,10 +86,16 @@ void Transfer::settle() {
   const double before = std::exchange(left_, flow_ ? traffic_.flows_.remaining_bytes(*flow_) / flow_bytes_ : 0);
   const Duration lost = elapsed - scaled(alone_, before - left_);
   if (lost <= 0s) return;
-  for (const int load : shared_loads_) {
-    auto delay = std::ranges::find(delays_, load, &Delay::load);
-    if (delay == delays_.end()) delay = delays_.insert(delay, {load});
-    delay->time += lost;
+  for (Shared& shared : shared_) {
+    // Only the tightest link costs the whole delay. On another, a message loses at most what its neighbours send.
+    const Load& load = loads_[shared.load];
+    const int connections = std::exchange(shared.most_connections, traffic_.links_[load.link].connections);
+    const double neighbours_bytes =
+        (before - left_) * load.bytes / load.connections * (connections - load.connections);
+    const Duration at_most = from_seconds(neighbours_bytes / shared.capacity.bytes_per_second);
+    auto delay = std::ranges::find(delays_, shared.load, &Delay::load);
+    if (delay == delays_.end()) delay = delays_.insert(delay, {shared.load});
+    delay->time += std::min(lost, at_most);
   }
 }
 
@@ -97,7 +103,7 @@ void Transfer::withdraw() {
   settle();
   if (flow_) traffic_.flows_.cancel(*flow_);
   flow_.reset();
-  shared_loads_.clear();
+  shared_.clear();
   timer_.cancel();
 }
 
@@ -108,14 +114,16 @@ void Transfer::share_crowded_links() {
   double heaviest = 0;
   for (int i = 0; i < std::ssize(loads_); ++i) {
     if (!traffic_.is_crowded(loads_[i].link)) continue;
-    shared_loads_.push_back(i);
+    shared_.push_back(
+        {i, traffic_.links_[loads_[i].link].connections, traffic_.network_.capacity(loads_[i].link)});
     per_connection = std::min(per_connection, loads_[i].bytes / loads_[i].connections);
     heaviest = std::max(heaviest, loads_[i].bytes);
   }
   flow_bytes_ = std::max({per_connection, heaviest / kHeaviestWeight, 1.0});
   std::vector<LinkId> route;
-  for (const int i : shared_loads_) {
-    route.insert(route.end(), std::max(std::lround(loads_[i].bytes / flow_bytes_), 1L), loads_[i].link);
+  for (const Shared& shared : shared_) {
+    const Load& load = loads_[shared.load];
+    route.insert(route.end(), std::max(std::lround(load.bytes / flow_bytes_), 1L), load.link);
   }
   flow_ = traffic_.flows_.start(route, left_ * flow_bytes_, Bandwidth{flow_bytes_ / to_seconds(alone_)}, timer_);
 }
@@ -127,8 +135,13 @@ void Transfer::finish() {
   on_done_();
 }
 
-bool Transfer::shares(LinkId link) const {
-  return std::ranges::any_of(shared_loads_, [&](int i) { return loads_[i].link == link; });
+void Transfer::make_room_on(LinkId link) {
+  const auto shared = std::ranges::find(shared_, link, [&](const Shared& s) { return loads_[s.load].link; });
+  if (shared == shared_.end()) {
+    share_crowded_links();
+  } else {
+    shared->most_connections = std::max(shared->most_connections, traffic_.links_[link].connections);
+  }
 }
 
 }  // namespace faultline::sim

@@ -19,6 +19,7 @@ class Traffic {
 
   struct LinkUse {
     double demand = 0;  ///< bytes per second
+    int connections = 0;
     std::vector<Transfer*> users;
   };
 
@@ -56,11 +57,17 @@ class Transfer {
   std::vector<Delay> take_delays();
 
  private:
+  struct Shared {
+    int load = 0;
+    int most_connections = 0;  ///< of all ops on that link, since the last settling
+    Bandwidth capacity;
+  };
+
   void settle();
   void withdraw();
   void share_crowded_links();
   void finish();
-  bool shares(LinkId link) const;
+  void make_room_on(LinkId link);
 
   Traffic& traffic_;
   const std::vector<Load>& loads_;
@@ -72,8 +79,8 @@ class Transfer {
   Duration settled_at_{};
 
   std::optional<Flows::Id> flow_;
-  std::vector<int> shared_loads_;  ///< those on the flow's route
-  double flow_bytes_ = 0;          ///< that stand for the whole op
+  std::vector<Shared> shared_;  ///< the links on the flow's route
+  double flow_bytes_ = 0;       ///< that stand for the whole op
   std::vector<Delay> delays_;
 };
 

@@ -73,11 +73,17 @@ bool Workers::execute(Rank /*rank*/, Worker& worker, const Wait& wait) {
 bool Workers::execute(Rank rank, Worker& worker, const Stretch& stretch) {
   if (worker.repeats == stretch.count) {
     worker.repeats = 0;
+    worker.has_yielded = false;
     ++worker.next;
     return true;
   }
   if (!worker.has_computed) {
-    if (fuses_ && worker.repeats > 0 && fuse(rank, stretch)) return false;
+    if (fuses_ && stretch.count > 1 && !std::exchange(worker.has_yielded, true)) {
+      // The other members may get here within this same instant.
+      worker.wake.set(world_.now());
+      return false;
+    }
+    if (fuses_ && worker.has_yielded && fuse(rank, stretch)) return false;
     worker.work = paced(rank, worker, stretch.compute);
     worker.has_computed = true;
     return true;
@@ -197,7 +203,8 @@ bool Workers::fuse(Rank rank, const Stretch& stretch) {
     const Worker& other = workers_[member];
     const Condition& condition = other.condition;
     const bool in_step = other.program == self.program && other.step == self.step && other.next == self.next &&
-                         other.repeats == self.repeats && !other.has_computed && !other.wake.is_set();
+                         other.repeats == self.repeats && !other.has_computed && other.work == 0s &&
+                         other.has_yielded && (!other.wake.is_set() || other.wake.at() == now);
     if (!in_step || condition.stalled || condition.dead || condition.gpu_hangs || condition.mismatches)
       return false;
     horizon = std::min({horizon, other.next_gc, timeline_.next_change(member, now)});

@@ -34,6 +34,7 @@ class Workers {
     std::size_t next = 0;       ///< instruction
     int repeats = 0;            ///< done of the stretch at `next`
     bool has_computed = false;  ///< in the present repeat
+    bool has_yielded = false;   ///< at the start of the present stretch
     bool has_input = false;
     std::optional<Wait> waiting;
 

@@ -23,6 +23,7 @@ struct RankInfo {
 struct CommunicatorInfo {
   std::string label;  ///< such as "tp"
   Ranks ranks;
+  bool shares_input = false;  ///< all members work on the same samples, as in tensor parallelism
 
   int member_of(Rank rank) const {
     return static_cast<int>(std::ranges::lower_bound(ranks, rank) - ranks.begin());

@@ -7,7 +7,7 @@
 namespace faultline {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankInfo, host, gpu, nic, leaf, role)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CommunicatorInfo, label, ranks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CommunicatorInfo, label, ranks, shares_input)
 
 namespace {
 

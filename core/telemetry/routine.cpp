@@ -1,5 +1,7 @@
 #include "faultline/core/telemetry/routine.hpp"
 
+#include <algorithm>
+
 namespace faultline {
 
 bool Routine::departs_with_calls(int communicator, const Signature& signature, std::uint64_t count) {
@@ -31,13 +33,11 @@ bool Routine::departs_with_move(int communicator, std::uint64_t signature) {
 
 bool Routine::is_new(std::uint64_t habit) {
   // A program with more habits than fit has no routine to depart from.
-  if (known_ > kSlots * 3 / 4) return false;
-  const std::uint32_t tag = static_cast<std::uint32_t>(habit >> 32) | 1U;
-  std::size_t slot = habit % kSlots;
-  while (habits_[slot] != 0 && habits_[slot] != tag) slot = (slot + 1) % kSlots;
-  if (habits_[slot] == tag) return false;
-  habits_[slot] = tag;
-  ++known_;
+  if (known_ == habits_.size()) return false;
+  const auto tag = static_cast<std::uint32_t>(habit >> 32);
+  const std::span known(habits_.data(), known_);
+  if (std::ranges::find(known, tag) != known.end()) return false;
+  habits_[known_++] = tag;
   return true;
 }
 

@@ -18,7 +18,7 @@ class Routine {
 
  private:
   static constexpr int kStepEnd = -1;
-  static constexpr std::size_t kSlots = 256;
+  static constexpr std::size_t kMostHabits = 128;
 
   bool departs_with_move(int communicator, std::uint64_t signature);
   bool is_new(std::uint64_t habit);
@@ -28,7 +28,7 @@ class Routine {
   std::uint64_t signature_ = 0;
   std::uint64_t run_length_ = 0;
   std::size_t known_ = 0;
-  std::array<std::uint32_t, kSlots> habits_{};
+  std::array<std::uint32_t, kMostHabits> habits_{};
 };
 
 }  // namespace faultline

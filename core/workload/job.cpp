@@ -75,7 +75,12 @@ Manifest Job::manifest(Duration report_period) const {
                               .role = role_of(rank)});
   }
   for (std::size_t id = 0; id < communicators_.size(); ++id) {
-    manifest.communicators.push_back({std::string(name_of(groups_[id])), communicators_[id].ranks()});
+    const Ranks& members = communicators_[id].ranks();
+    const auto in_first_replica = [&](Rank rank) {
+      return workload_.layout.replica_of(rank) == workload_.layout.replica_of(members.front());
+    };
+    manifest.communicators.push_back(
+        {std::string(name_of(groups_[id])), members, std::ranges::all_of(members, in_first_replica)});
   }
   return manifest;
 }

@@ -7,7 +7,7 @@ namespace faultline::analyzer {
 namespace {
 
 constexpr double kSlowerThanPast = 1.3;
-constexpr double kSlowerThanPeers = 1.5;
+constexpr double kSlowerThanPeers = 1.65;
 constexpr int kObservationsToConfirm = 3;
 constexpr int kLongestGap = 30;
 
@@ -51,7 +51,7 @@ void EdgeTest::observe(const Sent& sent, const Context& context) {
   ++streak_;
   if (blatant) ++blatant_;
   by_peers_alone_ = !past_slow;
-  message_size_ = sent.message_size();
+
   slowdown_ = sent.cost() / (past_slow ? usual->cost : *context.peer_cost);
   confirmed_ = confirmed_ || streak_ >= kObservationsToConfirm || blatant_ >= kObservationsToConfirm;
 }

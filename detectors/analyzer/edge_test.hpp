@@ -39,10 +39,11 @@ class EdgeTest {
 
   bool is_suspect() const { return abnormal_ > 0; }
   bool is_confirmed() const { return confirmed_; }
+  bool was_blatant() const { return blatant_ > 0; }
   Duration suspect_since() const { return suspect_since_; }
   // Of the last slow observation.
   double slowdown() const { return slowdown_; }
-  double message_size() const { return message_size_; }
+
   bool by_peers_alone() const { return by_peers_alone_; }
 
  private:
@@ -67,7 +68,7 @@ class EdgeTest {
   bool confirmed_ = false;
   bool by_peers_alone_ = false;
   double slowdown_ = 1;
-  double message_size_ = 0;
+
   Duration suspect_since_{};
 };
 

@@ -12,7 +12,9 @@ std::uint64_t progress_of(const Report& report) {
   std::uint64_t progress = report.calls + report.steps + report.gpu_time.value_or(0s).count();
   for (const CommunicatorReport& communicator : report.communicators) {
     progress += communicator.entered + communicator.completed;
-    for (const Lane& lane : communicator.lanes) progress += lane.counters.bytes_sent + lane.counters.receives_done;
+    for (const Lane& lane : communicator.lanes) {
+      progress += lane.counters.sends_started + lane.counters.bytes_sent + lane.counters.receives_done;
+    }
   }
   return progress;
 }

@@ -107,6 +107,7 @@ class Inquiry {
     LinkCulprit culprit{.component = first.scope == Scope::kLeaf ? Component::kSwitch : port_kind,
                         .edges = first.edges,
                         .is_ambiguous = parts.size() > 1,
+                        .has_many_ports = first.ports.size() > 1,
                         .looks_healthy = count(first, evidence_.healthy_ports) == first.ports.size()};
     for (const Part* part : parts) {
       culprit.ranks = united(culprit.ranks, part->ranks);

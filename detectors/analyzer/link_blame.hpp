@@ -28,10 +28,11 @@ struct LinkEvidence {
 struct LinkCulprit {
   Ranks ranks;
   Component component = Component::kNic;
-  std::string name;            ///< "the NIC of rank 5 (node0, GPU 5)"
-  std::vector<int> edges;      ///< the bad edges that it explains
-  bool admits_it = false;      ///< its ports' own state shows the fault
-  bool is_ambiguous = false;   ///< the evidence fits several parts, which are all listed
+  std::string name;           ///< "the NIC of rank 5 (node0, GPU 5)"
+  std::vector<int> edges;     ///< the bad edges that it explains
+  bool admits_it = false;     ///< its ports' own state shows the fault
+  bool is_ambiguous = false;  ///< the evidence fits several parts, which are all listed
+  bool has_many_ports = false;
   bool looks_healthy = false;  ///< in its other traffic
 };
 

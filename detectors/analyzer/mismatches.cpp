@@ -1,5 +1,7 @@
 #include "faultline/detectors/analyzer/mismatches.hpp"
 
+#include <set>
+
 #include <fmt/core.h>
 
 #include "faultline/detectors/analyzer/waits.hpp"
@@ -34,6 +36,26 @@ Ranks Mismatches::departed_among(const Ranks& ranks) const {
   return departed;
 }
 
+/// Those of `ranks` whose call no rank of their role is making in another group of the same kind, if that is only
+/// some.
+Ranks Mismatches::unlike_sibling_groups(int communicator, const Ranks& ranks) const {
+  const Manifest& manifest = view_.manifest();
+  std::set<Signature> elsewhere;
+  for (const Rank peer : view_.roles()[manifest.ranks[ranks.front()].role]) {
+    for (const CommunicatorReport& op : view_.report(peer).communicators) {
+      if (op.id == communicator ||
+          manifest.communicators[op.id].label != manifest.communicators[communicator].label)
+        continue;
+      if (op.collectives > 0) elsewhere.insert(op.current.signature);
+    }
+  }
+  Ranks unlike = ranks;
+  std::erase_if(unlike, [&](Rank rank) {
+    return elsewhere.contains(view_.report(rank).communicator(communicator)->current.signature);
+  });
+  return unlike.size() < ranks.size() ? unlike : Ranks{};
+}
+
 void Mismatches::judge_dispute(int communicator, const Dispute& dispute, bool must_decide) {
   const Ranks& members = view_.manifest().communicators[communicator].ranks;
   std::map<std::uint64_t, Ranks> camps;
@@ -51,6 +73,9 @@ void Mismatches::judge_dispute(int communicator, const Dispute& dispute, bool mu
   const bool is_tied =
       std::ranges::count(camps, largest.size(), [](const auto& camp) { return camp.second.size(); }) > 1;
   Ranks culprits = departed_among(present);
+  if (culprits.empty()) {
+    if (is_tied) culprits = unlike_sibling_groups(communicator, present);
+  }
   if (culprits.empty()) {
     const bool all_have_spoken = must_decide || present.size() == members.size();
     if (2 * largest.size() <= members.size() && !all_have_spoken) return;

@@ -7,6 +7,9 @@ namespace {
 
 constexpr double kLeastEffort = 1e-4;
 
+// 1.25 for many members, and more for few, whose median is one of themselves.
+constexpr double kDeviationPerDistance = 1.5;
+
 Effort typical_of(const std::vector<std::optional<Effort>>& efforts) {
   std::vector<double> gpu;
   std::vector<double> host;
@@ -57,17 +60,20 @@ std::optional<Window> WindowCutter::cut(Duration now) {
 PaceComparison::PaceComparison(int members, Reference reference)
     : reference_(reference), members_(members), pasts_(reference == Reference::kOwnPast ? members : 0) {}
 
-void PaceComparison::observe(const Window& window, double least_excess, PauseRates& pause_rates) {
+void PaceComparison::observe(const Window& window, double least_excess, std::optional<double> lasting_error,
+                             PauseRates& pause_rates) {
   if (reference_ == Reference::kOwnPast) {
     // Steps with other calls are other work, as after a change of batch size.
     const double calls = static_cast<double>(window.calls) / static_cast<double>(window.positions);
     if (std::abs(calls - calls_per_step_) > 0.02 * calls) pasts_.assign(pasts_.size(), {});
     calls_per_step_ = calls;
   }
-  const std::optional<double> per_window = noise();
+  const std::optional<double> per_window = noise(window);
   const double weight = std::max(1.0 / static_cast<double>(++windows_), 0.05);
   double change = 0;
   int changes = 0;
+  double distance = 0;
+  int compared = 0;
   for (int i = 0; i < std::ssize(members_); ++i) {
     const std::optional<Effort>& effort = window.by_member[i];
     const std::optional<Effort> reference = effort ? reference_for(window, i) : std::nullopt;
@@ -81,10 +87,13 @@ void PaceComparison::observe(const Window& window, double least_excess, PauseRat
       change += std::abs(excess - *last);
       ++changes;
     }
+    distance += std::abs(excess);
+    ++compared;
     std::optional<Scatter> scatter;
-    if (per_window) {
-      const double past_windows = pasts_.empty() ? HUGE_VAL : static_cast<double>(pasts_[i].gpu.size());
-      scatter = {*per_window, *per_window / std::sqrt(past_windows), least_excess};
+    if (per_window && lasting_error) {
+      const double past_error =
+          pasts_.empty() ? 0 : *per_window / std::sqrt(static_cast<double>(pasts_[i].gpu.size()));
+      scatter = {*per_window, *lasting_error + past_error, least_excess};
     }
     member.gpu.observe(excess, scatter, window.start);
     member.host.observe(effort->host - reference->host, reference->gpu + reference->host, pause_rates,
@@ -92,12 +101,18 @@ void PaceComparison::observe(const Window& window, double least_excess, PauseRat
     member.usual_excess += weight * (excess - member.usual_excess);
     remember(window, i, !member.gpu.lag() && excess < std::max(least_excess, 3 * per_window.value_or(0)));
   }
-  if (changes > 0) changes_.push(change / changes);
+  if (changes > 0) changes_.push(change / changes * std::sqrt(2 / (1 / window.typical.gpu + 1 / last_work_)));
+  last_work_ = window.typical.gpu;
+  if (compared > 0) {
+    distances_.push(distance / compared);
+    disagreement_ = kDeviationPerDistance * distances_.median();
+  }
   measure_spread();
 }
 
 std::optional<Effort> PaceComparison::reference_for(const Window& window, int member) const {
-  if (reference_ == Reference::kPeers) return members_.size() == 2 ? window.by_member[1 - member] : window.typical;
+  if (reference_ != Reference::kOwnPast)
+    return members_.size() == 2 ? window.by_member[1 - member] : window.typical;
   const Past& past = pasts_[member];
   if (past.gpu.size() == 0) return std::nullopt;
   const auto steps = static_cast<double>(window.positions);
@@ -105,13 +120,13 @@ std::optional<Effort> PaceComparison::reference_for(const Window& window, int me
 }
 
 /// From changes between windows, which a lasting fault does not touch, and larger while few have been seen.
-std::optional<double> PaceComparison::noise() const {
+std::optional<double> PaceComparison::noise(const Window& window) const {
   constexpr std::size_t kFewestChanges = 3;
   // A median of windows scatters 1.25 times as much as their mean, and the mean change is 1.13 deviations.
   constexpr double kDeviationPerChange = 1.25 / 1.13;
   if (changes_.size() < kFewestChanges) return std::nullopt;
   const auto seen = static_cast<double>(windows_);
-  return changes_.median() * kDeviationPerChange * (1 + 8 / seen);
+  return changes_.median() / std::sqrt(window.typical.gpu) * kDeviationPerChange * (1 + 8 / seen);
 }
 
 void PaceComparison::remember(const Window& window, int member, bool is_usual) {
@@ -125,7 +140,7 @@ void PaceComparison::remember(const Window& window, int member, bool is_usual) {
 
 void PaceComparison::measure_spread() {
   constexpr std::size_t kFewestMembers = 8;
-  if (reference_ != Reference::kPeers || members_.size() < kFewestMembers) return;
+  if (reference_ == Reference::kOwnPast || members_.size() < kFewestMembers) return;
   std::vector<double> usual;
   usual.reserve(members_.size());
   for (const Member& member : members_) usual.push_back(member.usual_excess);

@@ -52,12 +52,19 @@ class PaceComparison {
 
   PaceComparison(int members, Reference reference);
 
-  void observe(const Window& window, double least_excess, PauseRates& pause_rates);
+  /// `lasting_error` is the part of an excess's standard deviation that more windows do not average out.
+  /// Without it, the GPU's test gives no verdict.
+  void observe(const Window& window, double least_excess, std::optional<double> lasting_error,
+               PauseRates& pause_rates);
 
   const std::vector<Member>& members() const { return members_; }
 
   /// The standard deviation of lasting differences between members, if there are enough of them to tell.
   std::optional<double> spread() const { return spread_; }
+
+  /// The standard deviation between members within one window, in the usual window.
+  std::optional<double> disagreement() const { return disagreement_; }
+  std::size_t windows() const { return windows_; }
 
  private:
   struct Past {
@@ -66,7 +73,8 @@ class PaceComparison {
   };
 
   std::optional<Effort> reference_for(const Window& window, int member) const;
-  std::optional<double> noise() const;
+  std::optional<double> noise(const Window& window) const;
+
   void remember(const Window& window, int member, bool is_usual);
   void measure_spread();
 
@@ -75,7 +83,10 @@ class PaceComparison {
   std::vector<Past> pasts_;
   double calls_per_step_ = 0;
   std::size_t windows_ = 0;
-  Recent<16> changes_;  ///< by window: how much the members' excess moved, on average
+  Recent<16> changes_;  ///< by window: how much the members' excess moved, on average, scaled to a second of work
+  double last_work_ = 0;
+  Recent<16> distances_;  ///< by window: how far the members were from their reference, on average
+  std::optional<double> disagreement_;
   std::optional<double> spread_;
 };
 

@@ -91,6 +91,8 @@ Findings SlowLinks::find(Duration now) {
   if (whole_step || now - looked_at_ >= shortest_window_) close_observations(whole_step, now);
   Findings findings;
   for (const Transport transport : kTransports) find_on(transport, now, findings);
+  reported_.clear();
+  for (const Finding& finding : findings) reported_ = united(reported_, finding.ranks);
   return findings;
 }
 
@@ -119,10 +121,11 @@ void SlowLinks::close_observations(bool whole_step, Duration now) {
         if (!whole_step && !edge.test.is_blatant(edge.sent, context.sharing)) continue;
         if (whole_step) context.peer_cost = (*cohort++)->front();
         edge.test.observe(edge.sent, context);
-        if (!edge.test.is_suspect()) {
-          edge.normal_from = edge.started_at;
-          edge.normal_size = edge.sent.message_size();
-        }
+        edge.observed_from = edge.started_at;
+        edge.feels_ports = edge.sent.message_size() >= kBulkMessage && !crosses_thin_uplink(from, edge);
+        edge.port_rate =
+            busy_lanes(view_.report(from), edge.communicator, edge.transport, &LaneCounters::sends_done) /
+            edge.sent.cost();
       } else if (!whole_step) {
         continue;
       }
@@ -148,13 +151,16 @@ std::uint64_t SlowLinks::cohort_of(Rank from, const Watched& edge) const {
       busy_lanes(view_.report(edge.to), edge.communicator, edge.transport, &LaneCounters::receives_done));
 }
 
+bool SlowLinks::crosses_thin_uplink(Rank from, const Watched& edge) const {
+  const Manifest& manifest = view_.manifest();
+  return edge.transport == Transport::kNic && manifest.oversubscription > 1 &&
+         manifest.ranks[from].leaf != manifest.ranks[edge.to].leaf;
+}
+
 EdgeTest::Context SlowLinks::context_of(Rank from, const Watched& edge) const {
   const Manifest& manifest = view_.manifest();
-  double others = 1;
-  if (edge.transport == Transport::kNic) {
-    others = ranks_on_nic_[manifest.ranks[from].nic];
-    if (manifest.ranks[from].leaf != manifest.ranks[edge.to].leaf) others *= manifest.oversubscription;
-  }
+  double others = edge.transport == Transport::kNic ? ranks_on_nic_[manifest.ranks[from].nic] : 1;
+  if (crosses_thin_uplink(from, edge)) others *= manifest.oversubscription;
   const auto communicators =
       std::ranges::count_if(view_.report(from).communicators, [&](const CommunicatorReport& c) {
         return std::ranges::any_of(c.lanes, [&](const Lane& lane) {
@@ -168,14 +174,29 @@ EdgeTest::Context SlowLinks::context_of(Rank from, const Watched& edge) const {
           .start = edge.started_at};
 }
 
-std::set<Port> SlowLinks::healthy_ports(Transport transport, Duration since, double message_size) const {
-  std::set<Port> ports;
+/// A normal edge clears its ports. But one that is held back anyway, by latency or by an uplink, might not notice
+/// a fault, and clears a port only by being faster than the port's slow edges.
+std::set<Port> SlowLinks::healthy_ports(Transport transport, Duration since) const {
+  constexpr double kClearlyFaster = 1.15;
+  std::map<Port, double> slow_rates;
+  std::map<Port, double> normal_rates;
+  double slowest = HUGE_VAL;
   for (Rank from = 0; from < view_.ranks(); ++from) {
     for (const Watched& edge : edges_[from]) {
-      if (edge.transport != transport || edge.test.is_suspect() || edge.normal_from <= since) continue;
-      if (2 * edge.normal_size < std::min(message_size, kBulkMessage)) continue;
-      ports.insert({port_of(view_.manifest(), from, transport), port_of(view_.manifest(), edge.to, transport)});
+      const bool is_slow = edge.test.is_suspect();
+      if (edge.transport != transport || (!is_slow && edge.observed_from <= since)) continue;
+      if (is_slow) slowest = std::min(slowest, edge.port_rate);
+      for (const Rank end : {from, edge.to}) {
+        double& best = (is_slow ? slow_rates : normal_rates)[port_of(view_.manifest(), end, transport)];
+        best = std::max(best, !is_slow && edge.feels_ports ? HUGE_VAL : edge.port_rate);
+      }
     }
+  }
+  std::set<Port> ports;
+  for (const auto& [port, rate] : normal_rates) {
+    const auto slow = slow_rates.find(port);
+    if (rate > kClearlyFaster * (slow == slow_rates.end() ? slowest : slow->second))
+      ports.insert(ports.end(), port);
   }
   return ports;
 }
@@ -184,7 +205,7 @@ void SlowLinks::find_on(Transport transport, Duration now, Findings& findings) c
   LinkEvidence evidence{transport};
   std::vector<const Watched*> suspects;
   Duration since = kNever;
-  double message_size = kBulkMessage;
+
   for (Rank from = 0; from < view_.ranks(); ++from) {
     for (const Watched& edge : edges_[from]) {
       if (edge.transport != transport || !edge.test.is_suspect()) continue;
@@ -192,7 +213,6 @@ void SlowLinks::find_on(Transport transport, Duration now, Findings& findings) c
       suspects.push_back(&edge);
       if (!edge.test.is_confirmed()) continue;
       since = since == kNever ? edge.test.suspect_since() : std::max(since, edge.test.suspect_since());
-      message_size = std::min(message_size, edge.test.message_size());
     }
   }
   for (const auto& [key, flapping] : flapping_) {
@@ -205,7 +225,7 @@ void SlowLinks::find_on(Transport transport, Duration now, Findings& findings) c
     }
   }
   if (since == kNever && evidence.bad_ports.empty()) return;
-  evidence.healthy_ports = healthy_ports(transport, since, message_size);
+  evidence.healthy_ports = healthy_ports(transport, since);
 
   for (const LinkCulprit& culprit : blame_links(view_, evidence)) {
     Finding finding{.fault_class = FaultClass::kS2, .ranks = culprit.ranks, .component = culprit.component};
@@ -225,9 +245,14 @@ void SlowLinks::find_on(Transport transport, Duration now, Findings& findings) c
     };
     const int worst = std::ranges::max(culprit.edges, {}, merit);
     const EdgeTest& test = suspects[worst]->test;
-    // A whole step of other traffic may yet clear one end. If it clears both, the edge is only contended.
-    const bool may_become_clear = culprit.is_ambiguous && closes_.front() <= test.suspect_since();
-    if (!test.is_confirmed() || may_become_clear || (culprit.is_ambiguous && culprit.looks_healthy)) continue;
+    // A whole step of other traffic may yet clear one end, or some of the ports.
+    const bool may_become_clear =
+        (culprit.is_ambiguous || culprit.has_many_ports) && closes_.front() <= test.suspect_since();
+    const bool is_blatant =
+        std::ranges::any_of(culprit.edges, [&](int i) { return suspects[i]->test.was_blatant(); });
+    const bool is_contended = culprit.looks_healthy && (culprit.is_ambiguous || !is_blatant);
+    const bool is_known = std::ranges::includes(reported_, culprit.ranks);
+    if (!test.is_confirmed() || (!is_known && (may_become_clear || is_contended))) continue;
     finding.since = test.suspect_since();
     finding.severity = test.slowdown();
     finding.evidence = as_sentence(fmt::format(

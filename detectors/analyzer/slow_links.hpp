@@ -27,9 +27,10 @@ class SlowLinks {
     Sent sent;  ///< since `started_at`
     Duration started_at{};
     EdgeTest test;
-    // The last observation that was normal.
-    Duration normal_from{-1};
-    double normal_size = 0;
+    // Of the last observation: when it began, and the rate that it proves its ports to have at least.
+    Duration observed_from{-1};
+    double port_rate = 0;
+    bool feels_ports = false;  ///< its time is set by its ports, not by latency or an uplink
   };
 
   struct Flapping {
@@ -46,13 +47,15 @@ class SlowLinks {
   std::uint64_t cohort_of(Rank from, const Watched& edge) const;
   EdgeTest::Context context_of(Rank from, const Watched& edge) const;
   void find_on(Transport transport, Duration now, Findings& findings) const;
-  std::set<Port> healthy_ports(Transport transport, Duration since, double message_size) const;
+  bool crosses_thin_uplink(Rank from, const Watched& edge) const;
+  std::set<Port> healthy_ports(Transport transport, Duration since) const;
 
   const JobView& view_;
   Duration shortest_window_;
   std::vector<std::vector<Watched>> edges_;  ///< by sender
   std::vector<int> ranks_on_nic_;
   std::map<std::pair<Transport, Rank>, Flapping> flapping_;
+  Ranks reported_;  ///< at the last tick
   std::uint64_t steps_ = 0;
   std::uint64_t steps_at_close_ = 0;
   Duration looked_at_{};

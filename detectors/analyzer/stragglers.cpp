@@ -5,12 +5,18 @@
 namespace faultline::analyzer {
 namespace {
 
+using Reference = PaceComparison::Reference;
+
 constexpr const char* kStepSeries = "step";
 constexpr const char* kPastSeries = "past";
 
 // A GPU is a straggler from this far behind, or from this many times the usual spread if that is more.
 constexpr double kLeastExcess = 0.055;
 constexpr double kLeastSpreads = 5;
+constexpr double kLeastAcrossSamples = 0.25;
+
+// An estimate from this few windows is doubled.
+constexpr double kWindowsToSettle = 3;
 
 void add_milestones(WindowCutter& cutter, const Ranks& ranks, const Report& report,
                     const Sample<Milestone>& sample) {
@@ -32,19 +38,21 @@ Stragglers::Stragglers(const JobView& view, Duration shortest_window) : view_(vi
     const bool are_peers = info.ranks.size() > 1 && std::ranges::all_of(info.ranks, [&](Rank rank) {
                              return manifest.ranks[rank].role == role;
                            });
-    of_communicator_.push_back(are_peers ? &add_series(info.ranks, info.label, shortest_window) : nullptr);
+    const Span span = info.shares_input ? Span::kSameSamples : Span::kOtherSamples;
+    of_communicator_.push_back(are_peers ? &add_series(info.ranks, info.label, span, shortest_window) : nullptr);
   }
   for (const Ranks& ranks : view.roles()) {
-    Series& series = add_series(ranks, kStepSeries, shortest_window);
-    series.with_past.emplace(static_cast<int>(ranks.size()), PaceComparison::Reference::kOwnPast);
+    Series& series = add_series(ranks, kStepSeries, Span::kWholeSteps, shortest_window);
+    series.with_past.emplace(static_cast<int>(ranks.size()), Reference::kOwnPast);
     of_role_.push_back(&series);
   }
 }
 
-Stragglers::Series& Stragglers::add_series(const Ranks& ranks, std::string kind, Duration shortest_window) {
+Stragglers::Series& Stragglers::add_series(const Ranks& ranks, std::string kind, Span span,
+                                           Duration shortest_window) {
   const auto members = static_cast<int>(ranks.size());
   return series_.emplace_back(
-      Series{&ranks, std::move(kind), {members, shortest_window}, {members, PaceComparison::Reference::kPeers}});
+      Series{&ranks, std::move(kind), span, {members, shortest_window}, {members, Reference::kPeers}});
 }
 
 void Stragglers::observe(const Report& report) {
@@ -56,25 +64,44 @@ void Stragglers::observe(const Report& report) {
   add_milestones(steps.cutter, *steps.ranks, report, report.step_milestones);
 }
 
-/// The GPUs are the same in every series, so the kind that shows the least spread has the least else mixed in.
-double Stragglers::least_excess() const {
-  std::map<std::string_view, std::vector<double>> spreads;
+std::map<std::string_view, Stragglers::Pool> Stragglers::pools() const {
+  std::map<std::string_view, std::array<std::vector<double>, 2>> values;
   for (const Series& series : series_) {
-    if (const std::optional<double> spread = series.with_peers.spread()) spreads[series.kind].push_back(*spread);
+    auto& [spreads, disagreements] = values[series.kind];
+    if (const std::optional<double> spread = series.with_peers.spread()) spreads.push_back(*spread);
+    if (const std::optional<double> apart = series.with_peers.disagreement()) disagreements.push_back(*apart);
   }
-  std::optional<double> least;
-  for (auto& [kind, values] : spreads) least = std::min(quantile(values, 0.5), least.value_or(1));
-  return std::max(kLeastExcess, kLeastSpreads * least.value_or(0));
+  const auto median = [](std::vector<double>& all) {
+    return all.empty() ? std::nullopt : std::optional(quantile(all, 0.5));
+  };
+  std::map<std::string_view, Pool> pools;
+  for (auto& [kind, lists] : values) pools[kind] = {median(lists[0]), median(lists[1])};
+  return pools;
+}
+
+void Stragglers::test(Series& series, const Window& window, const Pool& pool, double least_excess) {
+  // Within a step, one slow pass or one long sequence can fill many windows, so nothing is sure to average out.
+  std::optional<double> lasting_error = series.span == Span::kWholeSteps ? std::optional(0.0) : pool.disagreement;
+  const std::size_t windows = series.with_peers.windows();
+  if (lasting_error) *lasting_error *= 1 + kWindowsToSettle / static_cast<double>(windows + 1);
+  if (series.span == Span::kOtherSamples) least_excess = std::max(least_excess, kLeastAcrossSamples);
+  series.with_peers.observe(window, least_excess, lasting_error, pause_rates_[series.kind]);
+  if (series.with_past) series.with_past->observe(window, kLeastExcess, 0, pause_rates_[kPastSeries]);
 }
 
 Findings Stragglers::find(Duration now) {
-  const double least_over_peers = least_excess();
+  // The GPUs are the same in every series, so the kind that shows the least spread has the least else mixed in.
+  const std::map<std::string_view, Pool> by_kind = pools();
+  std::optional<double> spread;
+  for (const auto& [kind, pool] : by_kind) {
+    if (pool.spread) spread = std::min(*pool.spread, spread.value_or(*pool.spread));
+  }
+  const double least_excess = std::max(kLeastExcess, kLeastSpreads * spread.value_or(0));
+
   std::map<Rank, Finding> by_rank;
   for (Series& series : series_) {
-    if (const std::optional<Window> window = series.cutter.cut(now)) {
-      series.with_peers.observe(*window, least_over_peers, pause_rates_[series.kind]);
-      if (series.with_past) series.with_past->observe(*window, kLeastExcess, pause_rates_[kPastSeries]);
-    }
+    if (const std::optional<Window> window = series.cutter.cut(now))
+      test(series, *window, by_kind.at(series.kind), least_excess);
     collect(series, series.with_peers, series.with_past ? "the ranks with the same program" : "", by_rank);
     if (series.with_past) collect(series, *series.with_past, "in its earlier steps", by_rank);
   }
@@ -105,7 +132,8 @@ void Stragglers::collect(const Series& series, const PaceComparison& comparison,
                       .ranks = {rank},
                       .component = component,
                       .since = lag->since,
-                      .severity = lag->factor,
+                      // A pause is a different share of each series' windows.
+                      .severity = member.gpu.lag() ? lag->factor : 1,
                       .evidence = as_sentence(fmt::format(
                           "{} takes {:.2f} times as long as {} for the same work, not counting waits, in {} "
                           "windows running; {}",

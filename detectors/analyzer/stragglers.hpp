@@ -18,16 +18,27 @@ class Stragglers {
   Findings find(Duration now);
 
  private:
+  /// What a series' windows cover, which decides what can differ between healthy members.
+  enum class Span { kWholeSteps, kSameSamples, kOtherSamples };
+
+  /// What the series of one kind have in common.
+  struct Pool {
+    std::optional<double> spread;
+    std::optional<double> disagreement;
+  };
+
   struct Series {
     const Ranks* ranks;
     std::string kind;  ///< series of one kind have like windows, and pool what they learn
+    Span span;
     WindowCutter cutter;
     PaceComparison with_peers;
     std::optional<PaceComparison> with_past;
   };
 
-  Series& add_series(const Ranks& ranks, std::string kind, Duration shortest_window);
-  double least_excess() const;
+  Series& add_series(const Ranks& ranks, std::string kind, Span span, Duration shortest_window);
+  std::map<std::string_view, Pool> pools() const;
+  void test(Series& series, const Window& window, const Pool& pool, double least_excess);
   void collect(const Series& series, const PaceComparison& comparison, const std::string& reference,
                std::map<Rank, Finding>& findings) const;
 

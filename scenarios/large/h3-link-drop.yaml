@@ -1,0 +1,20 @@
+# One of 4,096 NICs goes down.
+version: 1
+name: h3-link-drop
+seed: 1
+duration: 55s
+cluster:
+  nodes: 512
+  gpus_per_node: 8
+  gpu: h100
+  nic: {per_node: 8, bandwidth: 400Gbps}
+  fabric: {kind: rail, nodes_per_leaf: 32, oversubscription: 1}
+workload:
+  model: llama3-70b
+  parallelism: {tp: 8, pp: 4, dp: 128}
+  sequence_length: 8192
+  global_batch: 2048
+faults:
+  - {kind: link_drop, rank: 3310, at: 20s}
+expect:
+  - {class: H3, ranks: [3310], within: 30s}

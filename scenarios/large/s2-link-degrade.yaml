@@ -1,0 +1,20 @@
+# One of 4,096 NICs falls to half its bandwidth.
+version: 1
+name: s2-link-degrade
+seed: 1
+duration: 55s
+cluster:
+  nodes: 512
+  gpus_per_node: 8
+  gpu: h100
+  nic: {per_node: 8, bandwidth: 400Gbps}
+  fabric: {kind: rail, nodes_per_leaf: 32, oversubscription: 1}
+workload:
+  model: llama3-70b
+  parallelism: {tp: 8, pp: 4, dp: 128}
+  sequence_length: 8192
+  global_batch: 2048
+faults:
+  - {kind: link_degrade, rank: 2048, at: 20s, factor: 2}
+expect:
+  - {class: S2, ranks: [2048], within: 30s}

@@ -1,0 +1,47 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# One program for each folder, linked against that folder's library.
+function(faultline_tests folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
+  list(TRANSFORM arg_SOURCES PREPEND ${folder}/)
+  add_executable(${folder}_tests ${arg_SOURCES})
+  target_include_directories(${folder}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${folder}_tests PRIVATE ${arg_LINKS} GTest::gmock GTest::gtest_main)
+  target_compile_definitions(${folder}_tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  # Optimising test bodies costs more time than it saves.
+  target_compile_options(${folder}_tests PRIVATE -O0)
+  gtest_discover_tests(${folder}_tests TEST_PREFIX ${folder}. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
+                       DISCOVERY_TIMEOUT 60)
+endfunction()
+
+faultline_tests(core LINKS faultline::core
+  SOURCES probe_test.cpp recording_test.cpp schedule_test.cpp units_test.cpp workload_test.cpp)
+faultline_tests(faults LINKS faultline::faults SOURCES timeline_test.cpp)
+faultline_tests(detectors LINKS faultline::detectors SOURCES analyzer_parts_test.cpp baselines_test.cpp)
+faultline_tests(sim LINKS faultline::experiment SOURCES fidelity_test.cpp timing_test.cpp)
+faultline_tests(experiment LINKS faultline::report SOURCES diagnosis_test.cpp load_test.cpp score_test.cpp)
+faultline_tests(cli LINKS faultline::core nlohmann_json::nlohmann_json SOURCES cli_test.cpp)
+target_compile_definitions(cli_tests PRIVATE PROGRAM="$<TARGET_FILE:faultline>")
+add_dependencies(cli_tests faultline)
+
+# Every example is a test of its own `expect`.
+file(GLOB_RECURSE scenarios CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/scenarios/*.yaml)
+foreach(scenario IN LISTS scenarios)
+  add_test(NAME ${scenario} COMMAND faultline run ${scenario} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${scenario} PROPERTIES PASS_REGULAR_EXPRESSION "\nPASSED: ")
+  if(scenario MATCHES "/large/")
+    set_tests_properties(${scenario} PROPERTIES LABELS large)
+  endif()
+endforeach()
+
+# A detector that reaches for the injected faults must not compile, and none may link them in another way.
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/peek.cpp "#include \"faultline/faults/truth.hpp\"\n")
+add_library(peeking_detector OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/peek.cpp)
+target_link_libraries(peeking_detector PRIVATE faultline::detectors)
+add_test(NAME layers.DetectorsCannotIncludeFaults
+         COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target peeking_detector)
+set_tests_properties(layers.DetectorsCannotIncludeFaults PROPERTIES RUN_SERIAL ON
+                     PASS_REGULAR_EXPRESSION "faults/truth.hpp.*(No such file|not found)")
+get_target_property(detector_links faultline_detectors LINK_LIBRARIES)
+add_test(NAME layers.DetectorsLinkOnlyCore COMMAND test "${detector_links}" = "faultline::core")

@@ -1,0 +1,187 @@
+#include <algorithm>
+#include <numeric>
+#include <random>
+#include <set>
+
+#include <gtest/gtest.h>
+
+#include "faultline/core/comm/communicator.hpp"
+#include "faultline/core/comm/itinerary.hpp"
+
+namespace faultline {
+namespace {
+
+using Buffer = std::vector<std::uint32_t>;
+
+/// Runs a schedule on real buffers by its own rule: a message moves once both ends are in its round. Which of the
+/// possible messages moves next is left to chance, so a schedule that needs a lucky order fails.
+class Execution {
+ public:
+  Execution(const Schedule& schedule, std::vector<Buffer>& buffers)
+      : schedule_(schedule), itinerary_(schedule), buffers_(buffers), sent_(schedule.connections().size()) {}
+
+  /// False on a deadlock.
+  bool run(std::mt19937& random) {
+    for (int member = 0; member < schedule_.members(); ++member) {
+      const LocalCopy copy = schedule_.local_copy(member);
+      deliver({copy.source, copy.destination}, member, member);
+    }
+    std::vector<int> unfinished(sent_.size());
+    std::iota(unfinished.begin(), unfinished.end(), 0);
+    for (bool moved = true; moved;) {
+      moved = false;
+      std::ranges::shuffle(unfinished, random);
+      for (const int i : unfinished) moved = try_message(i) || moved;
+      std::erase_if(unfinished, [&](int i) { return sent_[i] == schedule_.messages_per_connection(); });
+    }
+    return unfinished.empty();
+  }
+
+  std::uint64_t elements_moved() const { return elements_moved_; }
+
+ private:
+  int next_round(int i) const {
+    return sent_[i] == schedule_.messages_per_connection() ? kNoRound
+                                                           : schedule_.connections()[i].first_round + sent_[i];
+  }
+
+  bool try_message(int i) {
+    const Connection& connection = schedule_.connections()[i];
+    for (const int member : {connection.from, connection.to}) {
+      for (const int other : itinerary_.connections(member, connection.channel)) {
+        if (next_round(other) < next_round(i)) return false;
+      }
+    }
+    const Message message = schedule_.message(connection, sent_[i]++);
+    deliver(message, connection.from, connection.to);
+    elements_moved_ += message.source.count;
+    return true;
+  }
+
+  void deliver(const Message& message, int from, int to) {
+    for (std::uint64_t k = 0; k < message.source.count; ++k) {
+      std::uint32_t& target = buffers_[to].at(message.destination + k);
+      target = buffers_[from].at(message.source.offset + k) + (message.reduce ? target : 0);
+    }
+  }
+
+  const Schedule& schedule_;
+  Itinerary itinerary_;
+  std::vector<Buffer>& buffers_;
+  std::vector<int> sent_;
+  std::uint64_t elements_moved_ = 0;
+};
+
+Communicator world_of(int nodes, int gpus, int nics, const CommunicatorSettings& settings) {
+  const Cluster cluster{.nodes = nodes, .gpus_per_node = gpus, .nvlink_domain = gpus, .nic = {.per_node = nics}};
+  Ranks ranks(cluster.ranks());
+  std::iota(ranks.begin(), ranks.end(), 0);
+  return {cluster, ranks, settings};
+}
+
+/// What element `k` of a member's buffer must be afterwards, from the op's definition. Absent where it is free.
+std::optional<std::uint32_t> expected(Op op, const std::vector<Buffer>& inputs, int member, std::uint64_t k) {
+  const std::uint64_t members = inputs.size();
+  const std::uint64_t size = inputs[0].size();
+  int owner = 0;
+  if (op == Op::kAllGather || op == Op::kReduceScatter) {
+    while (Slice{0, size}.part(owner, members).offset + Slice{0, size}.part(owner, members).count <= k) ++owner;
+  }
+  if (op == Op::kReduceScatter && owner != member) return std::nullopt;
+  if (op == Op::kAllGather || op == Op::kBroadcast) return inputs[owner][k];
+  if (op == Op::kAllToAll || op == Op::kSendRecv) {
+    if (k < size / 2) return inputs[member][k];
+    if (op == Op::kSendRecv) return member == 1 ? std::optional(inputs[0][k - size / 2]) : std::nullopt;
+    const std::uint64_t part = size / 2 / members;
+    return inputs[(k - size / 2) / part][member * part + k % part];
+  }
+  std::uint32_t sum = 0;
+  for (const Buffer& input : inputs) sum += input[k];
+  return sum;
+}
+
+void prove(const Communicator& communicator, Op op, std::uint64_t elements) {
+  SCOPED_TRACE(testing::Message() << name_of(op) << " of " << elements << " among " << communicator.size());
+  std::mt19937 random(elements);
+  const auto schedule = communicator.schedule({op, DataType::kFloat32, Bytes{4 * elements}});
+  std::vector inputs(schedule->members(), Buffer(schedule->buffer_elements()));
+  for (Buffer& input : inputs) std::ranges::generate(input, std::ref(random));
+  ASSERT_GE(schedule->buffer_elements(), elements);
+
+  std::vector<Buffer> outputs = inputs;
+  Execution execution(*schedule, outputs);
+  ASSERT_TRUE(execution.run(random));
+  for (int member = 0; member < schedule->members(); ++member) {
+    for (std::uint64_t k = 0; k < schedule->buffer_elements(); ++k) {
+      const std::optional<std::uint32_t> right = expected(op, inputs, member, k);
+      if (right && outputs[member][k] != *right) FAIL() << "member " << member << ", element " << k;
+    }
+  }
+  // The simulator prices a connection by this figure alone.
+  std::uint64_t declared = 0;
+  for (const Connection& connection : schedule->connections()) declared += connection.elements;
+  EXPECT_EQ(declared, execution.elements_moved());
+}
+
+class EveryOp : public testing::TestWithParam<std::pair<Op, Algorithm>> {};
+
+TEST_P(EveryOp, GivesTheRightBuffersForOddSizesAndRankCounts) {
+  const auto [op, algorithm] = GetParam();
+  using Shape = std::array<int, 3>;
+  for (const auto& [nodes, gpus, nics] : {Shape{1, 1, 1}, Shape{2, 1, 1}, Shape{3, 1, 1}, Shape{7, 1, 1},
+                                          Shape{13, 1, 1}, Shape{1, 5, 5}, Shape{3, 3, 2}, Shape{4, 4, 4}}) {
+    for (const int channels : {1, 2, 5}) {
+      const Communicator communicator = world_of(nodes, gpus, nics, {algorithm, channels});
+      for (const std::uint64_t elements : {1, 7, 64, 211})
+        prove(communicator, op, op == Op::kBarrier ? 1 : elements);
+    }
+  }
+  // Large enough to be cut into chunks.
+  prove(world_of(3, 2, 2, {algorithm}), op, 100'003);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Schedule, EveryOp,
+    testing::Values(std::pair(Op::kAllReduce, Algorithm::kRing), std::pair(Op::kAllReduce, Algorithm::kTree),
+                    std::pair(Op::kAllGather, Algorithm::kAuto), std::pair(Op::kReduceScatter, Algorithm::kAuto),
+                    std::pair(Op::kBroadcast, Algorithm::kAuto), std::pair(Op::kAllToAll, Algorithm::kAuto),
+                    std::pair(Op::kSendRecv, Algorithm::kAuto), std::pair(Op::kBarrier, Algorithm::kAuto)),
+    [](const auto& test) {
+      return std::string(name_of(test.param.first)).append("_").append(name_of(test.param.second));
+    });
+
+TEST(Schedule, NoRankIsAnInnerNodeOfBothTrees) {
+  for (int nodes = 2; nodes <= 33; ++nodes) {
+    const auto schedule =
+        world_of(nodes, 1, 1, {Algorithm::kTree, 2}).schedule({Op::kAllReduce, DataType::kFloat32, {1 << 20}});
+    std::array<std::multiset<int>, 2> parents;
+    for (const Connection& connection : schedule->connections()) {
+      if (schedule->message(connection, 0).reduce) parents[connection.channel].insert(connection.to);
+    }
+    for (const int parent : parents[0]) {
+      EXPECT_LE(parents[0].count(parent), 2U);
+      EXPECT_FALSE(parents[1].contains(parent)) << nodes << " nodes";
+    }
+  }
+}
+
+TEST(Schedule, RingsUseEveryNicOnceAndStayOnTheirRail) {
+  const auto schedule =
+      world_of(4, 8, 8, {Algorithm::kRing}).schedule({Op::kAllReduce, DataType::kFloat32, {1 << 30}});
+  std::multiset<int> senders;
+  for (const Connection& connection : schedule->connections()) {
+    if (connection.from / 8 == connection.to / 8) continue;
+    EXPECT_EQ(connection.from % 8, connection.to % 8);
+    senders.insert(connection.from);
+  }
+  for (int rank = 0; rank < 32; ++rank) EXPECT_EQ(senders.count(rank), 1U);
+}
+
+TEST(Schedule, ChoosesTheTreeForSmallMessagesOnManyNodes) {
+  const Communicator communicator = world_of(64, 1, 1, {});
+  EXPECT_EQ(communicator.all_reduce_algorithm({Op::kAllReduce, DataType::kFloat32, {1024}}), Algorithm::kTree);
+  EXPECT_EQ(communicator.all_reduce_algorithm({Op::kAllReduce, DataType::kFloat32, {1 << 30}}), Algorithm::kRing);
+}
+
+}  // namespace
+}  // namespace faultline

@@ -1,0 +1,78 @@
+#include <gtest/gtest.h>
+
+#include "faultline/detectors/analyzer/ledger.hpp"
+#include "faultline/detectors/analyzer/link_blame.hpp"
+#include "faultline/detectors/analyzer/wait_graph.hpp"
+
+namespace faultline::analyzer {
+namespace {
+
+TEST(WaitGraph, FollowsWaitsAcrossGroupsToTheOrigin) {
+  WaitGraph graph(8);
+  graph.add({{0, 1, 2}, {3}});
+  graph.add({{4, 5}, {0, 1}});
+  EXPECT_EQ(graph.origins(), Ranks{3});
+  EXPECT_EQ(graph.held_up_by({3}), (Ranks{0, 1, 2, 4, 5}));
+  EXPECT_EQ(graph.deadlocked(), Ranks{});
+}
+
+TEST(WaitGraph, ADeadlockHoldsNeitherItsVictimsNorThoseItWaitsFor) {
+  WaitGraph graph(8);
+  graph.add({{0}, {1, 6}});
+  graph.add({{1}, {2}});
+  graph.add({{2, 3}, {0}});
+  graph.add({{4}, {3}});
+  EXPECT_EQ(graph.deadlocked(), (Ranks{0, 1, 2}));
+}
+
+/// Four nodes of two GPUs, on two rails.
+std::vector<LinkCulprit> blame(const LinkEvidence& evidence) {
+  Manifest manifest{.hosts = {"a", "b", "c", "d"}};
+  for (int rank = 0; rank < 8; ++rank) manifest.ranks.push_back({rank / 2, rank % 2, rank, rank % 2});
+  return blame_links(JobView(manifest), evidence);
+}
+
+TEST(LinkBlame, NamesTheSmallestPartThatExplainsAllEdges) {
+  const auto only = [](std::vector<Edge> edges) {
+    const std::vector<LinkCulprit> culprits = blame({.bad_edges = std::move(edges)});
+    return culprits.size() == 1 ? std::pair(culprits[0].ranks, culprits[0].component)
+                                : std::pair(Ranks{}, Component::kUnknown);
+  };
+  EXPECT_EQ(only({{0, 2}, {2, 4}}), std::pair(Ranks{2}, Component::kNic));
+  EXPECT_EQ(only({{0, 2}, {2, 4}, {1, 3}, {3, 5}}), std::pair(Ranks{2, 3}, Component::kNic));
+  EXPECT_EQ(only({{0, 2}, {2, 4}, {4, 6}, {6, 0}}), std::pair(Ranks{0, 2, 4, 6}, Component::kSwitch));
+}
+
+TEST(LinkBlame, OneEdgeMeansBothEndsUntilSomethingDecides) {
+  EXPECT_EQ(blame({.bad_edges = {{0, 2}}}).at(0).ranks, (Ranks{0, 2}));
+  EXPECT_EQ(blame({.bad_edges = {{0, 2}}, .healthy_ports = {0}}).at(0).ranks, Ranks{2});
+  EXPECT_EQ(blame({.bad_edges = {{0, 2}}, .bad_ports = {0}}).at(0).ranks, Ranks{0});
+}
+
+TEST(Ledger, RefinesInPlaceAndClears) {
+  const Finding compute{FaultClass::kS1, {3}, Component::kGpu, 1s, 1.5, "Compute."};
+  const Finding link{FaultClass::kS2, {3}, Component::kNic, 2s, 4, "Link."};
+  Ledger ledger;
+  ledger.update({compute}, 5s);
+  ledger.update({compute, link}, 6s);
+  ledger.update({link}, 7s);
+  ledger.update({}, 8s);
+  const Diagnosis both{FaultClass::kS3, {3}, Component::kGpu, Action::kDrain, "Compute. Link.", 5s, 6s, 8s};
+  EXPECT_EQ(ledger.diagnoses(), std::vector{both});
+}
+
+TEST(Ledger, JoinsRanksOnlyIfTheyFailedTogetherAndAlike) {
+  const auto diagnoses = [](Duration since, double severity) {
+    const Finding first{FaultClass::kS1, {3}, Component::kGpu, 1s, 1.5};
+    Ledger ledger;
+    ledger.update({first}, 5s);
+    ledger.update({first, {FaultClass::kS1, {4}, Component::kGpu, since, severity}}, 60s);
+    return ledger.diagnoses().size();
+  };
+  EXPECT_EQ(diagnoses(2s, 1.52), 1U);
+  EXPECT_EQ(diagnoses(50s, 1.52), 2U);
+  EXPECT_EQ(diagnoses(2s, 3), 2U);
+}
+
+}  // namespace
+}  // namespace faultline::analyzer

@@ -1,0 +1,128 @@
+#include "faultline/experiment/scenario/load.hpp"
+
+#include <filesystem>
+
+#include <gmock/gmock.h>
+
+#include "faultline/core/error.hpp"
+#include "faultline/report/scenario_text.hpp"
+
+namespace faultline {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+constexpr const char* kClean = R"(name: clean
+duration: 90min
+cluster:
+  nodes: 4
+  gpu: h100
+  nic: {bandwidth: 400Gbps}
+workload:
+  parallelism: {tp: 8, dp: 4}
+  step:
+    - {op: compute, time: 50ms}
+    - {op: all_reduce, size: 4MiB, group: dp}
+faults:
+  - {kind: link_drop, rank: 5, at: 1min}
+)";
+
+std::string error_of(const std::string& text, const std::vector<std::string>& overrides = {}) {
+  try {
+    parse_scenario(text, "job.yaml", overrides);
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
+std::string error_with(const std::string& from, const std::string& to) {
+  std::string text = kClean;
+  return error_of(text.replace(text.find(from), from.size(), to));
+}
+
+TEST(Load, AnUnknownKeySuggestsTheNearest) {
+  EXPECT_EQ(error_with("nodes", "ndoes"), "job.yaml:4: cluster.ndoes: unknown key 'ndoes'; did you mean 'nodes'?");
+  EXPECT_THAT(error_with("link_drop", "link_dorp"),
+              AllOf(StartsWith("job.yaml:13: faults[0].kind"), HasSubstr("'link_drop'?")));
+}
+
+TEST(Load, ALayoutThatDoesNotFitShowsBothNumbers) {
+  EXPECT_THAT(error_with("dp: 4", "dp: 6"),
+              AllOf(StartsWith("job.yaml:8: workload.parallelism"), HasSubstr("48 ranks"), HasSubstr("32 GPUs"),
+                    HasSubstr("set dp to 4")));
+}
+
+TEST(Load, EachMistakeNamesItsLineItsKeyAndItsCause) {
+  const std::vector<std::array<const char*, 4>> mistakes{
+      {"50ms", "50", "job.yaml:10: workload.step[0].time", "no unit"},
+      {"400Gbps", "400gb", "job.yaml:6: cluster.nic.bandwidth", "bits or bytes"},
+      {"rank: 5", "rank: 32", "job.yaml:13: faults[0].rank", "use 0 to 31"},
+      {"rank: 5", "switch: 8", "job.yaml:13: faults[0].switch", "8 leaf switches"},
+      {"rank: 5", "rank: 5, node: 1", "job.yaml:13: faults[0]", "exactly one target"},
+      {"at: 1min", "at: 2h", "job.yaml:13: faults[0].at", "the run ends at 90min"},
+      {"at: 1min", "at: 1min, factor: 2", "job.yaml:13: faults[0].factor", "link_drop has no 'factor'"},
+      {"link_drop", "throttle", "job.yaml:13: faults[0].factor", "a value is needed"},
+      {"link_drop", "throttle, factor: 0.5", "job.yaml:13: faults[0].factor", "more than 1"},
+      {"nodes: 4", "nodes: 4.5", "job.yaml:4: cluster.nodes", "whole number"},
+      {"gpu: h100", "nodes: 5", "job.yaml:5", "given twice"},
+      {"name: clean", "version: 2", "job.yaml:1: version", "newer"},
+      {"name: clean", "recovery: {policy: replace}", "job.yaml:1: recovery", "does not have"},
+      {"  gpu: h100", "\tgpu: h100", "job.yaml:5", "not valid YAML"}};
+  for (const auto& [from, to, place, cause] : mistakes) {
+    EXPECT_THAT(error_with(from, to), AllOf(StartsWith(place), HasSubstr(cause)));
+  }
+  EXPECT_THAT(error_of(""), HasSubstr("not a scenario"));
+}
+
+TEST(Load, RefusesFilesThatExpandWithoutBound) {
+  std::string bomb = "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n";
+  for (int level = 1; level < 10; ++level) {
+    bomb += "a" + std::to_string(level) + ": &a" + std::to_string(level) + " [";
+    for (int i = 0; i < 10; ++i) bomb += "*a" + std::to_string(level - 1) + ", ";
+    bomb += "x]\n";
+  }
+  EXPECT_THAT(error_of(bomb), HasSubstr("expands to more than"));
+  EXPECT_THAT(error_of("a: &a [*a]"), HasSubstr("nesting"));
+  EXPECT_THAT(
+      error_with("{op: compute, time: 50ms}", "{repeat: 9999, step: [{repeat: 9999, step: [{op: barrier}]}]}"),
+      HasSubstr("unrolls"));
+}
+
+TEST(Load, AFileAsPeopleTypeItEqualsTheCleanOne) {
+  const std::string typed =
+      "\xef\xbb\xbf---\r\nname: clean\r\nduration: 1h30m\r\ncluster: {<<: {nodes: 9, gpu: H100}, nodes: 4, nic: "
+      "{bandwidth: 50 GB/s}}\r\n"
+      "workload:\r\n  parallelism: {TP: 8}\r\n  step: [{op: Compute, time: 0.05 s}, {op: AllReduce, size: "
+      "4_096KiB, group: DP}]\r\n"
+      "faults: [{kind: link-drop, ranks: [5], at: 60s}]\r\n";
+  EXPECT_EQ(to_yaml(parse_scenario(typed, "a.yaml")), to_yaml(parse_scenario(kClean, "b.yaml")));
+}
+
+TEST(Load, OverridesReachIntoListsAndCreateKeys) {
+  const Scenario scenario =
+      parse_scenario(kClean, "job.yaml", {"faults.0.rank=7", "faults[0].silent=true", "workload.noise.jitter=3%"});
+  EXPECT_EQ(scenario.faults[0].target.ranks, Ranks{7});
+  EXPECT_TRUE(scenario.faults[0].silent);
+  EXPECT_EQ(scenario.workload.noise.jitter, 0.03);
+  EXPECT_THAT(error_of(kClean, {"cluster.ndoes=3"}),
+              StartsWith("--set cluster.ndoes=3: cluster.ndoes: unknown key"));
+  EXPECT_THAT(error_of(kClean, {"faults.1.at=3s"}), HasSubstr("a list of 1"));
+}
+
+TEST(Load, WhatCheckPrintsLoadsAsTheSameScenario) {
+  int files = 0;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(SOURCE_DIR "/scenarios")) {
+    if (!entry.is_regular_file()) continue;
+    const Scenario scenario = load_scenario(entry.path(), {R"(name="null: [a, #b]\n")"});
+    EXPECT_EQ(to_json(parse_scenario(to_yaml(scenario), "yaml")), to_json(scenario)) << entry.path();
+    EXPECT_EQ(to_yaml(parse_scenario(to_json(scenario), "json")), to_yaml(scenario)) << entry.path();
+    ++files;
+  }
+  EXPECT_GT(files, 16);
+}
+
+}  // namespace
+}  // namespace faultline

@@ -1,0 +1,120 @@
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include "faultline/experiment/run.hpp"
+#include "sim/simulated.hpp"
+
+namespace faultline {
+namespace {
+
+using sim::Fidelity;
+
+void expect_same_step_time(const std::string& yaml) {
+  EXPECT_NEAR(Simulated(yaml, Fidelity::kFlow).step_seconds() / Simulated(yaml, Fidelity::kStep).step_seconds(), 1,
+              0.03)
+      << yaml;
+}
+
+class FaultExample : public testing::TestWithParam<FaultKind> {};
+
+TEST_P(FaultExample, GetsTheSameDiagnosisAndStepTimeInBothFidelities) {
+  std::string file(GetParam().name);
+  std::ranges::replace(file, '_', '-');
+  const Scenario scenario = load_scenario(SOURCE_DIR "/scenarios/faults/" + file + ".yaml");
+  ASSERT_EQ(scenario.faults.at(0).kind->name, GetParam().name);
+  const RunResult flow = run_scenario(scenario, {.fidelity = Fidelity::kFlow});
+  const RunResult step = run_scenario(scenario, {.fidelity = Fidelity::kStep});
+  ASSERT_EQ(scenario.expect.value().size(), 1U);
+  EXPECT_EQ(flow.failures, std::vector<std::string>{});
+  EXPECT_EQ(step.failures, std::vector<std::string>{});
+  EXPECT_NEAR(ratio(flow.steps.median.value(), step.steps.median.value()), 1, 0.03);
+}
+
+INSTANTIATE_TEST_SUITE_P(Fidelity, FaultExample, testing::ValuesIn(fault_kinds().begin(), fault_kinds().end()),
+                         [](const auto& test) { return std::string(test.param.name); });
+
+TEST(Fidelity, AgreesOnEveryOpWithLittleComputeToHideBehind) {
+  for (const char* cluster : {"nodes: 6, gpus_per_node: 1", "nodes: 3, gpus_per_node: 4",
+                              "nodes: 4, gpus_per_node: 4, nic: {per_node: 1}"}) {
+    for (const char* op : {"all_reduce", "all_gather", "reduce_scatter", "broadcast", "all_to_all", "send_recv"}) {
+      for (const char* faults : {"", "{kind: link_degrade, rank: 4, at: 0s, factor: 3}"}) {
+        expect_same_step_time(
+            fmt::format("{{duration: 300ms, cluster: {{{}}}, faults: [{}], workload: {{step: [{{op: compute, "
+                        "time: 5ms}}, {{op: {}, size: 256MiB}}]}}}}",
+                        cluster, faults, op));
+      }
+    }
+  }
+}
+
+TEST(Fidelity, AgreesOnTrees) {
+  for (const char* cluster : {"nodes: 13, gpus_per_node: 1", "nodes: 4, gpus_per_node: 4"}) {
+    for (const char* size : {"64KiB", "64MiB"}) {
+      expect_same_step_time(
+          fmt::format("{{duration: 40ms, cluster: {{{}}}, communicator: {{algorithm: tree}}, workload: {{step: "
+                      "[{{op: compute, time: 1ms}}, {{op: all_reduce, size: {}}}]}}}}",
+                      cluster, size));
+    }
+  }
+}
+
+TEST(Fidelity, AgreesOnTransformersOf64Ranks) {
+  for (const char* layout : {"parallelism: {tp: 8, pp: 2}", "parallelism: {tp: 4, cp: 2, ep: 2}, zero: 3",
+                             "parallelism: {tp: 2, pp: 4}, zero: 0"}) {
+    expect_same_step_time(fmt::format(
+        "{{duration: 3s, cluster: {{nodes: 8, nic: {{bandwidth: 100Gbps}}, fabric: {{kind: fat_tree, "
+        "nodes_per_leaf: 2, oversubscription: 2}}}}, "
+        "workload: {{model: {{layers: 4, hidden: 8192, experts: 2, vocabulary: 32000}}, global_batch: 32, {}}}}}",
+        layout));
+  }
+}
+
+TEST(Fidelity, LeavesTheSameCountersInAHungJob) {
+  for (const char* op :
+       {"all_reduce, size: 8MiB", "all_reduce, size: 1KiB", "broadcast, size: 8MiB", "all_to_all, size: 8MiB"}) {
+    for (const char* fault : {"stall", "gpu_hang", "crash", "link_drop", "link_drop, link: nvlink", "mismatch"}) {
+      const std::string yaml = fmt::format(
+          "{{duration: 30s, cluster: {{nodes: 4, gpus_per_node: 2}}, faults: [{{rank: 3, at: 2.5s, kind: {}}}], "
+          "workload: {{step: [{{op: compute, time: 1s}}, {{op: {}}}]}}}}",
+          fault, op);
+      const Simulated flow(yaml, Fidelity::kFlow);
+      const Simulated step(yaml, Fidelity::kStep);
+      for (Rank rank = 0; rank < 8; ++rank) {
+        const auto counts = [&](const Simulated& run) {
+          const LaneCounters c = run.total(rank);
+          return std::array{run.reports[rank].communicators[0].completed,
+                            c.sends_posted,
+                            c.sends_started,
+                            c.sends_done,
+                            c.receives_posted,
+                            c.receives_done};
+        };
+        EXPECT_EQ(counts(flow), counts(step)) << yaml << " on rank " << rank;
+      }
+    }
+  }
+}
+
+TEST(Fidelity, FusingChangesNoCounterAndNoTime) {
+  const std::string yaml = R"(
+duration: 12s
+cluster: {nodes: 4}
+workload:
+  model: llama3-8b
+  parallelism: {tp: 8, pp: 2}
+  global_batch: 8
+  noise: {jitter: 2%, gpu_spread: 1%, sequence_imbalance: 5%, gc_pause: {every: 20s, takes: 50ms}}
+faults:
+  - {kind: throttle, rank: 3, at: 1.234s, for: 3s, factor: 1.7}
+  - {kind: link_flap, rank: 9, link: nvlink, at: 3.1s, for: 3s, period: 700ms, down: 30ms}
+  - {kind: stall, rank: 20, at: 7.77s, for: 1.5s}
+)";
+  const Simulated fused(yaml, Fidelity::kFlow, true);
+  const Simulated plain(yaml, Fidelity::kFlow, false);
+  EXPECT_GT(fused.steps.completed, 5U);
+  EXPECT_EQ(fused.steps.median, plain.steps.median);
+  EXPECT_TRUE(fused.reports == plain.reports);
+}
+
+}  // namespace
+}  // namespace faultline

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "faultline/experiment/scenario/load.hpp"
+#include "faultline/sim/simulate.hpp"
+
+namespace faultline {
+
+/// A scenario's run without detectors, and each rank's last report.
+class Simulated final : public TelemetrySink {
+ public:
+  Simulated(const std::string& yaml, sim::Fidelity fidelity, bool fuse = true) {
+    const Scenario scenario = parse_scenario(yaml, "test.yaml");
+    const Job job(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed);
+    Timeline timeline(scenario.faults, scenario.cluster);
+    reports.resize(job.ranks());
+    steps = sim::simulate(job, timeline, {scenario.duration, fidelity, scenario.telemetry, scenario.seed, fuse},
+                          *this);
+  }
+
+  void receive(const Report& report, Duration /*now*/) override { reports[report.rank] = report; }
+  void tick(Duration /*now*/) override {}
+
+  double step_seconds() const { return to_seconds(steps.median.value()); }
+
+  LaneCounters total(Rank rank) const {
+    LaneCounters sum;
+    for (const CommunicatorReport& communicator : reports[rank].communicators) {
+      for (const Lane& lane : communicator.lanes) sum += lane.counters;
+    }
+    return sum;
+  }
+
+  StepStatistics steps;
+  std::vector<Report> reports;
+};
+
+}  // namespace faultline
