@@ -6,7 +6,6 @@ namespace faultline {
 namespace {
 
 constexpr std::size_t kWidth = 100;
-constexpr std::size_t kMostDiagnoses = 8;
 
 std::string wrapped(std::string_view text, std::string_view indent) {
   std::string lines;
@@ -41,12 +40,21 @@ std::string judgement(const Verdict& verdict) {
 
 std::string text_of(const DetectorResult& detector) {
   std::string text = fmt::format("\n{}\n", detector.name);
-  for (std::size_t i = 0; i < std::min(detector.diagnoses.size(), kMostDiagnoses); ++i) {
-    text += fmt::format("  {}: {}\n", headline(detector.diagnoses[i]), judgement(detector.score.verdicts[i]));
-    text += wrapped(printable(detector.diagnoses[i].evidence), "    ");
-  }
-  if (detector.diagnoses.size() > kMostDiagnoses) {
-    text += fmt::format("  and {} more, which --json lists\n", detector.diagnoses.size() - kMostDiagnoses);
+  const std::vector<Diagnosis>& diagnoses = detector.diagnoses;
+  const auto judgement_of = [&](std::size_t i) { return judgement(detector.score.verdicts[i]); };
+  for (std::size_t first = 0, end = 0; first < diagnoses.size(); first = end) {
+    // A detector that judges each group by itself says the same of many ranks at once.
+    Diagnosis shown = diagnoses[first];
+    for (end = first + 1; end < diagnoses.size(); ++end) {
+      const Diagnosis& next = diagnoses[end];
+      const bool is_echo = next.fault_class == shown.fault_class && next.at == shown.at &&
+                           next.cleared_at == shown.cleared_at && next.component == Component::kUnknown;
+      if (!is_echo || judgement_of(end) != judgement_of(first)) break;
+      shown.ranks = united(shown.ranks, next.ranks);
+    }
+    text += fmt::format("  {}{}: {}\n", headline(shown),
+                        end - first > 1 ? fmt::format(", in {} diagnoses", end - first) : "", judgement_of(first));
+    text += wrapped(printable(shown.evidence), "    ");
   }
   if (detector.diagnoses.empty())
     text += detector.score.missed.empty() ? "  said nothing: RIGHT\n" : "  said nothing\n";
