@@ -24,13 +24,35 @@ Node* find_child(Node& map, std::string_view key) {
   return found == map.children.end() ? nullptr : &*found;
 }
 
+/// Old Macs end lines with a lone carriage return, and text copied from a web page has no-break spaces.
+std::string with_plain_white_space(const std::string& text) {
+  const bool is_utf16 = text.find('\0') != std::string::npos;
+  if (is_utf16) return text;
+  std::string plain;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text.compare(i, 2, "\xc2\xa0") == 0) {
+      plain += ' ';
+      ++i;
+    } else {
+      plain += text[i] == '\r' && text[i + 1] != '\n' ? '\n' : text[i];
+    }
+  }
+  return plain;
+}
+
+std::string_view likely_mend(const std::string& text) {
+  if (text.starts_with("```")) return "remove the Markdown fence";
+  if (text.find("\n\t") != std::string::npos) return "indent with spaces, not tabs";
+  return "look at the indentation, brackets and colons here and on the line before";
+}
+
 class Converter {
  public:
   Converter(std::string source, bool has_lines) : source_(std::move(source)), has_lines_(has_lines) {}
 
   Node parse(const std::string& text) {
     try {
-      std::vector<YAML::Node> documents = YAML::LoadAll(text);
+      std::vector<YAML::Node> documents = YAML::LoadAll(with_plain_white_space(text));
       std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
       if (documents.size() > 1)
         fail(documents[1].Mark(), "a second YAML document begins here; keep one in a file");
@@ -38,10 +60,7 @@ class Converter {
     } catch (const YAML::DeepRecursion& error) {
       fail(error.mark, "the nesting is too deep");
     } catch (const YAML::Exception& error) {
-      fail(error.mark,
-           fmt::format("this is not valid YAML ({}); look at the indentation, which must be spaces, and at "
-                       "brackets and colons here and on the line before",
-                       error.msg));
+      fail(error.mark, fmt::format("this is not valid YAML ({}); {}", error.msg, likely_mend(text)));
     }
   }
 

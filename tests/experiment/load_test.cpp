@@ -70,7 +70,7 @@ TEST(Load, EachMistakeNamesItsLineItsKeyAndItsCause) {
       {"gpu: h100", "nodes: 5", "job.yaml:5", "given twice"},
       {"name: clean", "version: 2", "job.yaml:1: version", "newer"},
       {"name: clean", "recovery: {policy: replace}", "job.yaml:1: recovery", "does not have"},
-      {"  gpu: h100", "\tgpu: h100", "job.yaml:5", "not valid YAML"}};
+      {"  gpu: h100", "\tgpu: h100", "job.yaml:5", "not tabs"}};
   for (const auto& [from, to, place, cause] : mistakes) {
     EXPECT_THAT(error_with(from, to), AllOf(StartsWith(place), HasSubstr(cause)));
   }
@@ -93,7 +93,8 @@ TEST(Load, RefusesFilesThatExpandWithoutBound) {
 
 TEST(Load, AFileAsPeopleTypeItEqualsTheCleanOne) {
   const std::string typed =
-      "\xef\xbb\xbf---\r\nname: clean\r\nduration: 1h30m\r\ncluster: {<<: {nodes: 9, gpu: H100}, nodes: 4, nic: "
+      "\xef\xbb\xbf---\r\nname:\u00a0clean\rduration: 1h30m\r\ncluster: {<<: {nodes: 9, gpu: H100}, nodes: 4, "
+      "nic: "
       "{bandwidth: 50 GB/s}}\r\n"
       "workload:\r\n  parallelism: {TP: 8}\r\n  step: [{op: Compute, time: 0.05 s}, {op: AllReduce, size: "
       "4_096KiB, group: DP}]\r\n"
