@@ -22,6 +22,10 @@ void print(std::string_view text) {
 
 Scenario scenario_of(const Arguments& arguments) {
   std::vector<std::string> overrides = arguments.overrides;
+  if (arguments.seed &&
+      (arguments.seed->empty() || arguments.seed->find_first_not_of("0123456789_") != std::string::npos)) {
+    throw InputError(fmt::format("--seed {}: use a whole number from 0", *arguments.seed));
+  }
   if (arguments.seed) overrides.push_back("seed=" + *arguments.seed);
   return load_scenario(arguments.path, overrides);
 }

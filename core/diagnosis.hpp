@@ -37,6 +37,7 @@ struct Diagnosis {
   Duration first_at{};  ///< the first alarm
   Duration at{};        ///< the last refinement
   std::optional<Duration> cleared_at;
+  bool is_ambiguous = false;  ///< the evidence fits either end of a link, and `ranks` holds both
 
   bool operator==(const Diagnosis&) const = default;
 };

@@ -55,7 +55,7 @@ std::string suggest(std::string_view unknown, std::span<const std::string_view> 
     std::size_t distance = edit_distance(typed, letters);
     const bool contained = letters.find(typed) != std::string::npos || typed.find(letters) != std::string::npos;
     if (contained && std::min(typed.size(), letters.size()) >= 4) distance = std::min<std::size_t>(distance, 2);
-    if (distance < least && distance < letters.size()) {
+    if (distance < least && 2 * distance < letters.size()) {
       least = distance;
       nearest = choice;
     }

@@ -31,6 +31,14 @@ class Claims {
     return match;
   }
 
+  /// Where the evidence fits both ends of a link, naming both is right: the far end is then no extra claim.
+  void allow_far_end(const Match& match, const Ranks& near_end) {
+    for (const Diagnosis* diagnosis : match.diagnoses) {
+      Ranks& left = left_[diagnosis - diagnoses_.data()];
+      if (diagnosis->is_ambiguous && left.size() <= near_end.size()) left.clear();
+    }
+  }
+
   bool is_used_up(std::size_t diagnosis) const { return left_[diagnosis].empty(); }
 
  private:
@@ -49,10 +57,10 @@ bool explains(FaultClass diagnosed, FaultClass injected) {
 std::optional<Duration> latency_of(const Diagnosis& diagnosis, const std::vector<Injected>& injected) {
   std::optional<std::pair<int, Duration>> best;
   for (const Injected& fault : injected) {
-    if (!fault.first_effect || fault.at > diagnosis.at) continue;
+    if (fault.at > diagnosis.at) continue;
     const int fit = (overlap(fault.ranks, diagnosis.ranks) ? 2 : 0) +
                     (explains(diagnosis.fault_class, fault.fault_class) ? 1 : 0);
-    best = std::max(best, std::optional(std::pair(fit, *fault.first_effect)));
+    best = std::max(best, std::optional(std::pair(fit, fault.first_effect.value_or(fault.at))));
   }
   return best ? std::optional(diagnosis.at - best->second) : std::nullopt;
 }
@@ -67,8 +75,13 @@ Score score(const std::vector<Diagnosis>& diagnoses, const std::vector<Injected>
   Score score;
   Claims claims(diagnoses);
   for (const RightAnswer& answer : right_answers(injected)) {
-    Ranks missing = claims.take(answer.fault_class, answer.ranks).missing;
-    if (!missing.empty()) score.missed.push_back({answer.fault_class, std::move(missing)});
+    const Claims::Match match = claims.take(answer.fault_class, answer.ranks);
+    claims.allow_far_end(match, answer.ranks);
+    if (!match.missing.empty()) score.missed.push_back({answer.fault_class, match.missing});
+  }
+  // A port can show a fault that the job never met. Naming it is right, though not required.
+  for (const Injected& fault : injected) {
+    if (!fault.first_effect) claims.take(fault.fault_class, fault.ranks);
   }
   for (std::size_t i = 0; i < diagnoses.size(); ++i) {
     Verdict verdict{.latency = latency_of(diagnoses[i], injected)};
@@ -102,7 +115,7 @@ std::vector<std::string> unmet(const std::vector<Expectation>& expectations,
       if (expectation.within && (!latency || *latency > *expectation.within)) {
         failures.push_back(
             fmt::format("{} within {}, but {}", expected, approximately(*expectation.within),
-                        latency ? "it took " + approximately(*latency) : "no fault had had an effect by then"));
+                        latency ? "it took " + approximately(*latency) : "no fault had begun by then"));
       }
     }
   }

@@ -16,6 +16,7 @@ Json json_of(const Diagnosis& diagnosis) {
           {"first_at_s", seconds(diagnosis.first_at)},
           {"at_s", seconds(diagnosis.at)},
           {"cleared_at_s", seconds(diagnosis.cleared_at)},
+          {"ambiguous", diagnosis.is_ambiguous},
           {"action", name_of(diagnosis.action)},
           {"evidence", diagnosis.evidence}};
 }

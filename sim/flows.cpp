@@ -131,17 +131,17 @@ class Engine {
 
 }  // namespace
 
-class Flows::State {
+class Flows::Solver {
  public:
-  State(const Network& network, TimerQueue& timers)
+  Solver(const Network& network, TimerQueue& timers)
       : network_(network), timers_(timers), engine_(Engine::instance()), links_(network.links()) {
     engine_.claim([this](const s4u::Activity& comm) { finished_.push_back(id_of_.at(&comm)); });
   }
 
-  State(const State&) = delete;
-  State& operator=(const State&) = delete;
+  Solver(const Solver&) = delete;
+  Solver& operator=(const Solver&) = delete;
 
-  ~State() {
+  ~Solver() {
     for (Flow& flow : flows_) withdraw(flow);
     engine_.step_towards(s4u::Engine::get_clock());
     engine_.release();
@@ -252,7 +252,9 @@ class Flows::State {
     if (!flow.comm) return;
     flow.units = flow.comm->get_remaining();
     id_of_.erase(flow.comm.get());
-    flow.comm->cancel();
+    // A cancelled comm would keep its share of the links until after SimGrid's next event; a suspended one has
+    // none.
+    flow.comm->suspend()->cancel();
     // SimGrid looks at a cancelled comm once more when it next runs.
     cancelled_.push_back(std::exchange(flow.comm, nullptr));
   }
@@ -273,16 +275,16 @@ class Flows::State {
   std::vector<s4u::CommPtr> cancelled_;
 };
 
-Flows::Flows(const Network& network, TimerQueue& timers) : state_(std::make_unique<State>(network, timers)) {}
+Flows::Flows(const Network& network, TimerQueue& timers) : solver_(std::make_unique<Solver>(network, timers)) {}
 Flows::~Flows() = default;
 
 Flows::Id Flows::start(std::span<const LinkId> route, double bytes, std::optional<Bandwidth> limit, Timer& done) {
-  return state_->start(route, bytes, limit, done);
+  return solver_->start(route, bytes, limit, done);
 }
 
-double Flows::remaining_bytes(Id id) const { return state_->remaining_bytes(id); }
-void Flows::cancel(Id id) { state_->cancel(id); }
-void Flows::refresh(LinkId link) { state_->refresh(link); }
-void Flows::advance_towards(Duration time) { state_->advance_towards(time); }
+double Flows::remaining_bytes(Id id) const { return solver_->remaining_bytes(id); }
+void Flows::cancel(Id id) { solver_->cancel(id); }
+void Flows::refresh(LinkId link) { solver_->refresh(link); }
+void Flows::advance_towards(Duration time) { solver_->advance_towards(time); }
 
 }  // namespace faultline::sim

@@ -33,8 +33,8 @@ class Flows {
   void advance_towards(Duration time);
 
  private:
-  class State;
-  std::unique_ptr<State> state_;
+  class Solver;
+  std::unique_ptr<Solver> solver_;
 };
 
 }  // namespace faultline::sim

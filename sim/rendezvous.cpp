@@ -18,8 +18,8 @@ Rendezvous::Rendezvous(World& world, const Communicator& communicator, std::vect
 }
 
 Operation& Rendezvous::collective(std::uint64_t sequence, const Signature& signature) {
-  for (auto live = live_.rbegin(); live != live_.rend(); ++live) {
-    if (live->sequence == sequence && live->operation->plan().signature() == signature) return *live->operation;
+  for (const Live& live : live_) {
+    if (live.sequence == sequence && live.operation->plan().signature() == signature) return *live.operation;
   }
   return open(collective_plan(signature), sequence);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <vector>
 
@@ -31,10 +32,11 @@ struct CommunicatorInfo {
   bool operator==(const CommunicatorInfo&) const = default;
 };
 
-/// What a job knows of itself at its start. It says nothing of the workload, of link speeds or of faults.
+/// What a job knows of itself at its start. It says nothing of the workload or of faults.
 struct Manifest {
   Duration period{};  ///< between two reports of a rank
   double oversubscription = 1;
+  std::array<double, 2> port_speeds{};  ///< nominal bytes per second, by Transport; 0 if unknown
   std::vector<std::string> hosts;
   std::vector<RankInfo> ranks;
   std::vector<CommunicatorInfo> communicators;

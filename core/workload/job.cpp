@@ -65,7 +65,10 @@ Call Job::call_of(Rank rank, const Exchange& exchange) const {
 }
 
 Manifest Job::manifest(Duration report_period) const {
-  Manifest manifest{.period = report_period, .oversubscription = cluster_.fabric.oversubscription};
+  Manifest manifest{
+      .period = report_period,
+      .oversubscription = cluster_.fabric.oversubscription,
+      .port_speeds = {cluster_.nic.bandwidth.bytes_per_second, cluster_.gpu.nvlink_bandwidth.bytes_per_second}};
   for (int node = 0; node < cluster_.nodes; ++node) manifest.hosts.push_back(fmt::format("node{}", node));
   for (Rank rank = 0; rank < ranks(); ++rank) {
     manifest.ranks.push_back({.host = cluster_.node_of(rank),

@@ -27,7 +27,7 @@ class Analyzer final : public Detector {
         view_(manifest),
         mismatches_(view_),
         stragglers_(view_, kShortestWindow),
-        slow_links_(view_, kShortestWindow) {}
+        slow_links_(view_, kShortestWindow, hang_after_) {}
 
   void receive(const Report& report, Duration now) override {
     mismatches_.observe(report, now);

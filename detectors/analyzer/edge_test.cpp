@@ -8,6 +8,7 @@ namespace {
 
 constexpr double kSlowerThanPast = 1.3;
 constexpr double kSlowerThanPeers = 1.65;
+constexpr double kSlowerThanNominal = 1.2;
 constexpr int kObservationsToConfirm = 3;
 constexpr int kLongestGap = 30;
 
@@ -25,20 +26,22 @@ const EdgeTest::Usual* EdgeTest::usual_for(const Sent& sent) const {
   return found == usual_.end() ? nullptr : &*found;
 }
 
-bool EdgeTest::is_blatant(const Sent& sent, double sharing) const {
+bool EdgeTest::is_blatant(const Sent& sent, const Context& context) const {
   const Usual* usual = usual_for(sent);
-  return usual != nullptr && sent.cost() > usual->cost * kSlowerThanPast * sharing;
+  return usual != nullptr &&
+         sent.cost() >
+             std::max(usual->cost * kSlowerThanPast, context.healthy_cost * kSlowerThanNominal) * context.sharing;
 }
 
 void EdgeTest::observe(const Sent& sent, const Context& context) {
   const Usual* usual = usual_for(sent);
-  const bool blatant = is_blatant(sent, context.sharing);
+  const bool blatant = is_blatant(sent, context);
   // One observation may have been lucky in what it shared its links with.
   const bool past_slow =
       blatant || (usual != nullptr && usual->observations > 1 && sent.cost() > usual->cost * kSlowerThanPast);
   const bool peer_slow =
       context.peer_cost && sent.cost() > *context.peer_cost * kSlowerThanPeers * context.peer_tolerance;
-  if (!past_slow && !peer_slow) {
+  if ((!past_slow && !peer_slow) || sent.cost() <= context.healthy_cost * kSlowerThanNominal) {
     // With nothing to compare it with, an observation neither clears an edge nor teaches what is usual for it.
     if (usual != nullptr || by_peers_alone_ || !is_suspect()) note_normal(sent);
     return;

@@ -27,13 +27,14 @@ class EdgeTest {
  public:
   struct Context {
     double sharing = 1;               ///< the most that the job's own traffic could slow this edge
+    double healthy_cost = 0;          ///< what sound ports cost when all of the communicator's lanes send at once
     std::optional<double> peer_cost;  ///< of like edges
     double peer_tolerance = 1;        ///< how much like edges may differ beyond the usual
     Duration start{};                 ///< of this observation
   };
 
   /// Slower than its past, beyond what sharing explains. That needs no whole step to average over.
-  bool is_blatant(const Sent& sent, double sharing) const;
+  bool is_blatant(const Sent& sent, const Context& context) const;
 
   void observe(const Sent& sent, const Context& context);
 

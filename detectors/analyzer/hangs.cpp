@@ -149,6 +149,7 @@ class HangSearch {
                  culprit.name, approximately(now_ - since),
                  culprit.admits_it ? "the port is down" : "no port shows a fault", example.from, example.to),
              culprit.is_ambiguous ? "the evidence fits either, so test both" : "check its cables and ports");
+      findings_.back().is_ambiguous = culprit.is_ambiguous;
     }
   }
 

@@ -8,6 +8,9 @@
 namespace faultline::analyzer {
 namespace {
 
+constexpr Duration kSameOnset = 15s;
+constexpr Duration kNoRespite = 3s;
+
 bool is_slowness(FaultClass fault_class) {
   return fault_class == FaultClass::kS1 || fault_class == FaultClass::kS2 || fault_class == FaultClass::kS3;
 }
@@ -44,19 +47,21 @@ void Ledger::file(const Finding& finding, Duration now) {
   if (known == open_.end()) {
     known = std::ranges::find_if(open_, [&](std::size_t index) { return has_one_cause_with(index, finding); });
   }
+  if (known == open_.end() && reopen(finding)) known = open_.end() - 1;
   if (known != open_.end()) {
     refine(*known, finding, now);
     return;
   }
   open_.push_back(diagnoses_.size());
-  cases_.push_back({finding.severity, now, finding.evidence});
+  cases_.push_back({finding.severity, finding.host, now, finding.evidence});
   diagnoses_.push_back({finding.fault_class, finding.ranks, finding.component, action_for(finding.component),
-                        finding.evidence, now, now});
+                        finding.evidence, now, now, std::nullopt, finding.is_ambiguous});
 }
 
 bool Ledger::continues(std::size_t index, const Finding& finding) const {
   const Diagnosis& known = diagnoses_[index];
-  if (known.fault_class == FaultClass::kUndetermined) return !is_slowness(finding.fault_class);
+  if (known.fault_class == FaultClass::kUndetermined)
+    return !is_slowness(finding.fault_class) && (known.ranks.empty() || overlap(known.ranks, finding.ranks));
   if (known.fault_class == finding.fault_class) return overlap(known.ranks, finding.ranks);
   if (!is_slowness(known.fault_class) || !is_slowness(finding.fault_class)) return false;
   // Slow compute and slow communication are one fault only on the very same ranks.
@@ -68,8 +73,25 @@ bool Ledger::has_one_cause_with(std::size_t index, const Finding& finding) const
   const Diagnosis& known = diagnoses_[index];
   const double worse = std::max(cases_[index].severity, finding.severity);
   const bool equally_severe = std::abs(cases_[index].severity - finding.severity) <= 0.3 * (worse - 1) + 0.01;
-  return known.fault_class == finding.fault_class && known.component == finding.component && equally_severe &&
-         finding.since < known.first_at;
+  if (known.fault_class != finding.fault_class || known.component != finding.component) return false;
+  // Noise lets the GPUs of one slow node stand out one after another.
+  const bool shares_host = finding.host && finding.host == cases_[index].host;
+  return shares_host ? finding.since < known.first_at + kSameOnset
+                     : equally_severe && finding.since <= known.first_at;
+}
+
+/// What comes back as soon as it has gone had not gone.
+bool Ledger::reopen(const Finding& finding) {
+  for (std::size_t index = diagnoses_.size(); index-- > 0;) {
+    Diagnosis& known = diagnoses_[index];
+    const bool is_same = known.fault_class == finding.fault_class && known.ranks == finding.ranks &&
+                         known.component == finding.component;
+    if (!is_same || !known.cleared_at || finding.since > *known.cleared_at + kNoRespite) continue;
+    known.cleared_at.reset();
+    open_.push_back(index);
+    return true;
+  }
+  return false;
 }
 
 void Ledger::refine(std::size_t index, const Finding& finding, Duration now) {
@@ -89,7 +111,8 @@ void Ledger::refine(std::size_t index, const Finding& finding, Duration now) {
     known.fault_class = finding.fault_class;
     known.component = finding.component;
     known.action = action_for(finding.component);
-    record = {finding.severity, now, finding.evidence};
+    known.is_ambiguous = finding.is_ambiguous;
+    record = {finding.severity, finding.host, now, finding.evidence};
   } else {
     record.joined = united(record.joined, finding.ranks);
   }

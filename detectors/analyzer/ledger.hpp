@@ -14,6 +14,8 @@ struct Finding {
   Duration since{};     ///< when the first sign of it arrived
   double severity = 1;  ///< how many times as long something takes
   std::string evidence;
+  bool is_ambiguous = false;
+  std::optional<int> host;  ///< of a single rank
 };
 
 using Findings = std::vector<Finding>;
@@ -27,6 +29,7 @@ class Ledger {
  private:
   struct Case {
     double severity = 1;
+    std::optional<int> host;
     Duration last_seen{};
     std::string first_evidence;
     Ranks joined;  ///< ranks that the first evidence does not speak of
@@ -35,6 +38,7 @@ class Ledger {
   void file(const Finding& finding, Duration now);
   bool continues(std::size_t index, const Finding& finding) const;
   bool has_one_cause_with(std::size_t index, const Finding& finding) const;
+  bool reopen(const Finding& finding);
   void refine(std::size_t index, const Finding& finding, Duration now);
 
   std::vector<Diagnosis> diagnoses_;

@@ -76,13 +76,14 @@ class Inquiry {
 
   void take_admissions() {
     std::set<Port> unexplained = evidence_.bad_ports;
-    for (auto part = parts_.rbegin(); part != parts_.rend(); ++part) {
+    for (std::size_t largest_first = parts_.size(); largest_first-- > 0;) {
+      const Part* part = &parts_[largest_first];
       // Where a switch serves a single node, the node is the more modest claim.
       const bool is_one_node = part->scope == Scope::kLeaf && view_.manifest().ranks[part->ranks.front()].host ==
                                                                   view_.manifest().ranks[part->ranks.back()].host;
       if (is_one_node || count(*part, unexplained) < part->ports.size()) continue;
       for (const Port p : part->ports) unexplained.erase(p);
-      convict({&*part}).admits_it = true;
+      convict({part}).admits_it = true;
     }
   }
 
@@ -122,7 +123,7 @@ class Inquiry {
   std::string name_of_part(const Part& part) const {
     const std::string_view port_name = evidence_.transport == Transport::kNic ? "NIC" : "NVLink port";
     if (part.scope == Scope::kLeaf)
-      return fmt::format("leaf switch {} ({})", part.index, describe_ranks(part.ranks));
+      return fmt::format("leaf switch {} ({}) or several of its ports", part.index, describe_ranks(part.ranks));
     return fmt::format("{} {} of {}", part.scope == Scope::kPort ? "the" : "every", port_name,
                        view_.describe(part.ranks));
   }

@@ -8,6 +8,13 @@
 
 namespace faultline::analyzer {
 
+namespace {
+
+// How long a mismatch may have stood before the reports prove it.
+constexpr int kUnnoticedPeriods = 4;
+
+}  // namespace
+
 void Mismatches::observe(const Report& report, Duration now) {
   for (const CommunicatorReport& communicator : report.communicators) {
     Stamp& stamp = latest_[communicator.id][communicator.collectives % 2];
@@ -160,7 +167,7 @@ void Mismatches::convict(const Ranks& ranks, Duration since, const std::string& 
       {.fault_class = FaultClass::kH2,
        .ranks = ranks,
        .component = Component::kSoftware,
-       .since = since,
+       .since = since - kUnnoticedPeriods * view_.manifest().period,
        .evidence = as_sentence(
            what + "; look for code that depends on the rank or its data, as new hardware will not help")});
 }

@@ -23,12 +23,20 @@ std::uint64_t outages_of(const std::optional<PortState>& port) {
   return port && port->down_events > 0 ? port->down_events - (port->up ? 0 : 1) : 0;
 }
 
-/// In a tree, a port's time on the wire depends on how many connections it serves.
-int busy_lanes(const Report& report, int communicator, Transport transport, std::uint64_t LaneCounters::*counter) {
-  const CommunicatorReport* state = report.communicator(communicator);
+/// How many connections of one communicator share a port in one direction, leaving out those of much smaller
+/// messages.
+int busy_lanes(const JobView& view, Rank rank, int communicator, Transport transport, double message_size) {
+  const CommunicatorReport* state = view.report(rank).communicator(communicator);
   if (state == nullptr) return 0;
-  return static_cast<int>(std::ranges::count_if(
-      state->lanes, [&](const Lane& lane) { return lane.transport == transport && lane.counters.*counter > 0; }));
+  int lanes = 0;
+  for (const Lane& lane : state->lanes) {
+    const Sent sent{lane.counters.bytes_sent, lane.counters.sends_done};
+    if (lane.transport != transport || 16 * sent.message_size() < message_size) continue;
+    // A lane for many peers has sent a message to each in every op.
+    lanes +=
+        lane.peer == kNoRank ? static_cast<int>(sent.messages / std::max<std::uint64_t>(state->completed, 1)) : 1;
+  }
+  return lanes;
 }
 
 }  // namespace
@@ -39,8 +47,12 @@ Duration SlowLinks::Flapping::patience() const {
   return std::max<Duration>(10s, 3 * (last_at - first_at) / static_cast<std::int64_t>(outages - 1));
 }
 
-SlowLinks::SlowLinks(const JobView& view, Duration shortest_window)
-    : view_(view), shortest_window_(shortest_window), edges_(view.ranks()), ranks_on_nic_(view.ranks()) {
+SlowLinks::SlowLinks(const JobView& view, Duration shortest_window, Duration hang_after)
+    : view_(view),
+      shortest_window_(shortest_window),
+      hang_after_(hang_after),
+      edges_(view.ranks()),
+      ranks_on_nic_(view.ranks()) {
   for (const RankInfo& rank : view.manifest().ranks) ++ranks_on_nic_[rank.nic];
 }
 
@@ -75,7 +87,14 @@ void SlowLinks::count_outages(const Report& report, Duration now) {
   for (const Transport transport : kTransports) {
     const std::uint64_t before = outages_of(view_.report(report.rank).port(transport));
     const std::uint64_t outages = outages_of(report.port(transport));
+    const std::optional<PortState>& port = report.port(transport);
+    if (port && !port->up && (outages > before || !down_since_.contains({transport, report.rank})))
+      down_since_[{transport, report.rank}] = now;
     if (outages <= before) continue;
+    // An outage that was long enough to be a hang is a fault of its own.
+    const auto down =
+        port->up ? down_since_.extract({transport, report.rank}) : decltype(down_since_)::node_type{};
+    if (down && now - down.mapped() >= hang_after_) continue;
     Flapping& flapping = flapping_.try_emplace({transport, report.rank}, Flapping{.first_at = now}).first->second;
     flapping.outages += outages - before;
     flapping.last_at = now;
@@ -116,16 +135,14 @@ void SlowLinks::close_observations(bool whole_step, Duration now) {
   auto cohort = cohort_by_edge.begin();
   for (Rank from = 0; from < view_.ranks(); ++from) {
     for (Watched& edge : edges_[from]) {
-      if (has_traffic(edge) && (whole_step || edge.test.is_blatant(edge.sent, 1))) {
+      if (has_traffic(edge) && (whole_step || edge.test.is_blatant(edge.sent, {}))) {
         EdgeTest::Context context = context_of(from, edge);
-        if (!whole_step && !edge.test.is_blatant(edge.sent, context.sharing)) continue;
+        if (!whole_step && !edge.test.is_blatant(edge.sent, context)) continue;
         if (whole_step) context.peer_cost = (*cohort++)->front();
         edge.test.observe(edge.sent, context);
         edge.observed_from = edge.started_at;
         edge.feels_ports = edge.sent.message_size() >= kBulkMessage && !crosses_thin_uplink(from, edge);
-        edge.port_rate =
-            busy_lanes(view_.report(from), edge.communicator, edge.transport, &LaneCounters::sends_done) /
-            edge.sent.cost();
+        edge.port_rate = lanes_at(from, edge) / edge.sent.cost();
       } else if (!whole_step) {
         continue;
       }
@@ -144,11 +161,13 @@ std::uint64_t SlowLinks::cohort_of(Rank from, const Watched& edge) const {
   const RankInfo& sender = view_.manifest().ranks[from];
   const RankInfo& receiver = view_.manifest().ranks[edge.to];
   const bool changes_leaf = edge.transport == Transport::kNic && sender.leaf != receiver.leaf;
-  return hash_of(
-      std::hash<std::string>{}(view_.manifest().communicators[edge.communicator].label), edge.transport,
-      sender.role, receiver.role, changes_leaf, std::lround(3 * std::log2(edge.sent.message_size())),
-      busy_lanes(view_.report(from), edge.communicator, edge.transport, &LaneCounters::sends_done),
-      busy_lanes(view_.report(edge.to), edge.communicator, edge.transport, &LaneCounters::receives_done));
+  return hash_of(std::hash<std::string>{}(view_.manifest().communicators[edge.communicator].label), edge.transport,
+                 sender.role, receiver.role, changes_leaf, std::lround(3 * std::log2(edge.sent.message_size())),
+                 lanes_at(from, edge), lanes_at(edge.to, edge));
+}
+
+int SlowLinks::lanes_at(Rank end, const Watched& edge) const {
+  return busy_lanes(view_, end, edge.communicator, edge.transport, edge.sent.message_size());
 }
 
 bool SlowLinks::crosses_thin_uplink(Rank from, const Watched& edge) const {
@@ -169,7 +188,11 @@ EdgeTest::Context SlowLinks::context_of(Rank from, const Watched& edge) const {
                      kLeastMessage * static_cast<double>(lane.counters.sends_done);
         });
       });
+  // Lanes may take turns or all send at once, as their ranks' timing has it. Every schedule receives as it sends.
+  const double speed = manifest.port_speeds[static_cast<std::size_t>(edge.transport)];
+  const int lanes = std::max(lanes_at(from, edge), lanes_at(edge.to, edge));
   return {.sharing = others * static_cast<double>(std::max<std::ptrdiff_t>(communicators, 1)),
+          .healthy_cost = speed > 0 ? lanes / speed : 0,
           .peer_tolerance = others,
           .start = edge.started_at};
 }
@@ -228,7 +251,10 @@ void SlowLinks::find_on(Transport transport, Duration now, Findings& findings) c
   evidence.healthy_ports = healthy_ports(transport, since);
 
   for (const LinkCulprit& culprit : blame_links(view_, evidence)) {
-    Finding finding{.fault_class = FaultClass::kS2, .ranks = culprit.ranks, .component = culprit.component};
+    Finding finding{.fault_class = FaultClass::kS2,
+                    .ranks = culprit.ranks,
+                    .component = culprit.component,
+                    .is_ambiguous = culprit.is_ambiguous};
     if (culprit.admits_it) {
       const auto flapping = std::ranges::find_if(flapping_, [&](const auto& entry) {
                               return entry.first.first == transport && contains(culprit.ranks, entry.first.second);
@@ -250,7 +276,7 @@ void SlowLinks::find_on(Transport transport, Duration now, Findings& findings) c
         (culprit.is_ambiguous || culprit.has_many_ports) && closes_.front() <= test.suspect_since();
     const bool is_blatant =
         std::ranges::any_of(culprit.edges, [&](int i) { return suspects[i]->test.was_blatant(); });
-    const bool is_contended = culprit.looks_healthy && (culprit.is_ambiguous || !is_blatant);
+    const bool is_contended = culprit.looks_healthy && !is_blatant;
     const bool is_known = std::ranges::includes(reported_, culprit.ranks);
     if (!test.is_confirmed() || (!is_known && (may_become_clear || is_contended))) continue;
     finding.since = test.suspect_since();

@@ -12,7 +12,7 @@ namespace faultline::analyzer {
 /// Edges are judged over whole steps, so that the job's own contention is the same in each observation.
 class SlowLinks {
  public:
-  SlowLinks(const JobView& view, Duration shortest_window);
+  SlowLinks(const JobView& view, Duration shortest_window, Duration hang_after);
 
   /// Before the view is updated with that report.
   void observe(const Report& report, Duration now);
@@ -47,14 +47,17 @@ class SlowLinks {
   std::uint64_t cohort_of(Rank from, const Watched& edge) const;
   EdgeTest::Context context_of(Rank from, const Watched& edge) const;
   void find_on(Transport transport, Duration now, Findings& findings) const;
+  int lanes_at(Rank end, const Watched& edge) const;
   bool crosses_thin_uplink(Rank from, const Watched& edge) const;
   std::set<Port> healthy_ports(Transport transport, Duration since) const;
 
   const JobView& view_;
   Duration shortest_window_;
+  Duration hang_after_;
   std::vector<std::vector<Watched>> edges_;  ///< by sender
   std::vector<int> ranks_on_nic_;
   std::map<std::pair<Transport, Rank>, Flapping> flapping_;
+  std::map<std::pair<Transport, Rank>, Duration> down_since_;
   Ranks reported_;  ///< at the last tick
   std::uint64_t steps_ = 0;
   std::uint64_t steps_at_close_ = 0;

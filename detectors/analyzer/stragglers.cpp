@@ -137,7 +137,8 @@ void Stragglers::collect(const Series& series, const PaceComparison& comparison,
                       .evidence = as_sentence(fmt::format(
                           "{} takes {:.2f} times as long as {} for the same work, not counting waits, in {} "
                           "windows running; {}",
-                          view_.describe({rank}), lag->factor, against, lag->windows, cause))};
+                          view_.describe({rank}), lag->factor, against, lag->windows, cause)),
+                      .host = view_.manifest().ranks[rank].host};
   }
 }
 

@@ -17,7 +17,9 @@ struct Transcript final : TelemetrySink {
   std::vector<std::pair<Duration, std::optional<Report>>> events;
 };
 
-Manifest two_ranks() { return {1s, 2, {"a \"host\""}, {{}, {.gpu = 1, .nic = 1}}, {{"tp", {0, 1}, true}}}; }
+Manifest two_ranks() {
+  return {1s, 2, {5e10, 0}, {"a \"host\""}, {{}, {.gpu = 1, .nic = 1}}, {{"tp", {0, 1}, true}}};
+}
 
 void send_ten_seconds(TelemetrySink& sink) {
   std::array probes{Probe(0), Probe(1, 3s)};

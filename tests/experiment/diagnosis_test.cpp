@@ -25,9 +25,10 @@ workload: {step: [{op: compute, time: 100ms}, {op: all_reduce, size: 64MiB}]}
 )";
 
 /// Each diagnosis as "class ranks component", followed by " cleared" if it was.
-std::string diagnosed(const char* job, const std::string& faults, std::vector<std::string> overrides = {}) {
+std::string diagnosed(const char* job, const std::string& faults, std::vector<std::string> overrides = {},
+                      sim::Fidelity fidelity = sim::Fidelity::kFlow) {
   overrides.insert(overrides.begin(), {"duration=70s", "faults=[" + faults + "]"});
-  const RunResult result = run_scenario(parse_scenario(job, "job.yaml", overrides));
+  const RunResult result = run_scenario(parse_scenario(job, "job.yaml", overrides), {.fidelity = fidelity});
   std::vector<std::string> said;
   for (const Diagnosis& d : result.detectors.front().diagnoses) {
     said.push_back(fmt::format("{} {} {}{}", name_of(d.fault_class), fmt::join(d.ranks, ","), name_of(d.component),
@@ -61,6 +62,7 @@ TEST(Diagnosis, FaultsFromTheVeryStartNeedNoHealthyPast) {
 TEST(Diagnosis, ANodeOrASwitchIsOneDiagnosis) {
   EXPECT_EQ(diagnosed(kGrid, "{kind: throttle, node: 1, at: 9s, factor: 1.3}"), "S1 4,5,6,7 gpu");
   EXPECT_EQ(diagnosed(kGrid, "{kind: input_delay, node: 1, at: 9s, delay: 100ms}"), "S1 4,5,6,7 host");
+  EXPECT_EQ(diagnosed(kGrid, "{kind: mismatch, node: 1, at: 9s}"), "H2 4,5,6,7 software");
   EXPECT_EQ(diagnosed(kGrid, "{kind: crash, node: 1, at: 9s}"), "H3 4,5,6,7 host");
   EXPECT_EQ(diagnosed(kGrid, "{kind: link_degrade, node: 1, at: 9s, factor: 2}"), "S2 4,5,6,7 nic");
   EXPECT_EQ(diagnosed(kGrid, "{kind: link_drop, switch: 0, at: 9s}"), "H3 0,1,2,3,4,5,6,7 switch");
@@ -94,6 +96,26 @@ TEST(Diagnosis, APassingFaultIsCleared) {
   EXPECT_EQ(diagnosed(kGrid, "{kind: stall, rank: 5, at: 9s, for: 25s}"), "H1 5 host cleared");
   EXPECT_EQ(diagnosed(kGrid, "{kind: link_drop, rank: 5, at: 9s, for: 25s}"), "H3 5 nic cleared");
   EXPECT_EQ(diagnosed(kGrid, "{kind: link_drop, rank: 5, at: 9s, for: 10s}"), "");
+}
+
+TEST(Diagnosis, AFaultThatComesBackIsOneUnlessItWasReallyGone) {
+  EXPECT_EQ(diagnosed(kGrid, "{kind: input_delay, rank: 5, at: 2s, delay: 20s}", {"duration=60s"}), "H1 5 host");
+  EXPECT_EQ(
+      diagnosed(kGrid,
+                "{kind: link_drop, rank: 5, at: 2s, for: 20s}, {kind: link_drop, rank: 5, at: 40s, for: 20s}"),
+      "H3 5 nic cleared; H3 5 nic cleared");
+}
+
+TEST(Diagnosis, AnAllToAllsOwnCrowdingIsNoSlowLink) {
+  const std::vector<std::string> overrides{
+      "duration=30s", "cluster={nodes: 3, gpus_per_node: 4}", "workload.parallelism={}",
+      "workload.step=[{op: compute, time: 400ms}, {op: all_to_all, size: 16MiB}, {op: all_gather, size: 16MiB}]"};
+  for (const sim::Fidelity fidelity : {sim::Fidelity::kFlow, sim::Fidelity::kStep}) {
+    EXPECT_EQ(diagnosed(kGrid, "", overrides, fidelity), "");
+    EXPECT_EQ(diagnosed(kGrid, "{kind: stall, rank: 5, at: 10s}", overrides, fidelity), "H1 5 host");
+    EXPECT_EQ(diagnosed(kGrid, "{kind: link_degrade, rank: 5, at: 10s, factor: 4}", overrides, fidelity),
+              "S2 5 nic");
+  }
 }
 
 TEST(Diagnosis, AStageWithoutPeersIsComparedWithItsPast) {

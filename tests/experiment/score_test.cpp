@@ -38,6 +38,16 @@ TEST(Expectations, FailOnAnythingMissingExtraOrLate) {
               ElementsAre("did not expect undetermined on no rank"));
 }
 
+TEST(Score, BothEndsAreRightOnlyIfTheDetectorSaysThatEitherFits) {
+  const std::vector<Injected> drop{{.fault_class = FaultClass::kH3, .ranks = {5}, .first_effect = 0s}};
+  Diagnosis both = said(FaultClass::kH3, {4, 5});
+  EXPECT_EQ(score({both}, drop).verdicts[0].kind, Verdict::Kind::kWrong);
+  both.is_ambiguous = true;
+  EXPECT_EQ(score({both}, drop).verdicts[0].kind, Verdict::Kind::kRight);
+  both.ranks = {3, 4, 5};
+  EXPECT_EQ(score({both}, drop).verdicts[0].kind, Verdict::Kind::kWrong);
+}
+
 TEST(Score, TellsRightFromWrongVagueAndFalse) {
   const Score result = score({said(FaultClass::kH1, {1}, 5s), said(FaultClass::kS1, {5}),
                               said(FaultClass::kS2, {9}), said(FaultClass::kUndetermined, {})},

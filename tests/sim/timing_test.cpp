@@ -63,6 +63,21 @@ TEST_P(Timing, GroupsThatShareALinkShareItsBandwidth) {
   EXPECT_NEAR(seconds("fabric: {kind: fat_tree, nodes_per_leaf: 2, oversubscription: 2}") / alone, 1, 0.02);
 }
 
+TEST_P(Timing, ASharedNicIsNeverIdleWhileOpsComeAndGo) {
+  const Simulated simulated = run("nodes: 8, gpus_per_node: 2, nic: {per_node: 1}",
+                                  "parallelism: {tp: 2, pp: 2}, step: [{op: send_recv, size: 256MiB, group: pp}, "
+                                  "{op: all_reduce, size: 1GiB, group: dp}]");
+  const double expected = 2 * (0.25 + 1.5) * kGiB / kRate;
+  EXPECT_NEAR(simulated.step_seconds(), expected, 0.01 * expected);
+}
+
+TEST_P(Timing, ALinkThatHealsInMidMessageIsFastAgainAtOnce) {
+  const Simulated simulated =
+      run("nodes: 2, gpus_per_node: 1", one("send_recv", "50GB"),
+          "duration: 2s\nfaults: [{kind: link_degrade, rank: 0, at: 250ms, for: 500ms, factor: 2}]");
+  EXPECT_NEAR(simulated.step_seconds(), 1.25, 0.001);
+}
+
 TEST_P(Timing, APipelineHasItsBubble) {
   const auto seconds = [](int stages, int micro_batches) {
     return run(fmt::format("nodes: 1, gpus_per_node: {}", stages),
