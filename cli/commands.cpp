@@ -31,7 +31,9 @@ Scenario scenario_of(const Arguments& arguments) {
 }
 
 RunResult run_with_progress(const Scenario& scenario, RunOptions options) {
-  Progress progress(fmt::format("Simulating {} ranks", scenario.cluster.ranks()), scenario.duration);
+  Progress progress(fmt::format("{} {} ranks", options.backend == Backend::kSim ? "Simulating" : "Running",
+                                scenario.cluster.ranks()),
+                    scenario.duration);
   options.on_progress = [&](Duration now) { progress.show(now); };
   return run_scenario(scenario, options);
 }
@@ -43,7 +45,7 @@ ExitStatus run_command(const Arguments& arguments) {
                      .fidelity = parse_name<sim::Fidelity>(arguments.fidelity, "--fidelity")};
   if (arguments.record && !arguments.out) throw InputError("--record needs a folder to record to; add --out DIR");
   const Scenario scenario = scenario_of(arguments);
-  require_backend(options.backend);
+  if (admit_or_follow(scenario, options.backend)) return kDone;
   const std::filesystem::path out = arguments.out.value_or("");
   if (arguments.out) prepare_folder(out);
   if (arguments.record) options.record_to = out / "telemetry";
@@ -52,6 +54,7 @@ ExitStatus run_command(const Arguments& arguments) {
   // Printed first, so that a disk that has filled meanwhile does not cost the result.
   print(arguments.json ? to_json(result) : to_text(result));
   if (arguments.out) replace_file(out / "result.json", to_json(result));
+  if (!result.backend_failure.empty()) throw BackendError(result.backend_failure);
   return result.passed() ? kDone : kExpectationFailed;
 }
 
@@ -67,6 +70,18 @@ ExitStatus diagnose_command(const Arguments& arguments) {
   const DiagnoseResult result = diagnose(arguments.path, choose_detector(arguments.detector, arguments.overrides));
   for (const std::string& warning : result.warnings) complain("warning", warning);
   print(arguments.json ? to_json(result) : to_text(result));
+  return kDone;
+}
+
+ExitStatus watch_command(const Arguments& arguments) {
+  const real::Address address = real::parse_address(arguments.listen);
+  const real::Address next_port{.port = address.port == 0 ? 0 : address.port + 1};
+  watch({.address = address,
+         .metrics = arguments.metrics ? real::parse_address(*arguments.metrics) : next_port,
+         .token = real::environment("FAULTLINE_TOKEN").value_or(""),
+         .detector = choose_detector(arguments.detector, arguments.overrides),
+         .on_event = [&](const WatchEvent& event) { print(arguments.json ? to_json(event) : to_text(event)); },
+         .on_notice = [](const std::string& notice) { complain("note", notice); }});
   return kDone;
 }
 

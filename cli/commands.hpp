@@ -19,12 +19,15 @@ struct Arguments {
   std::optional<std::string> out;
   bool record = false;
   std::string detector = "faultline";
+  std::string listen = "127.0.0.1:7470";
+  std::optional<std::string> metrics;
 };
 
 // Each throws InputError or BackendError.
 ExitStatus run_command(const Arguments& arguments);
 ExitStatus check_command(const Arguments& arguments);
 ExitStatus diagnose_command(const Arguments& arguments);
+ExitStatus watch_command(const Arguments& arguments);
 
 /// To standard error, as "faultline: <level>: <message>".
 void complain(std::string_view level, std::string_view message);

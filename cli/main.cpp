@@ -36,7 +36,7 @@ ExitStatus dispatch(int argc, char** argv) {
 
   CLI::App* run = add_command(app, "run", "Run a scenario, diagnose it, and score the diagnosis", "FILE",
                               "A scenario", arguments);
-  run->add_option("--backend", arguments.backend, "Where the job runs")->capture_default_str();
+  run->add_option("--backend", arguments.backend, "sim, host, cuda or nccl")->capture_default_str();
   run->add_option("--fidelity", arguments.fidelity, "flow, or step: every message, for small jobs")
       ->capture_default_str();
   run->add_option("--seed", arguments.seed, "In place of the scenario's seed")->type_name("N");
@@ -49,8 +49,16 @@ ExitStatus dispatch(int argc, char** argv) {
 
   CLI::App* diagnose =
       add_command(app, "diagnose", "Analyse recorded telemetry", "PATH", "A folder from run --record", arguments);
-  diagnose->add_option("--detector", arguments.detector, "faultline, ccl-d or watchdog")->capture_default_str();
-  add_overrides(*diagnose, "A setting of the detector, as in hang_after=30s", arguments);
+  CLI::App* watch = app.add_subcommand("watch", "Analyse a live job that has the NCCL plugin loaded");
+  watch->add_option("--listen", arguments.listen, "Beyond loopback, set FAULTLINE_TOKEN here and in the job")
+      ->capture_default_str();
+  watch->add_option("--metrics", arguments.metrics,
+                    "Where to serve Prometheus; the next port on loopback by default");
+  watch->add_flag("--json", arguments.json, "Print a line of JSON for each change of a diagnosis");
+  for (CLI::App* command : {diagnose, watch}) {
+    command->add_option("--detector", arguments.detector, "faultline, ccl-d or watchdog")->capture_default_str();
+    add_overrides(*command, "A setting of the detector, as in hang_after=30s", arguments);
+  }
 
   try {
     app.parse(argc, argv);
@@ -58,10 +66,12 @@ ExitStatus dispatch(int argc, char** argv) {
     app.exit(request);
     return kDone;
   } catch (const CLI::ParseError& error) {
-    if (argc > 1 && argv[1][0] != '-') index_of_name(argv[1], name_list("run", "check", "diagnose"), "command");
+    if (argc > 1 && argv[1][0] != '-')
+      index_of_name(argv[1], name_list("run", "check", "diagnose", "watch"), "command");
     throw InputError(std::string(error.what()) + "; see faultline --help");
   }
   if (run->parsed()) return run_command(arguments);
+  if (watch->parsed()) return watch_command(arguments);
   return check->parsed() ? check_command(arguments) : diagnose_command(arguments);
 }
 

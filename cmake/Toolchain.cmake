@@ -2,6 +2,12 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The libraries also go into the GPU module.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+function(add_cxx_options)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${ARGN}>")
+endfunction()
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -14,15 +20,16 @@ if(CCACHE)
 endif()
 
 # Designated initializers leave fields at their defaults on purpose.
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wfloat-conversion -Wnon-virtual-dtor
+add_cxx_options(-Wall -Wextra -Wpedantic -Wshadow -Wfloat-conversion -Wnon-virtual-dtor
                     -Wno-missing-field-initializers)
 # Fused multiply-add would make a seed's result depend on the processor.
-add_compile_options(-ffp-contract=off)
+add_cxx_options(-ffp-contract=off)
+add_cxx_options(-fno-semantic-interposition)
 if(FAULTLINE_WERROR)
-  add_compile_options(-Werror)
+  add_cxx_options(-Werror)
 endif()
 if(FAULTLINE_SANITIZE)
-  add_compile_options(-fsanitize=${FAULTLINE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_cxx_options(-fsanitize=${FAULTLINE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${FAULTLINE_SANITIZE})
 endif()

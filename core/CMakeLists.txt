@@ -11,6 +11,7 @@ faultline_library(core
   files.cpp
   gpu.cpp
   names.cpp
+  network.cpp
   ranks.cpp
   telemetry/delivery.cpp
   telemetry/manifest_codec.cpp

@@ -7,7 +7,8 @@ faultline_library(experiment
   scenario/read_cluster.cpp
   scenario/read_fault.cpp
   scenario/read_workload.cpp
-  score.cpp)
+  score.cpp
+  watch.cpp)
 target_link_libraries(faultline_experiment
-  PUBLIC faultline::core faultline::detectors faultline::faults faultline::sim
+  PUBLIC faultline::core faultline::detectors faultline::faults faultline::real faultline::sim
   PRIVATE yaml-cpp)

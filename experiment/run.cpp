@@ -1,9 +1,7 @@
 #include "faultline/experiment/run.hpp"
 
-#include <fmt/core.h>
-
-#include "faultline/core/error.hpp"
 #include "faultline/core/telemetry/recording.hpp"
+#include "faultline/real/execute.hpp"
 #include "faultline/sim/simulate.hpp"
 
 namespace faultline {
@@ -36,16 +34,34 @@ std::optional<double> tflops_per_gpu(const Scenario& scenario, const StepStatist
          1e12;
 }
 
+real::Settings real_settings(const Scenario& scenario, Backend backend) {
+  const real::Backend on_gpu = backend == Backend::kCuda ? real::Backend::kCuda : real::Backend::kNccl;
+  return {backend == Backend::kHost ? real::Backend::kHost : on_gpu, scenario.duration, scenario.telemetry,
+          scenario.seed};
+}
+
+real::Outcome run_job(const Scenario& scenario, const RunOptions& options, const Job& job, Timeline& timeline,
+                      TelemetrySink& sink) {
+  if (options.backend != Backend::kSim)
+    return real::execute(job, timeline, real_settings(scenario, options.backend), sink);
+  return {
+      sim::simulate(job, timeline, {scenario.duration, options.fidelity, scenario.telemetry, scenario.seed}, sink),
+      scenario.duration};
+}
+
 }  // namespace
 
-void require_backend(Backend backend) {
-  if (backend != Backend::kSim) {
-    throw BackendError(fmt::format("this release has no {} backend; use --backend sim", name_of(backend)));
-  }
+bool admit_or_follow(const Scenario& scenario, Backend backend) {
+  if (backend == Backend::kSim) return false;
+  const Job job(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed);
+  const real::Settings settings = real_settings(scenario, backend);
+  real::admit(job, scenario.faults, settings.backend);
+  if (!real::is_follower()) return false;
+  real::follow(job, Timeline(scenario.faults, scenario.cluster), settings);
+  return true;
 }
 
 RunResult run_scenario(const Scenario& scenario, const RunOptions& options) {
-  require_backend(options.backend);
   const Job job(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed);
   const Manifest manifest = job.manifest(scenario.telemetry.period);
 
@@ -58,8 +74,7 @@ RunResult run_scenario(const Scenario& scenario, const RunOptions& options) {
   }
 
   Timeline timeline(scenario.faults, scenario.cluster);
-  const StepStatistics steps = sim::simulate(
-      job, timeline, {scenario.duration, options.fidelity, scenario.telemetry, scenario.seed}, audience);
+  const real::Outcome outcome = run_job(scenario, options, job, timeline, audience);
   if (recorder) recorder->finish();
 
   RunResult result{.scenario = scenario.name,
@@ -67,9 +82,12 @@ RunResult run_scenario(const Scenario& scenario, const RunOptions& options) {
                    .fidelity = options.fidelity,
                    .seed = scenario.seed,
                    .ranks = job.ranks(),
-                   .duration = scenario.duration,
-                   .steps = steps,
-                   .tflops_per_gpu = tflops_per_gpu(scenario, steps),
+                   .duration = outcome.ran,
+                   .steps = outcome.steps,
+                   .tflops_per_gpu = tflops_per_gpu(scenario, outcome.steps),
+                   .interrupted = outcome.interrupted,
+                   .wrong_results = outcome.wrong_results,
+                   .backend_failure = outcome.failure,
                    .injected = timeline.injected(),
                    .is_judged = scenario.expect.has_value()};
   for (std::size_t i = 0; i < detectors.size(); ++i) {

@@ -33,17 +33,23 @@ struct RunResult {
   Duration duration{};
   StepStatistics steps;
   std::optional<double> tflops_per_gpu;  ///< for a model's workload
+                                         // On a real backend.
+  bool interrupted = false;
+  std::uint64_t wrong_results = 0;
+  std::string backend_failure;  ///< if not empty, the result is what was measured until then
   std::vector<Injected> injected;
   std::vector<DetectorResult> detectors;
   bool is_judged = false;
   std::vector<std::string> failures;  ///< of the scenario's expectations
 
-  bool passed() const { return failures.empty(); }
+  bool passed() const { return failures.empty() && backend_failure.empty(); }
 };
 
-/// Throws BackendError for a backend that this build lacks.
-void require_backend(Backend backend);
+/// Throws BackendError for a backend that is missing, and InputError for a scenario that does not fit it.
+/// True if a launcher started this process as a rank other than 0; it has then done its part, and has no result.
+bool admit_or_follow(const Scenario& scenario, Backend backend);
 
+/// A real backend must have admitted the scenario.
 RunResult run_scenario(const Scenario& scenario, const RunOptions& options = {});
 
 }  // namespace faultline

@@ -83,8 +83,8 @@ void Timeline::note_link_effect(Rank rank, Transport link, Duration now) {
   }
 }
 
-void Timeline::note(int fault, Duration now) {
-  if (!injected_[fault].first_effect) injected_[fault].first_effect = now;
+void Timeline::note(int fault, Duration time) {
+  injected_[fault].first_effect = std::min(time, injected_[fault].first_effect.value_or(time));
 }
 
 }  // namespace faultline

@@ -29,11 +29,13 @@ class Timeline {
   void note_effect(Rank rank, Site site, Duration now);
   void note_link_effect(Rank rank, Transport link, Duration now);
 
+  /// For an effect that another process's timeline has noted.
+  void note(int fault, Duration time);
+
   const std::vector<Injected>& injected() const { return injected_; }
 
  private:
   bool is_armed(int fault, Rank rank, Duration now) const;
-  void note(int fault, Duration now);
 
   std::vector<Fault> faults_;
   std::vector<Injected> injected_;

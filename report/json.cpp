@@ -54,7 +54,7 @@ std::string to_json(const RunResult& result) {
   return dump({{"version", kVersion},
                {"scenario", result.scenario},
                {"backend", name_of(result.backend)},
-               {"fidelity", name_of(result.fidelity)},
+               {"fidelity", result.backend == Backend::kSim ? Json(name_of(result.fidelity)) : Json()},
                {"seed", result.seed},
                {"ranks", result.ranks},
                {"duration_s", seconds(result.duration)},
@@ -62,10 +62,23 @@ std::string to_json(const RunResult& result) {
                 {{"completed", result.steps.completed},
                  {"median_s", seconds(result.steps.median)},
                  {"tflops_per_gpu", result.tflops_per_gpu ? Json(*result.tflops_per_gpu) : Json()}}},
+               {"interrupted", result.interrupted},
+               {"wrong_results", result.wrong_results},
+               {"backend_failure", result.backend_failure.empty() ? Json() : Json(result.backend_failure)},
                {"injected", list_of(result.injected)},
                {"detectors", detectors},
                {"failures", result.failures},
                {"passed", result.passed()}});
+}
+
+std::string to_json(const WatchEvent& event) {
+  Json json{{"version", kVersion}, {"event", name_of(event.kind)}, {"id", event.id}, {"places", Json::array()}};
+  json.update(json_of(event.diagnosis));
+  for (const Rank rank : event.diagnosis.ranks) {
+    const RankInfo& place = event.manifest.ranks[rank];
+    json["places"].push_back({{"rank", rank}, {"host", event.manifest.hosts[place.host]}, {"gpu", place.gpu}});
+  }
+  return dump(json, kOneLine);
 }
 
 std::string to_json(const DiagnoseResult& result) {

@@ -6,9 +6,11 @@ namespace faultline {
 
 using Json = nlohmann::ordered_json;
 
+constexpr int kOneLine = -1;
+
 /// Bytes of a user's text that are not UTF-8 become U+FFFD, where they would otherwise be an error.
-inline std::string dump(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+inline std::string dump(const Json& json, int indent = 2) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace faultline

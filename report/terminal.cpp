@@ -38,6 +38,13 @@ std::string judgement(const Verdict& verdict) {
                      approximately(*verdict.latency));
 }
 
+std::string provenance(const RunResult& result) {
+  if (result.backend == Backend::kSim) return fmt::format("simulated ({} fidelity)", name_of(result.fidelity));
+  return fmt::format("measured on {} ({} backend){}",
+                     result.backend == Backend::kHost ? "host processes" : "a GPU", name_of(result.backend),
+                     result.interrupted ? ", then interrupted" : "");
+}
+
 std::string text_of(const DetectorResult& detector) {
   std::string text = fmt::format("\n{}\n", detector.name);
   const std::vector<Diagnosis>& diagnoses = detector.diagnoses;
@@ -67,12 +74,12 @@ std::string text_of(const DetectorResult& detector) {
 }  // namespace
 
 std::string to_text(const RunResult& result) {
-  std::string text =
-      fmt::format("{}: {} ranks, {} simulated ({} fidelity), seed {}\n", printable(result.scenario), result.ranks,
-                  approximately(result.duration), name_of(result.fidelity), result.seed);
+  std::string text = fmt::format("{}: {} ranks, {} {}, seed {}\n", printable(result.scenario), result.ranks,
+                                 approximately(result.duration), provenance(result), result.seed);
   text += fmt::format("  steps     {} completed", result.steps.completed);
   if (result.steps.median) text += ", median " + approximately(*result.steps.median);
   if (result.tflops_per_gpu) text += fmt::format(", {:.0f} TFLOP/s a GPU", *result.tflops_per_gpu);
+  if (result.wrong_results > 0) text += fmt::format(", {} wrong results", result.wrong_results);
   text += '\n';
   for (const Injected& fault : result.injected) {
     text += fmt::format(
@@ -81,7 +88,7 @@ std::string to_text(const RunResult& result) {
         fault.first_effect ? "first effect at " + instant(*fault.first_effect) : "which the job never met");
   }
   for (const DetectorResult& detector : result.detectors) text += text_of(detector);
-  if (!result.is_judged) return text;
+  if (!result.is_judged || !result.backend_failure.empty()) return text;
   if (result.passed())
     return text + fmt::format("\nPASSED: {} said what was expected\n", result.detectors.front().name);
   text += fmt::format("\nFAILED: {} did not say what was expected\n", result.detectors.front().name);
@@ -96,6 +103,12 @@ std::string to_text(const DiagnoseResult& result) {
     text += fmt::format("  {}\n{}", headline(diagnosis), wrapped(printable(diagnosis.evidence), "    "));
   }
   return result.diagnoses.empty() ? text + "  found nothing\n" : text;
+}
+
+std::string to_text(const WatchEvent& event) {
+  const std::string line = fmt::format("{}: {}\n", name_of(event.kind), headline(event.diagnosis));
+  return event.kind == WatchEvent::Kind::kCleared ? line
+                                                  : line + wrapped(printable(event.diagnosis.evidence), "    ");
 }
 
 std::string printable(std::string_view text) {

@@ -2,11 +2,13 @@
 
 #include "faultline/experiment/diagnose.hpp"
 #include "faultline/experiment/run.hpp"
+#include "faultline/experiment/watch.hpp"
 
 namespace faultline {
 
 std::string to_text(const RunResult& result);
 std::string to_text(const DiagnoseResult& result);
+std::string to_text(const WatchEvent& event);
 
 /// With control characters spelled out, so that a user's text cannot steer the terminal.
 std::string printable(std::string_view text);

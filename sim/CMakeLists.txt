@@ -2,7 +2,6 @@ faultline_library(sim
   flow_operation.cpp
   flows.cpp
   injector.cpp
-  network.cpp
   plan.cpp
   priced_plan.cpp
   profile.cpp

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "faultline/sim/network.hpp"
+#include "faultline/core/network.hpp"
 #include "faultline/sim/timers.hpp"
 
 namespace faultline::sim {

@@ -63,8 +63,7 @@ void Injector::update_port(Port& port, bool shows_down) const {
     port.state.retries += retries;
     port.counted_until += retries * kRetryInterval;
   }
-  if (shows_down && port.state.up) ++port.state.down_events;
-  port.state.up = !shows_down;
+  port.state.set_up(!shows_down);
   port.is_retrying = port.is_retrying && shows_down;
 }
 

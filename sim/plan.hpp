@@ -4,8 +4,8 @@
 
 #include "faultline/core/comm/itinerary.hpp"
 #include "faultline/core/comm/signature.hpp"
+#include "faultline/core/network.hpp"
 #include "faultline/core/telemetry/probe.hpp"
-#include "faultline/sim/network.hpp"
 
 namespace faultline::sim {
 

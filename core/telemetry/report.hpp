@@ -101,6 +101,10 @@ struct PortState {
   std::uint64_t down_events = 0;
   std::uint64_t retries = 0;
 
+  void set_up(bool is_up) {
+    down_events += up && !is_up ? 1 : 0;
+    up = is_up;
+  }
   bool operator==(const PortState&) const = default;
 };
 
@@ -115,8 +119,10 @@ struct Departures {
   bool operator==(const Departures&) const = default;
 };
 
-enum class Phase : std::uint8_t { kTraining, kCheckpoint };
-constexpr auto names_of(Phase) { return name_list("training", "checkpoint"); }
+enum class Phase : std::uint8_t { kTraining, kCheckpoint, kEvaluation, kCompilation, kFinished };
+constexpr auto names_of(Phase) {
+  return name_list("training", "checkpoint", "evaluation", "compilation", "finished");
+}
 
 /// A probe's summary, sent once a period. Its arrival is the rank's heartbeat.
 struct Report {

@@ -135,7 +135,9 @@ class Decoder {
   std::span<const std::uint64_t> words_;
 };
 
-/// Detectors index by these numbers without looking again.
+}  // namespace
+
+// Detectors index by these numbers without looking again.
 void validate(const Report& report, const Manifest& manifest) {
   const auto is_member = [&](int id) {
     return id >= 0 && id < std::ssize(manifest.communicators) &&
@@ -152,17 +154,19 @@ void validate(const Report& report, const Manifest& manifest) {
   }
 }
 
-}  // namespace
-
 void encode(const Report& report, Words& words) {
   words.clear();
   Encoder{words}(report);
 }
 
-void decode(std::span<const std::uint64_t> words, const Manifest& manifest, Report& report) {
+void decode_unchecked(std::span<const std::uint64_t> words, Report& report) {
   Decoder decoder(words);
   decoder(report);
   require(decoder.done());
+}
+
+void decode(std::span<const std::uint64_t> words, const Manifest& manifest, Report& report) {
+  decode_unchecked(words, report);
   validate(report, manifest);
 }
 

@@ -5,16 +5,6 @@
 #include "faultline/core/error.hpp"
 
 namespace faultline {
-namespace {
-
-std::optional<Group> group_of(const Instruction& instruction) {
-  if (const auto* stretch = std::get_if<Stretch>(&instruction)) return stretch->collective.group;
-  if (const auto* collective = std::get_if<Collective>(&instruction)) return collective->group;
-  if (const auto* exchange = std::get_if<Exchange>(&instruction)) return exchange->group;
-  return std::nullopt;
-}
-
-}  // namespace
 
 Job::Job(Cluster cluster, Workload workload, const CommunicatorSettings& settings, std::uint64_t seed)
     : cluster_(std::move(cluster)), workload_(std::move(workload)), noise_(workload_, seed) {
@@ -32,7 +22,7 @@ Job::Job(Cluster cluster, Workload workload, const CommunicatorSettings& setting
   for (const Program& program : programs_) {
     if (program.empty()) throw InputError("the step takes no time; add a compute op, or a call in a larger group");
     for (const Instruction& instruction : program) {
-      if (const auto group = group_of(instruction)) used[static_cast<std::size_t>(*group)] = true;
+      if (const auto call = call_in(instruction)) used[static_cast<std::size_t>(call->group)] = true;
     }
   }
   communicator_ids_.resize(ranks());

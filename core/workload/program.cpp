@@ -26,6 +26,14 @@ void spell_out(const std::vector<StepEntry>& entries, ProgramBuilder& builder, i
 
 }  // namespace
 
+std::optional<Collective> call_in(const Instruction& instruction) {
+  if (const auto* stretch = std::get_if<Stretch>(&instruction)) return stretch->collective;
+  if (const auto* collective = std::get_if<Collective>(&instruction)) return *collective;
+  if (const auto* exchange = std::get_if<Exchange>(&instruction))
+    return Collective{exchange->group, exchange->signature};
+  return std::nullopt;
+}
+
 void ProgramBuilder::append(const Instruction& instruction) {
   if (program_.size() == kMostInstructions) {
     throw InputError("one step has more than 2,000,000 ops on a rank; use fewer micro-batches or layers");

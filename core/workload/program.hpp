@@ -46,6 +46,9 @@ struct Stretch {
 
 using Instruction = std::variant<Compute, Collective, Exchange, Wait, Stretch>;
 
+/// The group and signature of the call that an instruction makes, if it makes one.
+std::optional<Collective> call_in(const Instruction& instruction);
+
 /// One training step of one rank. All ranks of a pipeline stage have the same.
 using Program = std::vector<Instruction>;
 

@@ -65,6 +65,7 @@ class Analyzer final : public Detector {
 
   bool is_all_hung(const Ranks& stuck) const {
     return std::ssize(stuck) == view_.ranks() &&
+           std::ranges::any_of(stuck, [&](Rank rank) { return blocking_op(view_.report(rank)) != nullptr; }) &&
            std::ranges::all_of(stuck, [&](Rank rank) { return view_.still_for(rank) >= 2 * hang_after_; });
   }
 

@@ -79,18 +79,39 @@ class HangSearch {
     }
   }
 
+  /// A probe that sees neither the GPU's work nor marks cannot tell a hang from a checkpoint or a compilation.
+  Duration wait_before_calling_idle(const Report& report) const {
+    constexpr std::uint64_t kCallsOfStartUp = 100;
+    constexpr int kUnmarked = 4;
+    constexpr int kStartingUp = 20;
+    if (report.gpu_time || report.steps > 0) return hang_after_;
+    return hang_after_ * (report.calls < kCallsOfStartUp ? kStartingUp : kUnmarked);
+  }
+
   void find_idle() {
-    for (const Ranks& group :
-         by_onset(hung_ranks([](const Report& r) { return r.blocked_on == Report::kNotBlocked; }))) {
-      std::string what = fmt::format("{} made no call and ran no kernel for {}, with a live heartbeat",
-                                     view_.describe(group), approximately(view_.still_for(group.front())));
+    const auto is_idle = [&](const Report& report) {
+      // If the GPU's work is unseen and nobody waits, all may just be busy.
+      return report.blocked_on == Report::kNotBlocked &&
+             (report.gpu_time || graph_.wait_for(report.rank) != nullptr);
+    };
+    for (const Ranks& group : by_onset(hung_ranks(is_idle))) {
+      const Report& first = view_.report(group.front());
+      const Duration still = view_.still_for(group.front());
+      std::string what = fmt::format("{} made no call{} for {}, with a live heartbeat", view_.describe(group),
+                                     first.gpu_time ? " and ran no kernel" : "", approximately(still));
       if (const GroupWait* wait = graph_.wait_for(group.front())) {
         const CommunicatorReport* op = blocking_op(view_.report(wait->waiters.front()));
         what += fmt::format(", and did not enter the {} in {}", to_string(op->current.signature),
                             view_.describe_group(wait->communicator));
       }
-      report(FaultClass::kH1, Component::kHost, group, view_.moved_at(group.front()), what,
-             "take a stack trace there (data loader, lock, storage), then drain the node");
+      if (still < wait_before_calling_idle(first)) {
+        report(FaultClass::kUndetermined, Component::kUnknown, group, view_.moved_at(group.front()), what,
+               "this is only a suspicion, as it may be starting up or writing a checkpoint that the job does not "
+               "mark");
+      } else {
+        report(FaultClass::kH1, Component::kHost, group, view_.moved_at(group.front()), what,
+               "take a stack trace there (data loader, lock, storage), then drain the node");
+      }
     }
   }
 
@@ -98,7 +119,9 @@ class HangSearch {
   void find_stopped_gpus() {
     const auto posts_nothing = [](const Report& report) {
       const CommunicatorReport* op = blocking_op(report);
-      return op != nullptr && !op->lanes.empty() && std::ranges::none_of(op->lanes, has_pending_send) &&
+      // Only a probe that sees the GPU's work also sees every transport that it could be waiting on.
+      return report.gpu_time && op != nullptr && !op->lanes.empty() &&
+             std::ranges::none_of(op->lanes, has_pending_send) &&
              std::ranges::none_of(op->lanes, has_pending_receive);
     };
     for (const Ranks& group : by_onset(hung_ranks(posts_nothing))) {

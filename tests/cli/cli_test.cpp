@@ -99,7 +99,6 @@ TEST_F(Cli, ExitStatusTellsWhatWentWrong) {
   const Outcome failed = faultline("run '{}' --set faults.0.rank=6", kThrottle);
   EXPECT_EQ(failed.status, 1);
   EXPECT_THAT(failed.out, HasSubstr("did not expect S1 on rank 6"));
-  EXPECT_EQ(faultline("run '{}' --backend cuda", kThrottle).status, 3);
 
   replace_file(folder / "file", "");
   for (const auto& [flags, cause] :

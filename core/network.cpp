@@ -1,6 +1,6 @@
-#include "faultline/sim/network.hpp"
+#include "faultline/core/network.hpp"
 
-namespace faultline::sim {
+namespace faultline {
 
 Network::Network(const Cluster& cluster)
     : cluster_(cluster),
@@ -39,4 +39,4 @@ bool Network::set_share(LinkId link, double share) {
   return true;
 }
 
-}  // namespace faultline::sim
+}  // namespace faultline

@@ -6,7 +6,7 @@
 
 #include "faultline/core/cluster.hpp"
 
-namespace faultline::sim {
+namespace faultline {
 
 /// One direction of an NVLink port, of a NIC, or of a leaf switch's way to the spine.
 using LinkId = int;
@@ -64,4 +64,4 @@ class Network {
   std::function<void(LinkId)> on_impaired_use_;
 };
 
-}  // namespace faultline::sim
+}  // namespace faultline

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <list>
+
+#include "faultline/real/children.hpp"
+#include "faultline/real/execute.hpp"
+#include "faultline/real/watch/assembler.hpp"
+#include "faultline/real/wire/channel.hpp"
+
+namespace faultline::real {
+
+/// The process beside a real run's workers: it introduces them, starts them together, and takes their telemetry.
+class Coordinator {
+ public:
+  static constexpr Duration kLongestStart = 2min;
+
+  Coordinator(const Job& job, Timeline& timeline, const Settings& settings, TelemetrySink& sink,
+              std::string token);
+
+  Address listen(const Address& address);
+
+  /// Until the duration is over, Ctrl-C is pressed or a worker breaks. Then it hangs up on all.
+  Outcome run(Children& children);
+
+ private:
+  /// A worker, or the NCCL plugin in one.
+  struct Caller {
+    std::shared_ptr<FrameChannel> channel;
+    bool has_greeted = false;
+    Rank rank = kNoRank;
+    std::optional<Assembler::SessionId> session;
+  };
+
+  Duration now() const { return machine_time() - origin_.value(); }
+  void on_frame(Caller& caller, const Frame& frame);
+  void on_worker_frame(Caller& caller, const Frame& frame);
+  void on_close(const Caller& caller, const std::string& fault);
+  void introduce(Caller& caller, const Frame& card);
+  void go();
+  void schedule_tick();
+  void supervise(Children& children, Duration start_by);
+  void fail(const std::string& why);
+
+  const Job& job_;
+  Timeline& timeline_;
+  Settings settings_;
+  Manifest manifest_;
+  Delivery delivery_;
+  std::string token_;
+  StepLog steps_;
+  Assembler assembler_;
+  std::unique_ptr<Loop> loop_ = Loop::make();
+  std::list<Caller> callers_;
+  std::vector<Caller*> workers_;
+  std::vector<Frame> cards_;
+  int ready_ = 0;
+  std::optional<Duration> origin_;
+  Report report_;
+  Outcome outcome_;
+  bool is_over_ = false;
+};
+
+}  // namespace faultline::real

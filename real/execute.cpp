@@ -1,0 +1,129 @@
+#include "faultline/real/execute.hpp"
+
+#include <random>
+#include <thread>
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "faultline/core/error.hpp"
+#include "faultline/real/coordinator.hpp"
+#include "faultline/real/gpu/module.hpp"
+#include "faultline/real/host/host_engine.hpp"
+#include "faultline/real/launcher.hpp"
+#include "faultline/real/worker/worker.hpp"
+
+namespace faultline::real {
+namespace {
+
+constexpr int kMostLocalRanks = 64;
+
+// Time for workers to take their kernels off the GPU.
+constexpr Duration kGrace = 5s;
+
+std::string random_token() {
+  std::random_device device;
+  return fmt::format("{:08x}{:08x}{:08x}{:08x}", device(), device(), device(), device());
+}
+
+EngineFactory factory_for(Backend backend, const Job& job) {
+  if (backend == Backend::kHost) return make_host_engine;
+  return backend == Backend::kCuda ? gpu_module().cuda_factory(job) : gpu_module().nccl_factory(job);
+}
+
+void start_workers(Children& children, const Ranks& ranks, WorkerSettings worker, Backend backend) {
+  // Kernels of different processes take turns on a GPU, so cuda ranks, which wait for each other there, are
+  // threads.
+  const std::size_t per_process = backend == Backend::kCuda ? ranks.size() : 1;
+  for (std::size_t first = 0; first < ranks.size(); first += per_process) {
+    children.start([&] {
+      worker.make_engine = factory_for(backend, worker.job);
+      std::atomic<int> status = 0;
+      std::vector<std::thread> threads;
+      for (const Rank rank : std::span(ranks).subspan(first, per_process)) {
+        threads.emplace_back([&, rank] { status |= run_worker(worker, rank) ? 0 : 1; });
+      }
+      for (std::thread& thread : threads) thread.join();
+      return status.load();
+    });
+  }
+}
+
+void check_size(const Job& job, int local_ranks) {
+  if (local_ranks > kMostLocalRanks) {
+    throw InputError(
+        fmt::format("the scenario has {} ranks, and a real backend starts at most {} on one machine; use "
+                    "--backend sim, or spread them with mpirun, srun or torchrun",
+                    local_ranks, kMostLocalRanks));
+  }
+  double needed = 0;
+  for (const int id : communicators_of(job, 0))
+    needed += 2.0 * local_ranks * static_cast<double>(largest_buffer(job, 0, id));
+  const double available =
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE)) / 2;
+  if (needed > available) {
+    throw InputError(
+        fmt::format("the scenario's buffers could take {:.1f} GiB, and half of this machine's memory is "
+                    "{:.1f} GiB; use smaller messages, or --backend sim",
+                    needed / 0x1p30, available / 0x1p30));
+  }
+}
+
+}  // namespace
+
+void admit(const Job& job, const std::vector<Fault>& faults, Backend backend) {
+  const int gpus = backend == Backend::kHost ? 0 : count_gpus(backend == Backend::kNccl);
+  const std::optional<Launched> launch = launched();
+  if (launch && launch->size != job.ranks()) {
+    throw InputError(fmt::format("{} started {} processes, but the scenario has {} ranks; start one for each rank",
+                                 launch->launcher, launch->size, job.ranks()));
+  }
+  check_size(job, launch ? 1 : job.ranks());
+  if (backend == Backend::kCuda) {
+    if (launch)
+      throw InputError("the cuda backend runs all ranks in one process; start it without " + launch->launcher);
+    const auto streams = (job.ranks() + gpus - 1) / gpus * (std::ssize(communicators_of(job, 0)) + 1);
+    if (streams > kHardwareQueues) {
+      throw InputError(
+          fmt::format("the scenario needs {} streams on one GPU, which can run {} at once; use fewer ranks",
+                      streams, kHardwareQueues));
+    }
+  }
+  const auto hangs_gpu = [](const Fault& fault) { return fault.kind->site == Site::kGpuHang; };
+  if (backend == Backend::kNccl && std::ranges::any_of(faults, hangs_gpu)) {
+    throw InputError("gpu_hang cannot be injected into NCCL's own kernels; use --backend cuda");
+  }
+}
+
+bool is_follower() {
+  const std::optional<Launched> launch = launched();
+  return launch && launch->rank != 0;
+}
+
+void follow(const Job& job, const Timeline& timeline, const Settings& settings) {
+  const Launched launch = launched().value();
+  LinkBookings bookings(job.cluster());
+  // The rank is a child, so that the launcher does not take an injected crash for its own and end the job.
+  Children children;
+  start_workers(children, {launch.rank},
+                {job, timeline, bookings, settings.telemetry, settings.seed, launch.coordinator, launch.token},
+                settings.backend);
+  children.end(Coordinator::kLongestStart + settings.duration + kGrace);
+  if (children.any_failed()) throw BackendError(fmt::format("rank {} broke", launch.rank));
+}
+
+Outcome execute(const Job& job, Timeline& timeline, const Settings& settings, TelemetrySink& sink) {
+  const std::optional<Launched> launch = launched();
+  const std::string token = launch ? launch->token : random_token();
+  LinkBookings bookings(job.cluster());
+  Children children;
+  Coordinator coordinator(job, timeline, settings, sink, token);
+  const Address address = coordinator.listen(launch ? launch->coordinator : Address{});
+  start_workers(children, launch ? Ranks{0} : job.workload().layout.group_of(0, Group::kWorld),
+                {job, timeline, bookings, settings.telemetry, settings.seed, address, token}, settings.backend);
+  Outcome outcome = coordinator.run(children);
+  children.end(kGrace);
+  return outcome;
+}
+
+}  // namespace faultline::real

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "faultline/core/telemetry/delivery.hpp"
+#include "faultline/core/workload/job.hpp"
+#include "faultline/core/workload/step_log.hpp"
+#include "faultline/faults/timeline.hpp"
+
+namespace faultline::real {
+
+enum class Backend { kHost, kCuda, kNccl };
+
+struct Settings {
+  Backend backend = Backend::kHost;
+  Duration duration{};
+  TelemetrySettings telemetry;
+  std::uint64_t seed = 0;
+};
+
+struct Outcome {
+  StepStatistics steps;
+  Duration ran{};
+  bool interrupted = false;
+  std::uint64_t wrong_results = 0;
+  std::string failure;  ///< why the backend broke, if it did; what an injected fault causes is no failure
+};
+
+/// Throws BackendError if the backend is missing, and InputError if the job does not fit it. Starts nothing.
+void admit(const Job& job, const std::vector<Fault>& faults, Backend backend);
+
+/// Whether a launcher started this process as a rank other than 0, which only works and has no result.
+bool is_follower();
+void follow(const Job& job, const Timeline& timeline, const Settings& settings);
+
+/// Runs the job in other processes, and hands their telemetry to `sink`. None of them is left afterwards.
+/// The calling process must have a single thread.
+Outcome execute(const Job& job, Timeline& timeline, const Settings& settings, TelemetrySink& sink);
+
+}  // namespace faultline::real

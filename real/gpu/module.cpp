@@ -1,0 +1,58 @@
+#include "faultline/real/gpu/module.hpp"
+
+#include <filesystem>
+
+#include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "faultline/core/error.hpp"
+
+namespace faultline::real {
+namespace {
+
+constexpr const char* kModule = "libfaultline-gpu.so";
+
+// Exit statuses of the asking process; all others are a number of GPUs.
+constexpr int kCannotLoad = 255;
+constexpr int kNoNccl = 254;
+
+}  // namespace
+
+std::string beside_program(const std::string& name) {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / name;
+}
+
+const GpuModule& gpu_module() {
+  void* library = dlopen(beside_program(kModule).c_str(), RTLD_NOW);
+  void* entry = library == nullptr ? nullptr : dlsym(library, "faultline_gpu_module");
+  if (entry == nullptr) throw BackendError(dlerror());
+  return *reinterpret_cast<const GpuModule* (*)()>(entry)();
+}
+
+int count_gpus(bool needs_nccl) {
+  const std::string instead = "; --backend host runs real processes and needs no GPU";
+  if (!std::filesystem::exists(beside_program(kModule)))
+    throw BackendError("this build has no CUDA, so it can use no GPU" + instead);
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  if (child == 0) {
+    try {
+      _exit(needs_nccl && gpu_module().nccl_factory == nullptr
+                ? kNoNccl
+                : std::min(gpu_module().device_count(), kNoNccl - 1));
+    } catch (const BackendError& error) {
+      std::fprintf(stderr, "faultline: %s\n", error.what());
+      _exit(kCannotLoad);
+    }
+  }
+  int status = 0;
+  const int answer =
+      child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : kCannotLoad;
+  if (answer == kCannotLoad) throw BackendError("the libraries for using a GPU cannot be loaded" + instead);
+  if (answer == kNoNccl) throw BackendError("this build has no NCCL to run on a GPU" + instead);
+  if (answer == 0) throw BackendError("there is no GPU on this machine, or no driver for it" + instead);
+  return answer;
+}
+
+}  // namespace faultline::real

@@ -1,0 +1,208 @@
+// NCCL's profiler callbacks. They run inline on its threads, so none locks, allocates or throws, except `init`.
+// Tests drive them in the order that NCCL's source gives; they have not yet run inside NCCL on a GPU.
+#include <cstdio>
+#include <cstring>
+#include <mutex>
+
+#include <unistd.h>
+
+#include "faultline/real/plugin/faultline_plugin.h"
+#include "faultline/real/plugin/reporter.hpp"
+#include "faultline/real/wire/loop.hpp"
+
+namespace faultline::plugin {
+namespace {
+
+using real::machine_time;
+
+constexpr int kSuccess = 0;
+constexpr int kInternalError = 3;
+
+constinit Tracks tracks;
+constinit std::atomic<Reporter*> reporter = nullptr;
+constinit std::atomic<pid_t> own_pid = 0;
+constinit std::atomic<void (*)(void*, const char*, int, std::size_t)> send_hook = nullptr;
+constinit std::atomic<void*> send_hook_user = nullptr;
+
+__attribute__((destructor)) void say_goodbye() {
+  // A forked data loader has the reporter's memory, but not its thread.
+  if (Reporter* running = reporter; running != nullptr && own_pid == getpid()) running->stop();
+}
+
+std::uint64_t width_from_name(std::string_view datatype) {
+  if (datatype.ends_with("64")) return 8;
+  if (datatype.ends_with("32")) return 4;
+  return datatype.ends_with("16") ? 2 : 1;
+}
+
+Call collective_call(const abi::EventDetails& details, int members) {
+  const auto& event = details.collective;
+  const std::string_view function = event.function != nullptr ? event.function : "";
+  const std::uint64_t width = width_from_name(event.datatype != nullptr ? event.datatype : "");
+  const DataType type = width >= 4 ? DataType::kFloat32 : (width == 2 ? DataType::kBfloat16 : DataType::kUint8);
+  const std::uint64_t bytes = event.count * width;
+  if (function == "AllGather") return {{Op::kAllGather, type, {bytes * members}}};
+  if (function == "ReduceScatter") return {{Op::kReduceScatter, type, {bytes * members}}};
+  if (function == "Reduce") return {{Op::kReduceScatter, type, {bytes}}};
+  return {{function == "Broadcast" ? Op::kBroadcast : Op::kAllReduce, type, {bytes}}};
+}
+
+/// Without a size: a send and a receive that run together may differ in it.
+Call point_to_point_call(const abi::EventDetails& details) {
+  const auto& event = details.point_to_point;
+  const bool is_send = event.function != nullptr && std::strcmp(event.function, "Send") == 0;
+  return {{Op::kSendRecv, DataType::kUint8, {0}}, is_send ? event.peer : kNoRank, is_send ? kNoRank : event.peer};
+}
+
+template <class Track>
+Track* as(void* handle, abi::EventType type) {
+  auto* base = static_cast<Handle*>(handle);
+  return base != nullptr && base->type == type ? static_cast<Track*>(base) : nullptr;
+}
+
+Handle* start(CommunicatorTrack* communicator, std::uint64_t type, void* parent,
+              const abi::EventDetails& details) {
+  if (type == abi::kCollective) {
+    return communicator->begin_op(collective_call(details, communicator->size),
+                                  std::max<int>(details.collective.channels, 1));
+  }
+  if (type == abi::kPointToPoint) return communicator->begin_op(point_to_point_call(details), 1);
+  if (type == abi::kProxyOp) {
+    // With PXN this thread moves another process's data, and both the context and the parent are that process's.
+    const auto& op = details.proxy_op;
+    return op.pid == own_pid && op.peer >= 0 ? communicator->lane(op.channel, op.peer, op.is_send != 0) : nullptr;
+  }
+  if (auto* lane = type == abi::kProxyStep ? as<LaneTrack>(parent, abi::kProxyOp) : nullptr) {
+    StepTrack& step = lane->steps[lane->steps_begun.fetch_add(1, std::memory_order_relaxed) % LaneTrack::kSteps];
+    step.lane = lane;
+    step.state = 0;
+    return &step;
+  }
+  if (auto* op = type == abi::kKernelChannel ? as<OpTrack>(parent, abi::kCollective) : nullptr) {
+    if (op->entered_at.load(std::memory_order_relaxed) == 0)
+      op->entered_at.store(machine_time().count(), std::memory_order_release);
+    return &op->kernel;
+  }
+  return nullptr;
+}
+
+void add(Count& count, std::uint64_t more) { count.fetch_add(more, std::memory_order_relaxed); }
+
+std::uint64_t lap(StepTrack& step) {
+  const Duration before = step.since;
+  step.since = machine_time();
+  return (step.since - before).count();
+}
+
+int init(void** context, int* mask, const char* name, std::uint64_t hash, int size, int member) {
+  try {
+    static std::once_flag once;
+    std::call_once(once, [&] {
+      own_pid = getpid();
+      reporter = new Reporter(tracks, member, size);
+    });
+    auto track =
+        std::make_unique<CommunicatorTrack>(hash, name != nullptr && *name != '\0' ? name : "nccl", size, member);
+    const std::uint64_t index = tracks.communicators_begun++;
+    *context = index < Tracks::kMostCommunicators ? tracks.communicators[index] = track.release() : nullptr;
+    *mask = abi::kCollective | abi::kPointToPoint | abi::kProxyOp | abi::kProxyStep | abi::kKernelChannel;
+    return kSuccess;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "faultline: the probe is off: %s\n", error.what());
+    *context = nullptr;
+    return kInternalError;
+  }
+}
+
+int init_v4(void** context, int* mask, const char* name, std::uint64_t hash, int /*nodes*/, int size, int member,
+            void* /*logger*/) {
+  return init(context, mask, name, hash, size, member);
+}
+
+int init_v5(void** context, std::uint64_t hash, int* mask, const char* name, int /*nodes*/, int size, int member,
+            void* /*logger*/) {
+  return init(context, mask, name, hash, size, member);
+}
+
+template <class Descriptor>
+int start_event(void* context, void** handle, Descriptor* event) {
+  *handle = context == nullptr
+                ? nullptr
+                : start(static_cast<CommunicatorTrack*>(context), event->type, event->parent, event->details);
+  return kSuccess;
+}
+
+int record_state(void* handle, int state, abi::StateArguments* arguments) {
+  auto* step = as<StepTrack>(handle, abi::kProxyStep);
+  // NCCL repeats a state on each retry.
+  if (step == nullptr || step->state == state) return kSuccess;
+  LaneTrack& lane = *step->lane;
+  step->state = state;
+  if (state == abi::kSendGpuWait) {
+    lap(*step);
+  } else if (state == abi::kSendPeerWait) {
+    add(lane.gpu_wait, lap(*step));
+    add(lane.posted, 1);
+  } else if (state == abi::kSendWait) {
+    add(lane.peer_wait, lap(*step));
+    add(lane.started, 1);
+    step->bytes = arguments != nullptr ? arguments->transferred : 0;
+    if (const auto hook = send_hook.load())
+      hook(send_hook_user, lane.owner->label.c_str(), lane.peer(), step->bytes);
+  } else if (state == abi::kReceiveWait) {
+    add(lane.posted, 1);
+  } else if (state == abi::kReceiveFlushWait) {
+    add(lane.done, 1);
+  }
+  return kSuccess;
+}
+
+/// Stopping a collective's own event only means that it is enqueued: its kernel channels give its end.
+int stop_event(void* handle) {
+  if (auto* kernel = as<KernelHandle>(handle, abi::kKernelChannel);
+      kernel != nullptr && --kernel->op->channels_left == 0) {
+    kernel->op->exited_at.store(machine_time().count(), std::memory_order_release);
+  }
+  if (auto* step = as<StepTrack>(handle, abi::kProxyStep); step != nullptr && step->state == abi::kSendWait) {
+    add(step->lane->wire, lap(*step));
+    add(step->lane->bytes, step->bytes);
+    add(step->lane->done, 1);
+  }
+  return kSuccess;
+}
+
+int finalize(void* context) {
+  if (context != nullptr) static_cast<CommunicatorTrack*>(context)->is_finalized = true;
+  return kSuccess;
+}
+
+}  // namespace
+}  // namespace faultline::plugin
+
+namespace plugin = faultline::plugin;
+
+extern "C" {
+
+extern const plugin::abi::ProfilerV4 ncclProfiler_v4{"faultline",        plugin::init_v4,      plugin::start_event,
+                                                     plugin::stop_event, plugin::record_state, plugin::finalize};
+extern const plugin::abi::ProfilerV5 ncclProfiler_v5{"faultline",        plugin::init_v5,      plugin::start_event,
+                                                     plugin::stop_event, plugin::record_state, plugin::finalize};
+
+int faultline_mark_phase(const char* phase) {
+  constexpr auto kNames = names_of(faultline::Phase{});
+  const auto* found = std::ranges::find(kNames, std::string_view(phase != nullptr ? phase : ""));
+  if (found == kNames.end()) return -1;
+  plugin::tracks.phase = static_cast<faultline::Phase>(found - kNames.begin());
+  return 0;
+}
+
+void faultline_mark_step() {
+  plugin::tracks.step_ended_at = plugin::machine_time().count();
+  ++plugin::tracks.steps;
+}
+
+void faultline_set_send_hook(void (*hook)(void* user, const char* label, int peer, size_t bytes), void* user) {
+  if (hook != nullptr) plugin::send_hook_user = user;
+  plugin::send_hook = hook;
+}
+}

@@ -1,0 +1,38 @@
+#include "faultline/real/plugin/tracks.hpp"
+
+namespace faultline::plugin {
+
+CommunicatorTrack::CommunicatorTrack(std::uint64_t its_hash, std::string its_label, int its_size, int own_member)
+    : hash(its_hash), label(std::move(its_label)), size(its_size), member(own_member) {
+  for (LaneTrack& each : lanes) each.owner = this;
+}
+
+OpTrack* CommunicatorTrack::begin_op(const Call& call, int channels) {
+  if (has_overflowed) return nullptr;
+  const std::uint64_t index = ops_begun++;
+  if (index - ops_read >= kOps) {
+    has_overflowed = true;
+    return nullptr;
+  }
+  OpTrack& op = ops[index % kOps];
+  op.call = call;
+  op.channels_left.store(channels, std::memory_order_relaxed);
+  op.entered_at.store(0, std::memory_order_relaxed);
+  op.exited_at.store(0, std::memory_order_relaxed);
+  op.number.store(index + 1, std::memory_order_release);
+  return &op;
+}
+
+LaneTrack* CommunicatorTrack::lane(int channel, int peer, bool is_send) {
+  const std::uint64_t key = LaneTrack::key_of(channel, peer, is_send);
+  const std::size_t start = scramble(key);
+  for (std::size_t i = 0; i < kLanes; ++i) {
+    LaneTrack& candidate = lanes[(start + i) % kLanes];
+    std::uint64_t seen = candidate.key;
+    if (seen == key || (seen == 0 && (candidate.key.compare_exchange_strong(seen, key) || seen == key)))
+      return &candidate;
+  }
+  return nullptr;
+}
+
+}  // namespace faultline::plugin

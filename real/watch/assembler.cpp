@@ -1,0 +1,168 @@
+#include "faultline/real/watch/assembler.hpp"
+
+#include <set>
+
+#include "faultline/core/error.hpp"
+
+namespace faultline::real {
+namespace {
+
+constexpr int kMostRanks = 1 << 20;
+constexpr int kMostCommunicators = 1024;
+constexpr std::size_t kLongestName = 255;
+
+bool shares_input(const std::string& label) {
+  const std::string name = lower_case(label);
+  return name == "tp" || name.ends_with("_tp") || name.starts_with("tensor");
+}
+
+/// Numbers keys from 0 in the order of their first use.
+template <class Key>
+int number_of(std::map<Key, int>& numbers, const Key& key) {
+  return numbers.try_emplace(key, static_cast<int>(numbers.size())).first->second;
+}
+
+}  // namespace
+
+Ranks Assembler::Group::ranks() const {
+  std::vector<Rank> all;
+  all.reserve(members.size());
+  for (const auto& [member, rank] : members) all.push_back(rank);
+  return sorted_set(std::move(all));
+}
+
+bool Assembler::take(SessionId session, const Frame& frame, Report& report) {
+  if (frame.kind == Frame::Kind::kIdentity) {
+    identify(session, frame);
+    return false;
+  }
+  const auto known = ranks_of_sessions_.find(session);
+  if (known == ranks_of_sessions_.end()) throw InputError("it has not said which rank of this job it is");
+  Process& process = processes_.at(known->second);
+  if (frame.kind == Frame::Kind::kGoodbye) {
+    process.has_finished = true;
+  } else if (frame.kind == Frame::Kind::kMembership) {
+    const int size = frame.index(2, world_size_ + 1);
+    const Membership membership{frame.word(1), size, frame.index(3, size), frame.word(4) != 0,
+                                frame.text.substr(0, kLongestName)};
+    Membership& entry = process.communicators[frame.index(0, kMostCommunicators)];
+    is_stale_ = is_stale_ || entry != membership;
+    entry = membership;
+  } else if (frame.kind == Frame::Kind::kReport) {
+    decode_unchecked(frame.words, report);
+    if (adopted_ == nullptr || known->second >= adopted_->rank_count()) return false;
+    report.rank = known->second;
+    translate(process, report);
+    validate(report, *adopted_);
+    return true;
+  } else {
+    throw InputError("a frame is not one that a probe sends");
+  }
+  return false;
+}
+
+void Assembler::identify(SessionId session, const Frame& frame) {
+  const int world_size = frame.index(1, kMostRanks + 1);
+  const Rank rank = frame.index(0, world_size);
+  const Process process{frame.text.substr(0, kLongestName), frame.index(2, kMostRanks), frame.word(4)};
+  if (frame.time(3) < 1ms || frame.time(3) > 1h) throw InputError("its report period is out of range");
+
+  const auto earlier = processes_.find(rank);
+  const bool is_same_process = earlier != processes_.end() && earlier->second.nonce == process.nonce;
+  if (world_size != world_size_ || (earlier != processes_.end() && !is_same_process)) {
+    // Another job. It may take the place of one that is gone, but not push out one that runs.
+    const auto is_in_the_way = [&](const auto& entry) {
+      return world_size != world_size_ || entry.second == rank;
+    };
+    if (std::ranges::any_of(ranks_of_sessions_, is_in_the_way))
+      throw InputError("it belongs to another job than the one being watched");
+    std::set<Rank> connected;
+    for (const auto& [other_session, other_rank] : ranks_of_sessions_) connected.insert(other_rank);
+    std::erase_if(processes_, [&](const auto& entry) { return !connected.contains(entry.first); });
+  }
+  if (!is_same_process || world_size != world_size_) {
+    processes_[rank] = process;
+    is_stale_ = true;
+  }
+  world_size_ = world_size;
+  period_ = frame.time(3);
+  ranks_of_sessions_[session] = rank;
+}
+
+bool Assembler::has_finished(Rank rank) const {
+  const auto process = processes_.find(rank);
+  return process != processes_.end() && process->second.has_finished;
+}
+
+std::map<std::uint64_t, Assembler::Group> Assembler::whole_groups() const {
+  std::map<std::uint64_t, Group> groups;
+  for (const auto& [rank, process] : processes_) {
+    for (const auto& [id, membership] : process.communicators) {
+      groups.try_emplace(membership.hash, Group{membership.label, membership.size})
+          .first->second.members[membership.member] = rank;
+    }
+  }
+  std::erase_if(groups, [](const auto& entry) { return std::ssize(entry.second.ranks()) != entry.second.size; });
+  return groups;
+}
+
+Manifest Assembler::manifest() const {
+  Manifest manifest{.period = period_};
+  std::map<std::string, int> hosts;
+  std::map<std::uint64_t, int> roles;
+  const Process unheard{.host = "unknown host"};
+  for (Rank rank = 0; rank < world_size_; ++rank) {
+    const Process& process = processes_.contains(rank) ? processes_.at(rank) : unheard;
+    // A rank's place among those it sends to and receives from is the best sign of its pipeline stage.
+    std::uint64_t role = 0;
+    for (const auto& [id, membership] : process.communicators) {
+      if (membership.sends_and_receives) role += hash_of(membership.size, membership.member);
+    }
+    // NCCL tells nothing of NICs and switches: each rank is taken to have a NIC and a leaf of its own.
+    manifest.ranks.push_back({number_of(hosts, process.host), process.gpu, rank, rank, number_of(roles, role)});
+    if (hosts.size() > manifest.hosts.size()) manifest.hosts.push_back(process.host);
+  }
+  for (const auto& [hash, group] : whole_groups()) {
+    manifest.communicators.push_back({group.label, group.ranks(), shares_input(group.label)});
+  }
+  return manifest;
+}
+
+void Assembler::adopt(const Manifest& manifest) {
+  std::multimap<std::pair<std::string, Ranks>, int> ids;
+  for (const CommunicatorInfo& info : manifest.communicators)
+    ids.emplace(std::pair(info.label, info.ranks), ids.size());
+  groups_ = whole_groups();
+  for (auto& [hash, group] : groups_) {
+    const auto id = ids.find({group.label, group.ranks()});
+    if (id == ids.end()) continue;
+    group.id = id->second;
+    ids.erase(id);
+  }
+  adopted_ = &manifest;
+  is_stale_ = false;
+}
+
+void Assembler::translate(const Process& process, Report& report) const {
+  const int blocked_on = report.blocked_on;
+  report.blocked_on = Report::kNotBlocked;
+  report.departures = {};
+  std::erase_if(report.communicators, [&](CommunicatorReport& communicator) {
+    const auto membership = process.communicators.find(communicator.id);
+    const auto group =
+        membership == process.communicators.end() ? groups_.end() : groups_.find(membership->second.hash);
+    if (group == groups_.end() || group->second.id < 0) return true;
+    const auto to_rank = [&](Rank& peer) {
+      const auto member = group->second.members.find(peer);
+      peer = member == group->second.members.end() ? kNoRank : member->second;
+    };
+    to_rank(communicator.current.send_to);
+    to_rank(communicator.current.receive_from);
+    for (Lane& lane : communicator.lanes) to_rank(lane.peer);
+    if (communicator.id == blocked_on) report.blocked_on = group->second.id;
+    communicator.id = group->second.id;
+    return false;
+  });
+}
+
+}  // namespace faultline::real

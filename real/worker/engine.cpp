@@ -1,0 +1,45 @@
+#include "faultline/real/worker/engine.hpp"
+
+#include "faultline/faults/mismatch.hpp"
+
+namespace faultline::real {
+
+void Part::prepare(std::span<std::byte> buffer) const {
+  payload.fill(buffer);
+  const LocalCopy copy = schedule->local_copy(payload.member);
+  const std::size_t width = width_of(payload.signature.type);
+  std::ranges::copy(buffer.subspan(copy.source.offset * width, copy.source.count * width),
+                    buffer.data() + copy.destination * width);
+}
+
+int lane_of(const RankContext& context, int slot, const Part& part, const Connection& connection) {
+  const Payload& payload = part.payload;
+  const int peer = connection.from == payload.member ? connection.to : connection.from;
+  const bool is_named = has_own_lane(payload.signature.op, part.schedule->members(), payload.member, peer);
+  return context.probe.lane_index(slot, connection.channel, is_named ? payload.ranks[peer] : kNoRank,
+                                  context.job.cluster().transport(context.rank, payload.ranks[peer]));
+}
+
+std::size_t largest_buffer(const Job& job, Rank rank, int communicator) {
+  std::size_t largest = 0;
+  for (const Instruction& instruction : job.program_of(rank)) {
+    const std::optional<Collective> call = call_in(instruction);
+    if (!call || job.communicator_of(rank, call->group) != communicator) continue;
+    for (const Signature& signature :
+         {call->signature, mismatched_calls(call->signature, Mismatch::kDtype).front(), kBarrier}) {
+      largest = std::max(largest, Payload{signature, job.communicators()[communicator].ranks()}.buffer_size());
+    }
+  }
+  return largest;
+}
+
+std::vector<int> communicators_of(const Job& job, Rank rank) {
+  std::vector<int> ids;
+  for (std::size_t group = 0; group < kGroupKinds; ++group) {
+    const int id = job.communicator_of(rank, static_cast<Group>(group));
+    if (id != Job::kNoCommunicator) ids.push_back(id);
+  }
+  return ids;
+}
+
+}  // namespace faultline::real

@@ -1,0 +1,254 @@
+#include "faultline/real/worker/worker.hpp"
+
+#include <csignal>
+#include <cstdio>
+#include <ctime>
+
+#include "faultline/faults/mismatch.hpp"
+#include "faultline/real/worker/call_queues.hpp"
+#include "faultline/real/worker/uplink.hpp"
+
+namespace faultline::real {
+namespace {
+
+using Kind = Frame::Kind;
+
+/// Stops the whole process, and has the kernel wake it.
+void stop_process_for(Duration time) {
+  sigevent wake{};
+  wake.sigev_notify = SIGEV_SIGNAL;
+  wake.sigev_signo = SIGCONT;
+  timer_t timer{};
+  // It rings again and again, in case the first ring comes before the stop.
+  const itimerspec when{.it_interval = {0, 10'000'000}, .it_value = {time / 1s, (time % 1s).count() | 1}};
+  timer_create(CLOCK_MONOTONIC, &wake, &timer);
+  timer_settime(timer, 0, &when, nullptr);
+  raise(SIGSTOP);
+  timer_delete(timer);
+}
+
+/// One rank's program. Whenever it waits, the loop goes on moving messages and sending reports.
+class Worker {
+ public:
+  Worker(const WorkerSettings& settings, Rank rank, Loop& loop, Uplink& uplink)
+      : job_(settings.job),
+        rank_(rank),
+        uplink_(uplink),
+        timeline_(settings.timeline),
+        probe_(rank, clock_offset(settings.telemetry, settings.seed, rank)),
+        context_{job_,
+                 rank,
+                 loop,
+                 timeline_,
+                 settings.bookings,
+                 probe_,
+                 uplink.own_host(),
+                 settings.coordinator,
+                 settings.token,
+                 settings.telemetry.period},
+        engine_(settings.make_engine(context_)),
+        calls_(context_, *engine_, [this] { uplink_.send({Kind::kWrongResult}); }),
+        effects_sent_(timeline_.injected().size()),
+        next_gc_(job_.noise().time_to_gc_pause(rank, 0)) {}
+
+  [[noreturn]] void run() {
+    meet();
+    follow_condition();
+    schedule_report();
+    while (true) {
+      timeline_.note_effect(rank_, Site::kInput, now());
+      sleep(condition_.input_delay);
+      for (const Instruction& instruction : job_.program_of(rank_)) {
+        std::visit([this](const auto& next) { execute(next); }, instruction);
+      }
+      end_step();
+    }
+  }
+
+ private:
+  Duration now() const { return context_.now(); }
+
+  void meet() {
+    uplink_.send({Kind::kCard, {static_cast<std::uint64_t>(rank_)}, engine_->card()});
+    std::vector<std::string> cards(job_.ranks());
+    for (std::string& card : cards) card = uplink_.receive().text;
+    engine_->meet(cards);
+    uplink_.send({Kind::kReady});
+    // On the coordinator's machine all share its origin exactly; elsewhere the clock is another.
+    const Duration theirs = uplink_.receive().time(0);
+    context_.origin = machine_time() >= theirs && machine_time() - theirs < 2s ? theirs : machine_time();
+    engine_->mark_phase(Phase::kTraining);
+  }
+
+  void wait_until(const std::function<bool()>& done) {
+    while (true) {
+      uplink_.wait_until([&] { return condition_.dead || done(); });
+      if (!condition_.dead) return;
+      crash();
+    }
+  }
+
+  void sleep(Duration time) {
+    if (time == 0s) return;
+    bool is_over = false;
+    context_.at(now() + time, [&] { is_over = true; });
+    wait_until([&] { return is_over; });
+  }
+
+  void execute(const Compute& compute) {
+    const Noise& noise = job_.noise();
+    if (now() >= next_gc_) {
+      sleep(noise.gc_pause());
+      next_gc_ = now() + noise.time_to_gc_pause(rank_, ++gc_pauses_);
+    }
+    timeline_.note_effect(rank_, Site::kCompute, now());
+    bool is_done = false;
+    probe_.begin_compute(now());
+    engine_->compute(scaled(compute.time, noise.pace(rank_, step_, compute) * condition_.compute_factor),
+                     [&] { is_done = true; });
+    wait_until([&] { return is_done; });
+    probe_.begin_host_work(now());
+  }
+
+  void execute(const Collective& collective) { call(collective.group, {collective.signature}, collective.async); }
+  void execute(const Exchange& exchange) { call(exchange.group, job_.call_of(rank_, exchange), false); }
+
+  void execute(const Wait& wait) {
+    probe_.begin_waiting(calls_.slot(wait.group), now());
+    wait_until([&] { return calls_.unfinished(wait.group) <= wait.unfinished; });
+    probe_.begin_host_work(now());
+  }
+
+  void execute(const Stretch& stretch) {
+    for (int i = 0; i < stretch.count; ++i) {
+      execute(stretch.compute);
+      execute(stretch.collective);
+    }
+  }
+
+  void call(Group group, const Call& intended, bool async) {
+    if (condition_.stalled) timeline_.note_effect(rank_, Site::kStall, now());
+    wait_until([&] { return !condition_.stalled; });
+    const bool halts = condition_.gpu_hangs;
+    if (halts) timeline_.note_effect(rank_, Site::kGpuHang, now());
+    const bool is_collective = intended.signature.op != Op::kSendRecv;
+    if (const auto mismatch = is_collective ? timeline_.take_mismatch(rank_, now()) : std::nullopt) {
+      for (const Signature& wrong : mismatched_calls(intended.signature, *mismatch))
+        calls_.issue(group, {wrong}, halts);
+      send_effects();
+    } else {
+      calls_.issue(group, intended, halts);
+    }
+    if (!async || halts) execute(Wait{group});
+  }
+
+  void end_step() {
+    probe_.end_step(now());
+    engine_->mark_step();
+    uplink_.send({Kind::kStepEnd, {step_++, word_of(now())}});
+    const Duration checkpoint = job_.workload().checkpoint ? uplink_.receive().time(0) : 0s;
+    if (checkpoint == 0s) return;
+    probe_.begin_phase(Phase::kCheckpoint, now());
+    engine_->mark_phase(Phase::kCheckpoint);
+    sleep(checkpoint);
+    engine_->mark_phase(Phase::kTraining);
+    probe_.begin_host_work(now());
+  }
+
+  void follow_condition() {
+    const Duration time = now();
+    const bool gpu_hung = condition_.gpu_hangs;
+    condition_ = timeline_.condition(rank_, time);
+    if (gpu_hung && !condition_.gpu_hangs) {
+      calls_.forget_halts();
+      engine_->resume();
+    }
+    for (const Transport transport : kTransports) {
+      PortState& port = ports_[static_cast<std::size_t>(transport)];
+      port.set_up(!condition_.port(transport).shows_down);
+      probe_.set_port(transport, port);
+    }
+    const Duration next = timeline_.next_change(rank_, time);
+    if (next != kNever) context_.at(next, [this] { follow_condition(); });
+  }
+
+  void crash() {
+    timeline_.note_effect(rank_, Site::kCrash, now());
+    send_effects();
+    uplink_.flush();
+    Duration revival = now();
+    while (revival != kNever && timeline_.condition(rank_, revival).dead)
+      revival = timeline_.next_change(rank_, revival);
+
+    if (engine_->freeze(true)) {
+      uplink_.wait_until([&] { return !condition_.dead; });
+      engine_->freeze(false);
+    } else if (revival == kNever) {
+      raise(SIGKILL);
+    } else {
+      stop_process_for(std::max(revival - now(), Duration{}));
+      uplink_.wait_until([&] { return !condition_.dead; });
+    }
+  }
+
+  void schedule_report() {
+    const Duration period = context_.report_period;
+    context_.at((now() / period + 1) * period, [this] {
+      send_effects();
+      if (!condition_.dead && engine_->prepare_report()) {
+        Frame frame{Kind::kReport};
+        encode(probe_.report(now()), frame.words);
+        uplink_.send(frame);
+      }
+      probe_.begin_period();
+      schedule_report();
+    });
+  }
+
+  /// To the coordinator, which scores the run. Detectors never see these frames.
+  void send_effects() {
+    for (std::size_t fault = 0; fault < effects_sent_.size(); ++fault) {
+      const std::optional<Duration>& effect = timeline_.injected()[fault].first_effect;
+      if (!effect || effects_sent_[fault]) continue;
+      effects_sent_[fault] = true;
+      uplink_.send({Kind::kEffect, {fault, word_of(*effect)}});
+    }
+  }
+
+  const Job& job_;
+  Rank rank_;
+  Uplink& uplink_;
+  Timeline timeline_;
+  Probe probe_;
+  RankContext context_;
+  std::unique_ptr<Engine> engine_;
+  CallQueues calls_;
+  Condition condition_;
+  std::array<PortState, 2> ports_;
+  std::vector<bool> effects_sent_;
+  std::uint64_t step_ = 0;
+  std::uint64_t gc_pauses_ = 0;
+  Duration next_gc_;
+};
+
+}  // namespace
+
+bool run_worker(const WorkerSettings& settings, Rank rank) {
+  const std::unique_ptr<Loop> loop = Loop::make();
+  std::optional<Uplink> uplink;
+  std::optional<Worker> worker;
+  try {
+    uplink.emplace(*loop, settings.coordinator, settings.token);
+    worker.emplace(settings, rank, *loop, *uplink).run();
+  } catch (const RunIsOver&) {
+    return true;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "faultline: rank %d: %s\n", rank, error.what());
+    // The loop must not run again, as its timers refer to a program that has been unwound. A short frame on an
+    // idle socket is written at once.
+    if (uplink) uplink->send({Kind::kFailure, {}, error.what()});
+    return false;
+  }
+}
+
+}  // namespace faultline::real

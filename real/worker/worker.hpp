@@ -1,0 +1,22 @@
+#pragma once
+
+#include "faultline/core/telemetry/delivery.hpp"
+#include "faultline/real/worker/engine.hpp"
+
+namespace faultline::real {
+
+struct WorkerSettings {
+  const Job& job;
+  const Timeline& timeline;
+  LinkBookings& bookings;
+  TelemetrySettings telemetry;
+  std::uint64_t seed = 0;
+  Address coordinator;
+  std::string token;
+  EngineFactory make_engine;
+};
+
+/// Is one rank of the job until the coordinator hangs up. False if it broke, of which the coordinator is told.
+bool run_worker(const WorkerSettings& settings, Rank rank);
+
+}  // namespace faultline::real
