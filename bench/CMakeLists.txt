@@ -1,4 +1,8 @@
 find_package(benchmark REQUIRED)
+find_library(GLOO_LIBRARY gloo REQUIRED)
 
-add_executable(faultline_bench benchmarks.cpp)
-target_link_libraries(faultline_bench PRIVATE faultline::experiment benchmark::benchmark_main)
+add_executable(faultline_bench all_reduce.cpp probe.cpp simulator.cpp)
+target_include_directories(faultline_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_compile_definitions(faultline_bench PRIVATE PLUGIN="$<TARGET_FILE:nccl-profiler-faultline>")
+add_dependencies(faultline_bench nccl-profiler-faultline)
+target_link_libraries(faultline_bench PRIVATE faultline::experiment benchmark::benchmark_main ${GLOO_LIBRARY})

@@ -25,6 +25,20 @@ faultline_tests(cli LINKS faultline::core nlohmann_json::nlohmann_json SOURCES c
 target_compile_definitions(cli_tests PRIVATE PROGRAM="$<TARGET_FILE:faultline>")
 add_dependencies(cli_tests faultline)
 
+faultline_tests(real LINKS faultline::real nlohmann_json::nlohmann_json SOURCES host_test.cpp parts_test.cpp watch_test.cpp)
+faultline_plugin(tsan_plugin)
+add_executable(fake_rank real/fake_rank.cpp)
+target_include_directories(fake_rank PRIVATE . ${PROJECT_BINARY_DIR}/include/core ${PROJECT_BINARY_DIR}/include/real)
+if(NOT FAULTLINE_SANITIZE) # ThreadSanitizer goes with no other
+  foreach(target tsan_plugin fake_rank)
+    target_compile_options(${target} PRIVATE -fsanitize=thread -O1 -g1)
+    target_link_options(${target} PRIVATE -fsanitize=thread)
+  endforeach()
+endif()
+target_compile_definitions(real_tests PRIVATE PROGRAM="$<TARGET_FILE:faultline>" FAKE_RANK="$<TARGET_FILE:fake_rank>"
+                                              TSAN_PLUGIN="$<TARGET_FILE:tsan_plugin>")
+add_dependencies(real_tests faultline fake_rank tsan_plugin)
+
 # Every example is a test of its own `expect`.
 file(GLOB_RECURSE scenarios CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/scenarios/*.yaml)
 foreach(scenario IN LISTS scenarios)

@@ -41,7 +41,8 @@ __global__ void compute(std::uint64_t nanoseconds, const Controls* controls) {
 
 }  // namespace
 
-cudaError_t launch_channels(const ChannelProgram* programs, int count, const Controls* controls, cudaStream_t stream) {
+cudaError_t launch_channels(const ChannelProgram* programs, int count, const Controls* controls,
+                            cudaStream_t stream) {
   run_channels<<<count, kThreads, 0, stream>>>(programs, controls);
   return cudaGetLastError();
 }

@@ -1,28 +1,10 @@
 #include <benchmark/benchmark.h>
 
-#include "faultline/core/telemetry/probe.hpp"
 #include "faultline/experiment/run.hpp"
 #include "faultline/experiment/scenario/load.hpp"
 
 namespace faultline {
 namespace {
-
-/// The five events of one blocking collective.
-void probe_collective(benchmark::State& state) {
-  Probe probe(0);
-  const int slot = probe.add_communicator(0);
-  const Call call{{Op::kAllReduce, DataType::kFloat32, {4 << 20}}};
-  Duration now{};
-  for ([[maybe_unused]] auto iteration : state) {
-    probe.begin_compute(now += 1us);
-    probe.issue(slot, call.signature, now += 1us);
-    probe.enter(slot, call, now);
-    probe.begin_waiting(slot, now);
-    probe.complete(slot, now += 1us);
-  }
-  benchmark::DoNotOptimize(probe.report(now).calls);
-}
-BENCHMARK(probe_collective);
 
 /// Five simulated seconds of Llama 3 70B on 64 ranks, with all three detectors.
 void simulate(benchmark::State& state, sim::Fidelity fidelity) {

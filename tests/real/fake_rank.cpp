@@ -1,0 +1,65 @@
+// One rank of a four-rank job, as the NCCL plugin sees it: `fake_rank PLUGIN RANK ENDING`. It makes 200
+// collectives on each of two communicators, from an enqueueing and a proxy thread for each. It exits when its
+// input ends.
+#include <atomic>
+#include <cstdio>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "real/fake_nccl.hpp"
+
+namespace faultline {
+namespace {
+
+constexpr std::size_t kCollectives = 200;
+
+template <class Nccl>
+void train(Nccl& nccl) {
+  std::vector<std::atomic<void*>> ops(kCollectives);
+  std::thread proxy([&] {
+    for (std::atomic<void*>& op : ops) {
+      op.wait(nullptr);
+      nccl.run(op, true);
+    }
+  });
+  for (std::atomic<void*>& op : ops) {
+    op = nccl.enqueue("AllReduce", 1024);
+    op.notify_one();
+  }
+  proxy.join();
+}
+
+template <class Nccl>
+int run_rank(const char* library, int rank, const std::string& ending) {
+  Nccl world(library, 1, "world", 4, rank);
+  // Its members are in another order than their ranks.
+  Nccl pair(library, 2 + rank / 2, "tp", 2, 1 - rank % 2);
+  std::thread other([&] { train(pair); });
+  train(world);
+  other.join();
+
+  if (ending == "waits") world.run(world.enqueue("AllReduce", 1024), false);
+  if (ending == "differs") world.run(world.enqueue("Broadcast", 1024), false);
+  if (ending == "checkpoints")
+    reinterpret_cast<int (*)(const char*)>(dlsym(dlopen(library, RTLD_NOW), "faultline_mark_phase"))("checkpoint");
+  const bool is_careful = world.ignores_foreign_proxy_op();
+  while (std::getchar() != EOF) {
+  }
+  world.finalize();
+  pair.finalize();
+  return is_careful ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace faultline
+
+int main(int argc, char** argv) try {
+  if (argc != 4) return 2;
+  const int rank = std::stoi(argv[2]);
+  return rank % 2 == 0 ? faultline::run_rank<faultline::FakeNcclV5>(argv[1], rank, argv[3])
+                       : faultline::run_rank<faultline::FakeNcclV4>(argv[1], rank, argv[3]);
+} catch (const std::exception& error) {
+  std::fputs(error.what(), stderr);
+  return 2;
+}

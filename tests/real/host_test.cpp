@@ -1,0 +1,127 @@
+// The host backend. A busy machine may add true slowness, so these look for the right diagnosis among those
+// raised.
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+
+#include "process.hpp"
+
+namespace faultline {
+namespace {
+
+using nlohmann::json;
+using testing::HasSubstr;
+
+std::string run_command(const std::string& scenario, const std::string& flags) {
+  return fmt::format(
+      "'{}' run '{}/scenarios/{}.yaml' --backend host --json --set expect= --set telemetry.period=500ms "
+      "--set 'detectors=[{{name: faultline, hang_after: 4s}}]' {}",
+      PROGRAM, SOURCE_DIR, scenario, flags);
+}
+
+json result_of(const std::string& command) {
+  Process run(command);
+  EXPECT_EQ(run.wait(), 0) << run.err();
+  EXPECT_FALSE(run.has_left_processes());
+  return json::parse(run.out());
+}
+
+bool names(const json& diagnoses, const std::string& fault_class, int rank) {
+  return std::any_of(diagnoses.begin(), diagnoses.end(), [&](const json& diagnosis) {
+    return diagnosis.at("class") == fault_class && diagnosis.at("ranks") == json::array({rank});
+  });
+}
+
+struct Case {
+  const char* name;
+  const char* fault_class;
+  const char* faults;
+  const char* duration;
+};
+
+class HostFault : public testing::TestWithParam<Case> {};
+
+TEST_P(HostFault, IsFound) {
+  const json result = result_of(run_command("real/h1-stall", fmt::format("--set 'faults=[{}]' --set duration={}",
+                                                                         GetParam().faults, GetParam().duration)));
+  EXPECT_TRUE(names(result["detectors"]["faultline"]["diagnoses"], GetParam().fault_class, 2)) << result;
+  EXPECT_EQ(result["wrong_results"], 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Host, HostFault,
+    testing::Values(
+        Case{"stall", "H1", "{kind: stall, rank: 2, at: 1s}", "10s"},
+        Case{"mismatch", "H2", "{kind: mismatch, rank: 2, at: 1s, what: size}", "6s"},
+        Case{"gpu_hang", "H3", "{kind: gpu_hang, rank: 2, at: 1s}", "10s"},
+        Case{"crash", "H3", "{kind: crash, rank: 2, at: 1s}", "10s"},
+        Case{"link_drop", "H3", "{kind: link_drop, rank: 2, at: 1s}", "10s"},
+        Case{"throttle", "S1", "{kind: throttle, rank: 2, at: 0s, factor: 3}", "20s"},
+        Case{"link_degrade", "S2", "{kind: link_degrade, rank: 2, at: 0s, factor: 20}", "16s"},
+        Case{"both", "S3",
+             "{kind: throttle, rank: 2, at: 0s, factor: 3}, {kind: link_degrade, rank: 2, at: 0s, factor: 20}",
+             "22s"}),
+    [](const auto& test) { return std::string(test.param.name); });
+
+TEST(Host, EveryOpGivesRightResultsOnRingsAndTrees) {
+  for (const char* flags :
+       {"--set communicator.algorithm=tree --set 'workload.checkpoint={every: 1s, takes: 100ms}'",
+        "--set cluster.nodes=3 --set workload.parallelism={} --set communicator.channels=3"}) {
+    const json result = result_of(run_command("real/healthy", fmt::format("--set duration=4s {}", flags)));
+    EXPECT_GT(result["steps"]["completed"], 0);
+    EXPECT_EQ(result["wrong_results"], 0);
+  }
+}
+
+TEST(Host, AJobGoesOnAfterPassingFaults) {
+  const json result = result_of(run_command(
+      "real/h1-stall",
+      "--set duration=7s --set 'faults=[{kind: crash, rank: 1, at: 0s, for: 1s}, "
+      "{kind: gpu_hang, rank: 2, at: 0s, for: 1500ms}, {kind: link_drop, rank: 3, at: 0s, for: 2s}]'"));
+  EXPECT_GT(result["steps"]["completed"], 0);
+  for (const json& fault : result["injected"]) EXPECT_FALSE(fault["first_effect_s"].is_null()) << fault;
+}
+
+TEST(Host, CtrlCKeepsWhatWasMeasured) {
+  const ScratchFolder out;
+  Process run(run_command("real/healthy", "--set duration=1h --record --out " + out.path().string()));
+  ASSERT_TRUE(eventually([&] {
+    std::error_code missing;
+    return std::filesystem::file_size(out / "telemetry/reports.bin", missing) > 2000 && !missing;
+  }));
+  run.signal(SIGINT);
+  EXPECT_EQ(run.wait(), 0);
+  EXPECT_FALSE(run.has_left_processes());
+  EXPECT_EQ(json::parse(read_file(out / "result.json", Bytes{1 << 20}))["interrupted"], true);
+  EXPECT_EQ(result_of(fmt::format("'{}' diagnose --json {}", PROGRAM, out.path().string()))["warnings"],
+            json::array());
+}
+
+TEST(Host, RunsUnderOpenMpiAndSurvivesACrash) {
+  const json result = result_of("mpirun --allow-run-as-root --oversubscribe --mca oob_tcp_if_include lo -n 4 " +
+                                run_command("real/h3-crash", "--set faults.0.at=1s --set duration=10s"));
+  EXPECT_TRUE(names(result["detectors"]["faultline"]["diagnoses"], "H3", 2)) << result;
+}
+
+TEST(Host, RefusesWhatDoesNotFitBeforeItStarts) {
+  for (const auto& [command, cause] :
+       {std::pair(run_command("large/h1-stall", ""), "4096 ranks"),
+        std::pair(run_command("real/h1-stall", "--set workload.step.1.size=100TiB"), "memory"),
+        std::pair("RANK=0 WORLD_SIZE=3 LOCAL_WORLD_SIZE=3 " + run_command("real/h1-stall", ""), "3 processes")}) {
+    Process refused(command);
+    EXPECT_EQ(refused.wait(), 2);
+    EXPECT_THAT(refused.err(), HasSubstr(cause));
+  }
+}
+
+TEST(Gpu, BackendsSayThatThereIsNoGpu) {
+  for (const char* backend : {"cuda", "nccl"}) {
+    Process run(fmt::format("CUDA_VISIBLE_DEVICES= '{}' run '{}/scenarios/real/healthy.yaml' --backend {}",
+                            PROGRAM, SOURCE_DIR, backend));
+    EXPECT_EQ(run.wait(), 3);
+    EXPECT_THAT(run.err(), HasSubstr("GPU"));
+  }
+}
+
+}  // namespace
+}  // namespace faultline
