@@ -93,7 +93,8 @@ void Coordinator::on_worker_frame(Caller& caller, const Frame& frame) {
 void Coordinator::on_close(const Caller& caller, const std::string& fault) {
   if (caller.rank == kNoRank) return;
   const bool has_crashed = std::ranges::any_of(timeline_.injected(), [&](const Injected& injected) {
-    return injected.kind == "crash" && injected.first_effect && contains(injected.ranks, caller.rank);
+    return injected.fault_class == FaultClass::kH3 && injected.component == Component::kHost &&
+           injected.first_effect && contains(injected.ranks, caller.rank);
   });
   if (has_crashed && fault.empty()) return;
   fail(fmt::format("rank {} is gone{}{}", caller.rank,

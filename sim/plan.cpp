@@ -18,6 +18,7 @@ Plan::Plan(std::unique_ptr<Schedule> schedule, const Signature& signature, std::
 
 void Plan::lay_out_routes(const Network& network) {
   std::unordered_map<LinkId, int> load_of;
+  std::vector<std::pair<int, int>> first_rounds;  // by load: the earliest and the latest
   for (std::size_t i = 0; i < paths_.size(); ++i) {
     const Connection& connection = schedule_->connections()[i];
     const Rank from = rank_of(connection.from);
@@ -25,11 +26,24 @@ void Plan::lay_out_routes(const Network& network) {
     paths_[i].latency = network.cluster().latency(from, to);
     for (const LinkId link : network.route(from, to)) {
       const auto [entry, is_new] = load_of.try_emplace(link, static_cast<int>(loads_.size()));
-      if (is_new) loads_.push_back({link});
+      if (is_new) {
+        loads_.push_back({link});
+        first_rounds.emplace_back(connection.first_round, connection.first_round);
+      }
+      auto& [earliest, latest] = first_rounds[entry->second];
+      earliest = std::min(earliest, connection.first_round);
+      latest = std::max(latest, connection.first_round);
       loads_[entry->second].bytes += static_cast<double>(bytes_of(connection));
       ++loads_[entry->second].connections;
       paths_[i].loads.add(entry->second);
     }
+  }
+  // A pipeline leaves each link idle while it fills and drains. But ops that share links run in step, and idle
+  // together.
+  for (std::size_t i = 0; i < loads_.size(); ++i) {
+    const int rounds_in_use =
+        first_rounds[i].second - first_rounds[i].first + schedule_->messages_per_connection();
+    loads_[i].bytes *= static_cast<double>(schedule_->rounds()) / rounds_in_use;
   }
 }
 

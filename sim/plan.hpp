@@ -19,7 +19,7 @@ struct Participant {
 /// What one op puts on one link.
 struct Load {
   LinkId link = 0;
-  double bytes = 0;
+  double bytes = 0;  ///< at its rate while in use, over the whole op
   int connections = 0;
 };
 

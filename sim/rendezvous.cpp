@@ -18,7 +18,8 @@ Rendezvous::Rendezvous(World& world, const Communicator& communicator, std::vect
 }
 
 Operation& Rendezvous::collective(std::uint64_t sequence, const Signature& signature) {
-  for (const Live& live : live_) {
+  for (std::size_t newest_first = live_.size(); newest_first-- > 0;) {
+    const Live& live = live_[newest_first];
     if (live.sequence == sequence && live.operation->plan().signature() == signature) return *live.operation;
   }
   return open(collective_plan(signature), sequence);

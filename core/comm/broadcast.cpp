@@ -9,7 +9,7 @@ class Broadcast final : public Schedule {
       : Schedule(placement.members(), channels, chunks, signature.elements()) {
     for (int channel = 0; channel < channels; ++channel) {
       std::vector<int> order = placement.ring(channel);
-      std::ranges::rotate(order, std::ranges::find(order, 0));
+      std::rotate(order.begin(), std::ranges::find(order, 0), order.end());
       for (int hop = 0; hop + 1 < members(); ++hop) {
         connect({order[hop], order[hop + 1], channel, hop, share(channel).count});
       }

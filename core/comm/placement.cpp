@@ -23,7 +23,7 @@ Placement::Placement(const Cluster& cluster, const Ranks& ranks) : members_(stat
 
 std::vector<int> Placement::chain(int domain, int rail) const {
   std::vector<int> order = domains_[domain].members;
-  std::ranges::rotate(order, order.begin() + domains_[domain].nic_owners[rail % rails_]);
+  std::rotate(order.begin(), order.begin() + domains_[domain].nic_owners[rail % rails_], order.end());
   return order;
 }
 
@@ -35,7 +35,7 @@ std::vector<int> Placement::ring(int rail) const {
     if (domain % 2 == 0 && domains() > 1) {
       std::reverse(local.begin() + 1, local.end());
     } else if (domains() > 1) {
-      std::ranges::rotate(local, local.begin() + 1);
+      std::rotate(local.begin(), local.begin() + 1, local.end());
     }
     order.insert(order.end(), local.begin(), local.end());
   }

@@ -41,7 +41,8 @@ void EdgeTest::observe(const Sent& sent, const Context& context) {
       blatant || (usual != nullptr && usual->observations > 1 && sent.cost() > usual->cost * kSlowerThanPast);
   const bool peer_slow =
       context.peer_cost && sent.cost() > *context.peer_cost * kSlowerThanPeers * context.peer_tolerance;
-  if ((!past_slow && !peer_slow) || sent.cost() <= context.healthy_cost * kSlowerThanNominal) {
+  clearly_normal_ = !past_slow && !peer_slow;
+  if (clearly_normal_ || sent.cost() <= context.healthy_cost * kSlowerThanNominal) {
     // With nothing to compare it with, an observation neither clears an edge nor teaches what is usual for it.
     if (usual != nullptr || by_peers_alone_ || !is_suspect()) note_normal(sent);
     return;

@@ -40,6 +40,8 @@ class EdgeTest {
 
   bool is_suspect() const { return abnormal_ > 0; }
   bool is_confirmed() const { return confirmed_; }
+  /// The last observation was as usual, and not merely within what sound ports could cost.
+  bool was_clearly_normal() const { return clearly_normal_; }
   bool was_blatant() const { return blatant_ > 0; }
   Duration suspect_since() const { return suspect_since_; }
   // Of the last slow observation.
@@ -67,6 +69,7 @@ class EdgeTest {
   int normal_run_ = 0;
   int longest_gap_ = 0;
   bool confirmed_ = false;
+  bool clearly_normal_ = false;
   bool by_peers_alone_ = false;
   double slowdown_ = 1;
 

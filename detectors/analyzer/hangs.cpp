@@ -15,6 +15,7 @@ class HangSearch {
 
   Findings run() {
     find_dead();
+    find_exited();
     find_idle();
     find_stopped_gpus();
     for (const Transport transport : kTransports) find_dead_links(transport);
@@ -77,6 +78,22 @@ class HangSearch {
                          approximately(view_.silent_for(group.front(), now_))),
              "the process or its host is gone, so drain the node and restart");
     }
+  }
+
+  /// An uncaught exception in Python ends a process in good order, so its probe even says goodbye.
+  void find_exited() {
+    Ranks exited;
+    Duration since = kNever;
+    for (const Rank rank : graph_.origins()) {
+      const Rank waiter = graph_.wait_for(rank)->waiters.front();
+      if (view_.report(rank).phase != Phase::kFinished || view_.still_for(waiter) < hang_after_) continue;
+      exited.push_back(rank);
+      since = std::min(since, view_.moved_at(waiter));
+    }
+    if (exited.empty()) return;
+    report(FaultClass::kH3, Component::kHost, exited, since,
+           fmt::format("{} exited while the job went on", view_.describe(exited)),
+           "look for the error in that process's log");
   }
 
   /// A probe that sees neither the GPU's work nor marks cannot tell a hang from a checkpoint or a compilation.

@@ -25,13 +25,16 @@ std::uint64_t outages_of(const std::optional<PortState>& port) {
 
 /// How many connections of one communicator share a port in one direction, leaving out those of much smaller
 /// messages.
-int busy_lanes(const JobView& view, Rank rank, int communicator, Transport transport, double message_size) {
+int busy_lanes(const JobView& view, Rank rank, int communicator, Transport transport, double message_size,
+               Rank peer) {
   const CommunicatorReport* state = view.report(rank).communicator(communicator);
   if (state == nullptr) return 0;
   int lanes = 0;
   for (const Lane& lane : state->lanes) {
     const Sent sent{lane.counters.bytes_sent, lane.counters.sends_done};
     if (lane.transport != transport || 16 * sent.message_size() < message_size) continue;
+    // Sends to different peers are different calls, and take turns.
+    if (state->collectives == 0 && lane.peer != peer) continue;
     // A lane for many peers has sent a message to each in every op.
     lanes +=
         lane.peer == kNoRank ? static_cast<int>(sent.messages / std::max<std::uint64_t>(state->completed, 1)) : 1;
@@ -74,7 +77,7 @@ void SlowLinks::count_traffic(const Report& report) {
       auto edge = std::ranges::find_if(
           edges, [&](const Watched& e) { return e.communicator == communicator.id && e.to == lane.peer; });
       if (edge == edges.end()) {
-        edge = edges.insert(edge, {communicator.id, lane.peer, lane.transport, {}, closes_.back()});
+        edge = edges.insert(edge, {communicator.id, report.rank, lane.peer, lane.transport, {}, closes_.back()});
       }
       edge->sent.bytes += lane.counters.bytes_sent - before.bytes_sent;
       edge->sent.messages += lane.counters.sends_done - before.sends_done;
@@ -140,7 +143,7 @@ void SlowLinks::close_observations(bool whole_step, Duration now) {
         if (!whole_step && !edge.test.is_blatant(edge.sent, context)) continue;
         if (whole_step) context.peer_cost = (*cohort++)->front();
         edge.test.observe(edge.sent, context);
-        edge.observed_from = edge.started_at;
+        if (edge.test.is_suspect() || edge.test.was_clearly_normal()) edge.observed_from = edge.started_at;
         edge.feels_ports = edge.sent.message_size() >= kBulkMessage && !crosses_thin_uplink(from, edge);
         edge.port_rate = lanes_at(from, edge) / edge.sent.cost();
       } else if (!whole_step) {
@@ -167,7 +170,8 @@ std::uint64_t SlowLinks::cohort_of(Rank from, const Watched& edge) const {
 }
 
 int SlowLinks::lanes_at(Rank end, const Watched& edge) const {
-  return busy_lanes(view_, end, edge.communicator, edge.transport, edge.sent.message_size());
+  return busy_lanes(view_, end, edge.communicator, edge.transport, edge.sent.message_size(),
+                    end == edge.to ? edge.from : edge.to);
 }
 
 bool SlowLinks::crosses_thin_uplink(Rank from, const Watched& edge) const {

@@ -22,6 +22,7 @@ class SlowLinks {
   /// One communicator's traffic from one rank to another, on all channels.
   struct Watched {
     int communicator = 0;
+    Rank from = 0;
     Rank to = 0;
     Transport transport = Transport::kNic;
     Sent sent;  ///< since `started_at`

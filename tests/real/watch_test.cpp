@@ -29,15 +29,17 @@ class Watch : public testing::Test {
   }
 
   /// Rank 2 ends as given, and the others wait in one more collective.
-  void start_job(const std::string& ending, const std::string& settings = "",
-                 const std::string& others = "waits") {
+  void start_job(const std::string& ending, const std::string& settings = "") {
+    // ThreadSanitizer cannot map its shadow memory under some kernels' address randomisation. Some containers do
+    // not
+    // let a process turn that off.
+    static const std::string kFixedAddresses = std::system("setarch -R true 2>/dev/null") == 0 ? "setarch -R" : "";
     for (int rank = 0; rank < 4; ++rank) {
-      // ThreadSanitizer cannot map its shadow memory under some kernels' address randomisation.
       ranks.emplace_back(
-          fmt::format("{} FAULTLINE_ADDRESS={} FAULTLINE_PERIOD=200ms RANK={} LOCAL_RANK={} WORLD_SIZE=4 setarch "
-                      "-R '{}' '{}' {} {}",
-                      settings, to_string(address), rank, rank + 4, FAKE_RANK, TSAN_PLUGIN, rank,
-                      rank == 2 ? ending : others));
+          fmt::format("{} FAULTLINE_ADDRESS={} FAULTLINE_PERIOD=200ms RANK={} LOCAL_RANK={} WORLD_SIZE=4 "
+                      "{} '{}' '{}' {} {}",
+                      settings, to_string(address), rank, rank + 4, kFixedAddresses, FAKE_RANK, TSAN_PLUGIN, rank,
+                      rank == 2 ? ending : "waits"));
     }
   }
 
@@ -108,6 +110,15 @@ TEST_F(Watch, AMarkedCheckpointIsNoHangButADeathInItIs) {
   ranks[2].signal(SIGKILL);
   EXPECT_TRUE(says(R"("class":"H3","ranks":[2])"));
   ranks.clear();
+}
+
+TEST_F(Watch, NamesARankThatExitsWhileOthersWait) {
+  start_watch();
+  start_job("checkpoints");
+  ASSERT_TRUE(says("watching 4 ranks in 3 communicators"));
+  EXPECT_EQ(ranks[2].wait(), 0);
+  EXPECT_TRUE(says(R"("class":"H3","ranks":[2])"));
+  EXPECT_THAT(watch->out(), HasSubstr("exited while the job went on"));
 }
 
 TEST_F(Watch, ABadFrameCostsOnlyItsConnection) {

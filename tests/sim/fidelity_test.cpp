@@ -58,6 +58,17 @@ TEST(Fidelity, AgreesOnTrees) {
   }
 }
 
+TEST(Fidelity, AgreesOnPipelinesThatShareANic) {
+  for (const char* op : {"broadcast", "all_reduce"}) {
+    expect_same_step_time(
+        fmt::format("{{duration: 200ms, cluster: {{nodes: 4, gpus_per_node: 4, nic: {{per_node: 1}}}}, "
+                    "communicator: {{algorithm: tree}}, "
+                    "workload: {{parallelism: {{tp: 4}}, step: [{{op: compute, time: 10ms}}, {{op: {}, size: "
+                    "256MiB, group: dp}}]}}}}",
+                    op));
+  }
+}
+
 TEST(Fidelity, AgreesOnTransformersOf64Ranks) {
   for (const char* layout : {"parallelism: {tp: 8, pp: 2}", "parallelism: {tp: 4, cp: 2, ep: 2}, zero: 3",
                              "parallelism: {tp: 2, pp: 4}, zero: 0"}) {
