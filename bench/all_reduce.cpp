@@ -25,7 +25,7 @@ void host_all_reduce(benchmark::State& state) {
       " communicator: {algorithm: ring}, workload: {step: [{op: all_reduce, size: 4MiB}]}}",
       "bench");
   for ([[maybe_unused]] auto iteration : state) {
-    state.SetIterationTime(to_seconds(run_scenario(scenario, {.backend = Backend::kHost}).steps.median.value()));
+    state.SetIterationTime(to_seconds(run_scenario(scenario, {.backend = "host"}).steps.median.value()));
   }
 }
 BENCHMARK(host_all_reduce)->UseManualTime()->Iterations(1)->Unit(benchmark::kMillisecond);

@@ -26,12 +26,12 @@ Scenario scenario_of(const Arguments& arguments) {
                                : load_scenario(arguments.path, overrides_of(arguments));
 }
 
-RunResult run_with_progress(const Scenario& scenario, RunOptions options) {
-  Progress progress(fmt::format("{} {} ranks", options.backend == Backend::kSim ? "Simulating" : "Running",
-                                scenario.cluster.ranks()),
-                    to_seconds(scenario.duration), "s");
+RunResult run_with_progress(const Scenario& scenario, RunOptions options, Backend& backend) {
+  const char* verb = backend_kind(scenario, options).is_simulated ? "Simulating" : "Running";
+  Progress progress(fmt::format("{} {} ranks", verb, scenario.cluster.ranks()), to_seconds(scenario.duration),
+                    "s");
   options.on_progress = [&](Duration now) { progress.show(to_seconds(now)); };
-  return run_scenario(scenario, options);
+  return run_scenario(scenario, options, backend);
 }
 
 }  // namespace
@@ -47,14 +47,16 @@ std::vector<std::string> overrides_of(const Arguments& arguments) {
 }
 
 ExitStatus run_command(const Arguments& arguments) {
-  RunOptions options{.backend = parse_name<Backend>(arguments.backend, "--backend"),
+  RunOptions options{.backend = arguments.backend,
                      .fidelity = parse_name<sim::Fidelity>(arguments.fidelity, "--fidelity"),
                      .on_warning = warn};
   if (arguments.record && !arguments.out) throw InputError("--record needs a folder to record to; add --out DIR");
   const Scenario scenario = scenario_of(arguments);
   const std::filesystem::path out = arguments.out.value_or("");
   if (arguments.out) options.flight_folder = out / "flight";
-  if (admit_or_follow(scenario, options)) return kDone;
+  const BackendKind& kind = backend_kind(scenario, options);
+  const std::unique_ptr<Backend> backend = kind.make(scenario, options);
+  if (backend->follow()) return kDone;
   if (arguments.out) prepare_out(out);
   options.keeps_chronicle = arguments.out.has_value();
   if (arguments.record) {
@@ -64,9 +66,9 @@ ExitStatus run_command(const Arguments& arguments) {
     warn((out / "telemetry").string() + " is of an earlier run, and is left as it is, with its trace.json");
   }
   std::optional<Interrupts> interrupts;
-  if (options.backend == Backend::kSim) options.interrupts = &interrupts.emplace();
+  if (kind.is_simulated) options.interrupts = &interrupts.emplace();
 
-  const RunResult result = run_with_progress(scenario, options);
+  const RunResult result = run_with_progress(scenario, options, *backend);
   // Printed first, so that a disk that has filled meanwhile does not cost the result.
   print(arguments.json ? to_json(result) : to_text(result, ink()));
   if (arguments.out) store_out(to_json(result), to_html(result), out);

@@ -13,7 +13,7 @@ struct Arguments {
   std::string path;
   std::vector<std::string> overrides;
   bool json = false;
-  std::string backend = "sim";
+  std::string backend;
   std::string fidelity = "flow";
   std::optional<std::string> seed;
   std::optional<std::string> out;

@@ -1,4 +1,8 @@
 faultline_library(experiment
+  backends/backend.cpp
+  backends/described_job.cpp
+  backends/sim.cpp
+  backends/workers.cpp
   calibrate.cpp
   catalogue.cpp
   chronicle/chronicle.cpp

@@ -11,7 +11,7 @@ constexpr std::string_view kLaterPrefix = "from-";
 
 }  // namespace
 
-Panel::Panel(Options options, const Job& job) : options_(std::move(options)), earlier_(options_.detectors.size()) {
+Panel::Panel(Options options) : options_(std::move(options)), earlier_(options_.detectors.size()) {
   if (options_.record_to) {
     std::error_code ignored;
     for (const auto& [origin, folder] : recordings_in(*options_.record_to)) {
@@ -20,7 +20,6 @@ Panel::Panel(Options options, const Job& job) : options_(std::move(options)), ea
         std::filesystem::remove(folder / file, ignored);
     }
   }
-  meet(job, 0s);
 }
 
 template <class Write>

@@ -22,7 +22,7 @@ class Panel final : public TelemetrySink {
     Chronicler* chronicler = nullptr;
   };
 
-  Panel(Options options, const Job& job);
+  explicit Panel(Options options);
 
   void receive(const Report& report, Duration now) override;
   void tick(Duration now) override;

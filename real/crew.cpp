@@ -9,9 +9,9 @@
 namespace faultline::real {
 namespace {
 
-EngineFactory factory_for(Backend backend, const Job& job) {
-  if (backend == Backend::kHost) return make_host_engine;
-  return backend == Backend::kCuda ? gpu_module().cuda_factory(job) : gpu_module().nccl_factory(job);
+EngineFactory factory_for(EngineKind engine, const Job& job) {
+  if (engine == EngineKind::kHost) return make_host_engine;
+  return engine == EngineKind::kCuda ? gpu_module().cuda_factory(job) : gpu_module().nccl_factory(job);
 }
 
 int run_threads(const WorkerSettings& worker, std::span<const Rank> ranks) {
@@ -34,12 +34,12 @@ Crew::Crew(const Job& job, const Timeline& timeline, Settings settings, std::str
 void Crew::start(const Job& job, const Ranks& ranks, const Address& coordinator) {
   // Kernels of different processes take turns on a GPU, so cuda ranks, which wait for each other there, are
   // threads.
-  const std::size_t per_process = settings_.backend == Backend::kCuda ? ranks.size() : 1;
+  const std::size_t per_process = settings_.engine == EngineKind::kCuda ? ranks.size() : 1;
   for (std::size_t first = 0; first < ranks.size(); first += per_process) {
     if (processes_.contains(ranks[first])) continue;
     processes_[ranks[first]] = children_.start([&] {
       return run_threads({job, timeline_, bookings_, windows_, settings_.telemetry, settings_.seed, coordinator,
-                          token_, settings_.flight_folder, factory_for(settings_.backend, job)},
+                          token_, settings_.flight_folder, factory_for(settings_.engine, job)},
                          std::span(ranks).subspan(first, per_process));
     });
   }

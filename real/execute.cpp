@@ -48,25 +48,25 @@ void check_size(const Job& job, int local_ranks) {
 
 }  // namespace
 
-void admit(const Job& job, const std::vector<Fault>& faults, Backend backend, bool recovers) {
+void admit(const Job& job, const std::vector<Fault>& faults, EngineKind engine, bool recovers) {
   const Cluster& cluster = job.cluster();
-  if (recovers && backend == Backend::kCuda)
+  if (recovers && engine == EngineKind::kCuda)
     throw InputError(
         "the cuda backend's ranks are threads, and cannot be replaced; use --backend host or nccl, or remove "
         "'recovery'");
   if (recovers && launched())
     throw InputError(
         "under a launcher no spare can be started; run on one machine without it, or remove 'recovery'");
-  if (backend != Backend::kHost && cluster.pools.front().gpu.vendor != cluster.pools.back().gpu.vendor)
+  if (engine != EngineKind::kHost && cluster.pools.front().gpu.vendor != cluster.pools.back().gpu.vendor)
     throw InputError("the cuda and nccl backends cannot mix vendors; use --backend host or sim");
-  const int gpus = backend == Backend::kHost ? 0 : count_gpus(backend == Backend::kNccl);
+  const int gpus = engine == EngineKind::kHost ? 0 : count_gpus(engine == EngineKind::kNccl);
   const std::optional<Launched> launch = launched();
   if (launch && launch->size != job.ranks()) {
     throw InputError(fmt::format("{} started {} processes, but the scenario has {} ranks; start one for each rank",
                                  launch->launcher, launch->size, job.ranks()));
   }
   check_size(job, launch ? 1 : job.ranks());
-  if (backend == Backend::kCuda) {
+  if (engine == EngineKind::kCuda) {
     if (launch)
       throw InputError("the cuda backend runs all ranks in one process; start it without " + launch->launcher);
     const auto streams = (job.ranks() + gpus - 1) / gpus * (std::ssize(communicators_of(job, 0)) + 1);
@@ -77,7 +77,7 @@ void admit(const Job& job, const std::vector<Fault>& faults, Backend backend, bo
     }
   }
   const auto hangs_gpu = [](const Fault& fault) { return fault.kind->site == Site::kGpuHang; };
-  if (backend == Backend::kNccl && std::ranges::any_of(faults, hangs_gpu)) {
+  if (engine == EngineKind::kNccl && std::ranges::any_of(faults, hangs_gpu)) {
     throw InputError("gpu_hang cannot be injected into NCCL's own kernels; use --backend cuda");
   }
 }

@@ -8,10 +8,10 @@
 
 namespace faultline::real {
 
-enum class Backend { kHost, kCuda, kNccl };
+enum class EngineKind { kHost, kCuda, kNccl };
 
 struct Settings {
-  Backend backend = Backend::kHost;
+  EngineKind engine = EngineKind::kHost;
   Duration duration{};
   TelemetrySettings telemetry;
   std::uint64_t seed = 0;
@@ -29,7 +29,7 @@ struct Outcome {
 };
 
 /// Throws BackendError if the backend is missing, and InputError if the job does not fit it. Starts nothing.
-void admit(const Job& job, const std::vector<Fault>& faults, Backend backend, bool recovers = false);
+void admit(const Job& job, const std::vector<Fault>& faults, EngineKind engine, bool recovers = false);
 
 /// Whether a launcher started this process as a rank other than 0, which only works and has no result.
 bool is_follower();

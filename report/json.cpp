@@ -70,8 +70,8 @@ std::string to_json(const RunResult& result) {
   }
   Json json({{"version", kJsonVersion},
              {"scenario", result.scenario},
-             {"backend", name_of(result.backend)},
-             {"fidelity", result.backend == Backend::kSim ? Json(name_of(result.fidelity)) : Json()},
+             {"backend", result.backend},
+             {"fidelity", result.fidelity ? Json(name_of(*result.fidelity)) : Json()},
              {"seed", result.seed},
              {"ranks", result.ranks},
              {"duration_s", seconds(result.duration)},

@@ -12,12 +12,6 @@ std::string judgement(const Verdict& verdict) {
                      approximately(*verdict.latency));
 }
 
-std::string provenance(const RunResult& result) {
-  if (result.backend == Backend::kSim) return fmt::format("simulated ({} fidelity)", name_of(result.fidelity));
-  return fmt::format("measured on {} ({} backend)", result.backend == Backend::kHost ? "host processes" : "a GPU",
-                     name_of(result.backend));
-}
-
 Tone tone_of(const Verdict& verdict) {
   if (verdict.kind == Verdict::Kind::kWrong) return Tone::kBad;
   return verdict.kind == Verdict::Kind::kRight ? Tone::kGood : Tone::kDoubtful;
@@ -39,8 +33,8 @@ std::string headline(const Diagnosis& diagnosis, bool has_times) {
 }
 
 std::string summary_line(const RunResult& result) {
-  return fmt::format("{} ranks, {} {}{}, seed {}", result.ranks, approximately(result.duration),
-                     provenance(result), result.interrupted ? ", then interrupted" : "", result.seed);
+  return fmt::format("{} ranks, {} {}{}, seed {}", result.ranks, approximately(result.duration), result.provenance,
+                     result.interrupted ? ", then interrupted" : "", result.seed);
 }
 
 std::string summary_line(const DiagnoseResult& result) {

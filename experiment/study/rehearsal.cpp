@@ -44,7 +44,7 @@ const Json* time_steps(Scenario scenario, const Losses& losses, std::uint64_t st
     sim::prefer_huge_pages(scenario.cluster.ranks());
     const Job job(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed, losses);
     Timeline timeline(scenario.faults, scenario.cluster);
-    Panel nobody({.telemetry = scenario.telemetry}, job);
+    Panel nobody(Panel::Options{});
     const std::vector<Step> log = sim::simulate(job, timeline,
                                                 {.duration = scenario.duration,
                                                  .telemetry = scenario.telemetry,
@@ -99,7 +99,8 @@ class Lookout final : public Supervisor {
 Json watch_fault(const Scenario& scenario) {
   const Job job(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed);
   Timeline timeline(scenario.faults, scenario.cluster);
-  Panel panel({scenario.detectors, scenario.telemetry}, job);
+  Panel panel({scenario.detectors, scenario.telemetry});
+  panel.meet(job, 0s);
   const Fault& fault = scenario.faults.front();
   Lookout lookout(panel, fault.at);
   sim::simulate(job, timeline,

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+
+#include "faultline/core/interrupts.hpp"
+#include "faultline/core/workload/step_log.hpp"
+#include "faultline/experiment/recovery/steward.hpp"
+#include "faultline/experiment/scenario/scenario.hpp"
+#include "faultline/faults/timeline.hpp"
+#include "faultline/real/training/weights.hpp"
+#include "faultline/sim/fidelity.hpp"
+
+namespace faultline {
+
+struct RunOptions {
+  std::string backend;  ///< empty for the one that the workload calls for
+  sim::Fidelity fidelity = sim::Fidelity::kFlow;
+  std::optional<std::string> record_to;                ///< a folder for the telemetry
+  std::string flight_folder;                           ///< for the flight recorders after a hang; empty for none
+  std::function<void(Duration now)> on_progress;       ///< once a telemetry period
+  std::function<void(const std::string&)> on_warning;  ///< before the run
+  bool keeps_chronicle = false;
+  const Interrupts* interrupts = nullptr;  ///< that end a simulation early; a real backend hears them by itself
+};
+
+/// What a backend has measured.
+struct RunOutcome {
+  std::string provenance;                 ///< where its figures come from, as in "measured on host processes"
+  std::optional<sim::Fidelity> fidelity;  ///< of a simulation
+  int ranks = 0;
+  Duration duration{};
+  StepStatistics steps;
+  std::optional<double> tflops_per_gpu;  ///< for a model's workload
+  bool interrupted = false;
+  std::optional<std::vector<Recovery>> recoveries;  ///< if the scenario has a policy
+  std::vector<std::string> warnings;
+
+  // On a real backend.
+  std::uint64_t wrong_results = 0;
+  std::string backend_failure;  ///< if not empty, the result is what was measured until then
+  std::optional<real::Weights> weights;
+};
+
+/// One way to run a scenario's job.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// True if a launcher started this process as a rank other than 0. It has then done its part, and has no result.
+  virtual bool follow() { return false; }
+
+  /// Announces the job's manifest to the panel once it is known, and then sends it the telemetry.
+  virtual RunOutcome run(Timeline& timeline, Panel& panel) = 0;
+};
+
+struct BackendKind {
+  /// Starts nothing. Throws BackendError if the backend is missing, and InputError if the scenario does not fit
+  /// it. Both arguments must outlive the backend.
+  using Make = std::unique_ptr<Backend>(const Scenario&, const RunOptions&);
+
+  std::string_view name;
+  Make* make;
+  bool is_simulated = false;
+};
+
+BackendKind::Make make_sim_backend, make_host_backend, make_cuda_backend, make_nccl_backend;
+
+/// The one that the options name, or else the workload's. Throws InputError.
+const BackendKind& backend_kind(const Scenario& scenario, const RunOptions& options);
+
+}  // namespace faultline

@@ -1,0 +1,67 @@
+// The host, cuda and nccl backends: our own worker processes, which differ only in their engine.
+#include "faultline/experiment/backends/described_job.hpp"
+#include "faultline/real/execute.hpp"
+
+namespace faultline {
+namespace {
+
+/// A real recovery always has weights to keep.
+int train_steps_of(const Scenario& scenario) {
+  const int given = scenario.workload.train_steps;
+  return scenario.recovery && given == 0 ? std::numeric_limits<int>::max() : given;
+}
+
+class WorkerBackend final : public DescribedJobBackend {
+ public:
+  WorkerBackend(const Scenario& to_run, const RunOptions& how, real::EngineKind engine, std::string provenance)
+      : DescribedJobBackend(to_run, how, train_steps_of(to_run)),
+        engine_(engine),
+        provenance_(std::move(provenance)) {
+    real::admit(job(), to_run.faults, engine, to_run.recovery.has_value());
+  }
+
+  bool follow() override {
+    if (!real::is_follower()) return false;
+    real::follow(job(), Timeline(scenario().faults, scenario().cluster), settings(nullptr));
+    return true;
+  }
+
+ private:
+  real::Settings settings(Supervisor* supervisor) const {
+    return {engine_,         scenario().duration,     scenario().telemetry,
+            scenario().seed, options().flight_folder, supervisor};
+  }
+
+  RunOutcome execute(Timeline& timeline, Panel& panel, Supervisor* supervisor) override {
+    const real::Outcome outcome = real::execute(job(), timeline, settings(supervisor), panel);
+    return {.provenance = provenance_,
+            .duration = outcome.ran,
+            .steps = outcome.steps,
+            .interrupted = outcome.interrupted,
+            .wrong_results = outcome.wrong_results,
+            .backend_failure = outcome.failure,
+            .weights = outcome.weights};
+  }
+
+  real::EngineKind engine_;
+  std::string provenance_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_host_backend(const Scenario& scenario, const RunOptions& options) {
+  return std::make_unique<WorkerBackend>(scenario, options, real::EngineKind::kHost,
+                                         "measured on host processes (host backend)");
+}
+
+std::unique_ptr<Backend> make_cuda_backend(const Scenario& scenario, const RunOptions& options) {
+  return std::make_unique<WorkerBackend>(scenario, options, real::EngineKind::kCuda,
+                                         "measured on a GPU (cuda backend)");
+}
+
+std::unique_ptr<Backend> make_nccl_backend(const Scenario& scenario, const RunOptions& options) {
+  return std::make_unique<WorkerBackend>(scenario, options, real::EngineKind::kNccl,
+                                         "measured on a GPU (nccl backend)");
+}
+
+}  // namespace faultline
