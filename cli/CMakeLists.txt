@@ -1,4 +1,5 @@
-add_executable(faultline batch_commands.cpp commands.cpp console.cpp main.cpp out_folder.cpp starting_commands.cpp)
+add_executable(faultline batch_commands.cpp commands.cpp console.cpp live_commands.cpp main.cpp out_folder.cpp
+                         starting_commands.cpp)
 target_link_libraries(faultline PRIVATE faultline::report CLI11::CLI11)
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 faultline_embed(faultline kRunStarter starters/run.yaml)

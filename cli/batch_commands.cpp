@@ -96,13 +96,18 @@ ExitStatus finish(const StudyResult& result, const Arguments& arguments) {
 
 ExitStatus suite_command(const Arguments& arguments) {
   const std::vector<Case> cases = gather_cases(arguments.paths, overrides_of(arguments));
-  SuiteOptions options{.jobs = arguments.jobs.value_or(usable_cores()), .shard = shard_of(arguments)};
+  // A user's job needs the machine to itself.
+  const bool has_real_jobs =
+      std::ranges::any_of(cases, [](const Case& each) { return each.scenario.command.has_value(); });
+  SuiteOptions options{.jobs = arguments.jobs.value_or(has_real_jobs ? 1 : usable_cores()),
+                       .shard = shard_of(arguments)};
   if (arguments.baseline) options.baseline = read_baseline(*arguments.baseline);
   prepare_outputs(arguments);
   std::optional<Progress> progress;
   options.on_progress = [&](std::size_t done, std::size_t of) {
     if (!progress)
-      progress.emplace(fmt::format("Simulating, {} at once", options.jobs), static_cast<double>(of), "runs");
+      progress.emplace(fmt::format("{}, {} at once", has_real_jobs ? "Running" : "Simulating", options.jobs),
+                       static_cast<double>(of), "runs");
     progress->show(static_cast<double>(done));
   };
   const SuiteResult result = run_suite(cases, options);

@@ -15,7 +15,6 @@
 #include "faultline/report/json.hpp"
 #include "faultline/report/progress.hpp"
 #include "faultline/report/terminal.hpp"
-#include "faultline/report/trace.hpp"
 #include "out_folder.hpp"
 
 namespace faultline::cli {
@@ -46,38 +45,33 @@ std::vector<std::string> overrides_of(const Arguments& arguments) {
   return overrides;
 }
 
+void require_out_to_record(const Arguments& arguments) {
+  if (arguments.record && !arguments.out) throw InputError("--record needs a folder to record to; add --out DIR");
+}
+
+ExitStatus publish_run(const RunResult& result, const Arguments& arguments) {
+  // Printed first, so that a disk that has filled meanwhile does not cost the result.
+  print(arguments.json ? to_json(result) : to_text(result, ink()));
+  if (arguments.out) store_run(result, *arguments.out, arguments.record);
+  if (!result.backend_failure.empty()) throw BackendError(result.backend_failure);
+  return result.passed() ? kDone : kExpectationFailed;
+}
+
 ExitStatus run_command(const Arguments& arguments) {
   RunOptions options{.backend = arguments.backend,
                      .fidelity = parse_name<sim::Fidelity>(arguments.fidelity, "--fidelity"),
-                     .on_warning = warn};
-  if (arguments.record && !arguments.out) throw InputError("--record needs a folder to record to; add --out DIR");
+                     .on_warning = warn,
+                     .on_job_output = pass_on};
+  require_out_to_record(arguments);
   const Scenario scenario = scenario_of(arguments);
-  const std::filesystem::path out = arguments.out.value_or("");
-  if (arguments.out) options.flight_folder = out / "flight";
+  if (arguments.out) point_at_folder(*arguments.out, arguments.record, options);
   const BackendKind& kind = backend_kind(scenario, options);
   const std::unique_ptr<Backend> backend = kind.make(scenario, options);
   if (backend->follow()) return kDone;
-  if (arguments.out) prepare_out(out);
-  options.keeps_chronicle = arguments.out.has_value();
-  if (arguments.record) {
-    options.record_to = out / "telemetry";
-    prepare_file(out / "trace.json");
-  } else if (arguments.out && Recording::exists_in(out / "telemetry")) {
-    warn((out / "telemetry").string() + " is of an earlier run, and is left as it is, with its trace.json");
-  }
+  if (arguments.out) prepare_run_folder(*arguments.out, arguments.record);
   std::optional<Interrupts> interrupts;
   if (kind.is_simulated) options.interrupts = &interrupts.emplace();
-
-  const RunResult result = run_with_progress(scenario, options, *backend);
-  // Printed first, so that a disk that has filled meanwhile does not cost the result.
-  print(arguments.json ? to_json(result) : to_text(result, ink()));
-  if (arguments.out) store_out(to_json(result), to_html(result), out);
-  if (!result.recording_failure.empty())
-    throw InputError(result.recording_failure + "; the recording ends there, and the result is whole");
-  if (arguments.record) replace_file(out / "trace.json", to_trace(result, out / "telemetry"));
-  if (arguments.out) point_to_report(out);
-  if (!result.backend_failure.empty()) throw BackendError(result.backend_failure);
-  return result.passed() ? kDone : kExpectationFailed;
+  return publish_run(run_with_progress(scenario, options, *backend), arguments);
 }
 
 ExitStatus check_command(const Arguments& arguments) {
@@ -89,8 +83,10 @@ ExitStatus check_command(const Arguments& arguments) {
   if (scenario.study && !is_campaign && !arguments.case_number)
     load_points(arguments.path, overrides_of(arguments));
   // Some limits show only when the programs are written out.
-  const Job job(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed);
-  std::ranges::for_each(job.warnings(), warn);
+  if (scenario.workload.is_described())
+    std::ranges::for_each(
+        Job(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed).warnings(), warn);
+  if (scenario.command) backend_kind(scenario, {}).make(scenario, {});
   print(arguments.json ? to_json(scenario) : to_yaml(scenario));
   return kDone;
 }
@@ -141,18 +137,6 @@ ExitStatus diagnose_command(const Arguments& arguments) {
   if (!arguments.out) return kDone;
   store_out(to_json(result), to_html(result), *arguments.out);
   point_to_report(*arguments.out);
-  return kDone;
-}
-
-ExitStatus watch_command(const Arguments& arguments) {
-  const real::Address address = real::parse_address(arguments.listen);
-  const real::Address next_port{.port = address.port == 0 ? 0 : address.port + 1};
-  watch({.address = address,
-         .metrics = arguments.metrics ? real::parse_address(*arguments.metrics) : next_port,
-         .token = real::environment("FAULTLINE_TOKEN").value_or(""),
-         .detector = choose_detector(arguments.detector, arguments.overrides),
-         .on_event = [&](const WatchEvent& event) { print(arguments.json ? to_json(event) : to_text(event)); },
-         .on_notice = [](const std::string& notice) { complain("note", notice); }});
   return kDone;
 }
 

@@ -4,9 +4,14 @@
 #include <string>
 #include <vector>
 
+namespace faultline {
+struct RunResult;
+}
+
 namespace faultline::cli {
 
-enum ExitStatus { kDone = 0, kExpectationFailed = 1, kBadInput = 2, kBackendFailed = 3 };
+/// `attach` may also pass on any status of its command.
+enum ExitStatus : int { kDone = 0, kExpectationFailed = 1, kBadInput = 2, kBackendFailed = 3 };
 
 /// As typed. Each command reads those that it has flags for.
 struct Arguments {
@@ -19,7 +24,9 @@ struct Arguments {
   std::optional<std::string> out;
   bool record = false;
   std::string detector = "faultline";
-  std::string listen = "127.0.0.1:7470";
+  std::optional<std::string> listen;
+  std::optional<std::string> address;
+  std::optional<std::string> scenario;
   std::optional<std::string> metrics;
   std::vector<std::string> paths;
   std::string op = "all_reduce";
@@ -40,6 +47,9 @@ struct Arguments {
 std::vector<std::string> overrides_of(const Arguments& arguments);
 
 // Each throws InputError or BackendError.
+void require_out_to_record(const Arguments& arguments);
+ExitStatus publish_run(const RunResult& result, const Arguments& arguments);
+
 ExitStatus run_command(const Arguments& arguments);
 ExitStatus check_command(const Arguments& arguments);
 ExitStatus suite_command(const Arguments& arguments);
@@ -48,6 +58,7 @@ ExitStatus merge_command(const Arguments& arguments);
 ExitStatus collective_command(const Arguments& arguments);
 ExitStatus calibrate_command(const Arguments& arguments);
 ExitStatus diagnose_command(const Arguments& arguments);
+ExitStatus attach_command(const Arguments& arguments);
 ExitStatus watch_command(const Arguments& arguments);
 ExitStatus list_command(const Arguments& arguments);
 ExitStatus init_command(const Arguments& arguments);

@@ -1,5 +1,6 @@
 #include "console.hpp"
 
+#include <sstream>
 #include <system_error>
 
 #include <fmt/core.h>
@@ -16,6 +17,8 @@ void print(std::string_view text) {
   }
 }
 
+void pass_on(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
 Ink ink() { return Ink::for_stream(STDOUT_FILENO); }
 
 void complain(std::string_view level, std::string_view whole_message) {
@@ -28,6 +31,14 @@ void complain(std::string_view level, std::string_view whole_message) {
   std::fputs(
       fmt::format("faultline: {}: {}\n", Ink::for_stream(STDERR_FILENO)(tone, level), printable(message)).c_str(),
       stderr);
+}
+
+void complain_with_quotation(std::string_view level, const std::string& message) {
+  std::istringstream lines(message);
+  std::string line;
+  std::getline(lines, line);
+  complain(level, line);
+  while (std::getline(lines, line)) pass_on("  | " + printable(line) + '\n');
 }
 
 }  // namespace faultline::cli

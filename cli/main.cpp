@@ -43,6 +43,10 @@ constexpr auto kCommands = std::to_array<Command>(
      {"collective", collective_command, {"scenario.yaml --op all_gather --sizes 1MiB,1GiB"}},
      {"calibrate", calibrate_command, {"scenario.yaml all_reduce.log@4x8 --out fitted.yaml"}},
      {"diagnose", diagnose_command, {"out --out diagnosis", "out/telemetry --detector ccl-d"}},
+     {"attach",
+      attach_command,
+      {"--out out -- torchrun --nproc-per-node 4 train.py",
+       "--scenario stall.yaml -- accelerate launch train.py"}},
      {"watch", watch_command, {"--listen 127.0.0.1:7470 --set hang_after=30s"}},
      {"list", list_command, {"faults", "examples"}},
      {"init", init_command, {"mine.yaml", "spares.yaml --for study"}},
@@ -80,13 +84,13 @@ ExitStatus dispatch(int argc, char** argv) {
 
   CLI::App* run = add_command(app, "run", "Run a scenario, diagnose it, and score the diagnosis", "FILE",
                               "A scenario", arguments);
-  run->add_option("--backend", arguments.backend, "sim, host, cuda or nccl")->capture_default_str();
+  run->add_option("--backend", arguments.backend,
+                  "sim, host, cuda, nccl or torch; by default sim, and torch for a command");
   run->add_option("--fidelity", arguments.fidelity, "flow, or step: every message, for small jobs")
       ->capture_default_str();
   run->add_option("--seed", arguments.seed, "In place of the scenario's seed")->type_name("N");
   run->add_option("--out", arguments.out, "Write result.json and report.html here, and flight/ after a hang")
       ->type_name("DIR");
-  run->add_flag("--record", arguments.record, "Also write DIR/telemetry, and DIR/trace.json for Perfetto");
   CLI::App* check = add_command(app, "check", "Validate a scenario, and print it with every default filled in",
                                 "FILE", "A scenario", arguments);
   for (CLI::App* command : {run, check})
@@ -143,11 +147,30 @@ ExitStatus dispatch(int argc, char** argv) {
   CLI::App* diagnose = add_command(app, "diagnose", "Analyse PyTorch flight-recorder dumps, or recorded telemetry",
                                    "PATH", "A folder of dumps, or one from run --out", arguments);
   diagnose->add_option("--out", arguments.out, "Write result.json and report.html here")->type_name("DIR");
-  CLI::App* watch = app.add_subcommand("watch", "Analyse a live job that has the NCCL plugin loaded");
-  watch->add_option("--listen", arguments.listen, "Beyond loopback, set FAULTLINE_TOKEN here and in the job")
-      ->capture_default_str();
+  CLI::App* attach = app.add_subcommand("attach", "Run a launcher of a PyTorch job with the probe in each rank");
+  attach->add_option("COMMAND", arguments.paths, "After --: torchrun, srun, accelerate or any other")->required();
+  attach->add_option("--scenario", arguments.scenario, "Inject its faults, and score the diagnosis")
+      ->type_name("FILE");
+  attach->add_option("--address", arguments.address, "Report to the watch there")->type_name("ADDR");
+  attach->add_option("--listen", arguments.listen, "For ranks on other machines: this one's name and a port, or 0")
+      ->type_name("ADDR");
+  attach->add_flag("--json", arguments.json, kJsonHelp);
+  attach->add_option("--detector", arguments.detector, "Without a scenario: faultline, or a baseline");
+  add_overrides(*attach, "Change the scenario, or else a setting of the detector", arguments);
+  CLI::App* watch = app.add_subcommand("watch", "Analyse live jobs whose probes call this address");
+  watch
+      ->add_option("--listen", arguments.listen,
+                   "127.0.0.1:7470 by default. Beyond loopback, set FAULTLINE_TOKEN here and in the job")
+      ->type_name("ADDR");
+  attach
+      ->add_option("--out", arguments.out,
+                   "Write result.json, report.html and logs/ here, and flight/ after a hang")
+      ->type_name("DIR");
+  watch->add_option("--out", arguments.out, "Write result.json and report.html here")->type_name("DIR");
+  for (CLI::App* command : {run, attach, watch})
+    command->add_flag("--record", arguments.record, "Also write DIR/telemetry, and DIR/trace.json for Perfetto");
   watch->add_option("--metrics", arguments.metrics,
-                    "Where to serve Prometheus; the next port on loopback by default");
+                    "Where to serve Prometheus and the live page; the next port on loopback by default");
   watch->add_flag("--json", arguments.json, "Print a line of JSON for each change of a diagnosis");
   for (CLI::App* command : {diagnose, watch}) {
     command->add_option("--detector", arguments.detector, "faultline, or a baseline such as ccl-d")
@@ -194,7 +217,7 @@ int main(int argc, char** argv) {
     cli::complain("error", error.what());
     return cli::kBadInput;
   } catch (const faultline::BackendError& error) {
-    cli::complain("error", error.what());
+    cli::complain_with_quotation("error", error.what());
   } catch (const std::bad_alloc&) {
     cli::complain("error", "out of memory; try fewer ranks");
   } catch (const std::exception& error) {

@@ -5,6 +5,9 @@
 #include "console.hpp"
 #include "faultline/core/error.hpp"
 #include "faultline/core/files.hpp"
+#include "faultline/report/html.hpp"
+#include "faultline/report/json.hpp"
+#include "faultline/report/trace.hpp"
 
 namespace faultline::cli {
 namespace {
@@ -50,6 +53,30 @@ void store_out(const std::string& json, const std::string& page, const std::file
 
 void point_to_report(const std::filesystem::path& folder) {
   complain("note", "the report is " + (folder / "report.html").string());
+}
+
+void point_at_folder(const std::filesystem::path& folder, bool records, RunOptions& options) {
+  options.flight_folder = folder / "flight";
+  options.log_folder = folder / "logs";
+  options.keeps_chronicle = true;
+  if (records) options.record_to = folder / "telemetry";
+}
+
+void prepare_run_folder(const std::filesystem::path& folder, bool records) {
+  prepare_out(folder);
+  if (records) {
+    prepare_file(folder / "trace.json");
+  } else if (Recording::exists_in(folder / "telemetry")) {
+    warn((folder / "telemetry").string() + " is of an earlier run, and is left as it is, with its trace.json");
+  }
+}
+
+void store_run(const RunResult& result, const std::filesystem::path& folder, bool records) {
+  store_out(to_json(result), to_html(result), folder);
+  if (!result.recording_failure.empty())
+    throw InputError(result.recording_failure + "; the recording ends there, and the result is whole");
+  if (records) replace_file(folder / "trace.json", to_trace(result, folder / "telemetry"));
+  point_to_report(folder);
 }
 
 }  // namespace faultline::cli

@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <string>
 
+#include "faultline/experiment/run.hpp"
+
 namespace faultline::cli {
 
 /// Before any work: proves that a result can be stored in the folder.
@@ -12,5 +14,10 @@ void prepare_out(const std::filesystem::path& folder);
 void store_out(const std::string& json, const std::string& page, const std::filesystem::path& folder);
 
 void point_to_report(const std::filesystem::path& folder);
+
+// The folder of a run, of `attach`, or of a watched job.
+void point_at_folder(const std::filesystem::path& folder, bool records, RunOptions& options);
+void prepare_run_folder(const std::filesystem::path& folder, bool records);
+void store_run(const RunResult& result, const std::filesystem::path& folder, bool records);
 
 }  // namespace faultline::cli

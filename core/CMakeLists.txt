@@ -22,6 +22,7 @@ faultline_library(core
   telemetry/delivery.cpp
   telemetry/flight_dump.cpp
   telemetry/manifest_codec.cpp
+  telemetry/pattern_learner.cpp
   telemetry/probe.cpp
   telemetry/recording.cpp
   telemetry/report_codec.cpp

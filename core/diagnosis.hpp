@@ -31,6 +31,17 @@ constexpr auto names_of(Component) {
 enum class Action { kInvestigate, kDrain, kFixCode, kCheckFabric, kWait };
 constexpr auto names_of(Action) { return name_list("investigate", "drain", "fix_code", "check_fabric", "wait"); }
 
+/// Where one rank's program stood when a diagnosis was made.
+struct RankStack {
+  Rank rank = 0;
+  std::string host;
+  bool is_culprit = false;          ///< or else a victim, which waits for the culprit
+  std::string call;                 ///< the collective, send or receive that it was in; empty for none
+  std::vector<std::string> frames;  ///< Python's, the outermost first
+
+  bool operator==(const RankStack&) const = default;
+};
+
 /// What a detector says of one fault. Times are on the analyzer's clock.
 struct Diagnosis {
   FaultClass fault_class = FaultClass::kUndetermined;
@@ -42,6 +53,9 @@ struct Diagnosis {
   Duration at{};        ///< the last refinement
   std::optional<Duration> cleared_at;
   bool is_ambiguous = false;  ///< the evidence fits either end of a link, and `ranks` holds both
+  // A detector leaves these empty; whoever runs it fills them in.
+  std::vector<std::string> hosts;
+  std::vector<RankStack> stacks;
 
   bool operator==(const Diagnosis&) const = default;
 };

@@ -1,6 +1,8 @@
 faultline_library(detectors
   analyzer/analyzer.cpp
+  analyzer/cpu_stragglers.cpp
   analyzer/edge_test.cpp
+  analyzer/endings.cpp
   analyzer/hangs.cpp
   analyzer/job_view.cpp
   analyzer/lane_census.cpp
@@ -10,6 +12,8 @@ faultline_library(detectors
   analyzer/pace_series.cpp
   analyzer/pace_tests.cpp
   analyzer/slow_links.cpp
+  analyzer/slow_sockets.cpp
+  analyzer/slowness.cpp
   analyzer/stragglers.cpp
   analyzer/wait_chain.cpp
   analyzer/wait_graph.cpp

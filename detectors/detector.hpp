@@ -14,6 +14,10 @@ class Detector : public TelemetrySink {
  public:
   /// Every diagnosis that it has ever raised, in that order.
   virtual const std::vector<Diagnosis>& diagnoses() const = 0;
+
+  /// A live job's manifest has gained communicators, or better labels and roles. A detector that returns false is
+  /// replaced by a new one.
+  virtual bool follow_manifest() { return false; }
 };
 
 /// Each kind of detector reads those that it has a default for. docs/detectors.md says what they mean to it.

@@ -2,16 +2,21 @@ faultline_library(experiment
   backends/backend.cpp
   backends/described_job.cpp
   backends/sim.cpp
+  backends/torch.cpp
   backends/workers.cpp
   calibrate.cpp
   catalogue.cpp
   chronicle/chronicle.cpp
   chronicle/heat.cpp
+  chronicle/step_times.cpp
   collective.cpp
   detector_choice.cpp
   diagnose.cpp
   intervals.cpp
   json_lines.cpp
+  live/live_job.cpp
+  live/stack_store.cpp
+  live/watch.cpp
   merge.cpp
   panel.cpp
   parallel.cpp
@@ -48,8 +53,7 @@ faultline_library(experiment
   suite/outcome.cpp
   suite/outcome_json.cpp
   suite/suite.cpp
-  suite/summary.cpp
-  watch.cpp)
+  suite/summary.cpp)
 target_link_libraries(faultline_experiment
   PUBLIC faultline::core faultline::detectors faultline::faults faultline::real faultline::sim
          nlohmann_json::nlohmann_json

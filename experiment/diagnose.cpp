@@ -68,7 +68,8 @@ DiagnoseResult diagnose_recording(const std::filesystem::path& folder, const Det
         options.keeps_chronicle ? static_cast<TelemetrySink&>(chronicled) : *detector, options.on_progress);
     result.ranks = recording.manifest().rank_count();
     result.length = origin + extent.end;
-    append_meeting(result.diagnoses, detector->diagnoses(), origin);
+    clear_all(result.diagnoses, origin);
+    append_meeting(result.diagnoses, detector->diagnoses(), recording.manifest(), origin);
     if (extent.reports == 0)
       result.warnings.push_back(path.string() + " holds no report, so there was nothing to analyse");
     if (!extent.damage.empty())
@@ -77,7 +78,7 @@ DiagnoseResult diagnose_recording(const std::filesystem::path& folder, const Det
   }
   std::vector<Ranks> suspects(result.diagnoses.size());
   std::ranges::transform(result.diagnoses, suspects.begin(), &Diagnosis::ranks);
-  if (options.keeps_chronicle) result.chronicle = chronicler.finish(result.length, suspects);
+  if (options.keeps_chronicle) result.chronicle = chronicler.so_far(result.length, suspects);
   return result;
 }
 

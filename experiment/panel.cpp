@@ -1,5 +1,6 @@
 #include "faultline/experiment/panel.hpp"
 
+#include <set>
 #include <utility>
 
 #include "faultline/core/error.hpp"
@@ -31,12 +32,34 @@ void Panel::record(const Write& write) try {
 }
 
 void Panel::meet(const Job& job, Duration now) {
-  for (std::size_t i = 0; i < detectors_.size(); ++i) earlier_[i] = diagnoses(i);
-  detectors_.clear();
-  origin_ = now;
-  manifest_ = std::make_unique<Manifest>(job.manifest(options_.telemetry));
+  meet(job.manifest(options_.telemetry), now);
   absent_ = those_of(job.workload().layout.group_of(0, Group::kWorld),
                      [&](Rank rank) { return !job.remains().has(rank); });
+}
+
+void Panel::retire(std::size_t detector, Duration now) {
+  earlier_[detector] = diagnoses(detector);
+  clear_all(earlier_[detector], now);
+  detectors_[detector].reset();
+}
+
+void Panel::follow_manifest(const Manifest& manifest, Duration now) {
+  *manifest_ = manifest;
+  record([&] { recorder_->replace_manifest(manifest); });
+  for (std::size_t i = 0; i < detectors_.size(); ++i) {
+    if (detectors_[i]->follow_manifest()) continue;
+    retire(i, now);
+    detectors_[i] = make_detector(options_.detectors[i], *manifest_);
+  }
+  if (options_.chronicler != nullptr) options_.chronicler->follow_manifest(manifest);
+}
+
+void Panel::meet(Manifest manifest, Duration now) {
+  adjourn();
+  for (std::size_t i = 0; i < detectors_.size(); ++i) retire(i, now);
+  detectors_.clear();
+  origin_ = now;
+  manifest_ = std::make_unique<Manifest>(std::move(manifest));
   record([&] {
     const std::filesystem::path first = *options_.record_to;
     recorder_ = Recorder(now == 0s ? first : first / (std::string(kLaterPrefix) + to_string(now)), *manifest_);
@@ -72,13 +95,24 @@ void Panel::tick(Duration now) {
 
 std::vector<Diagnosis> Panel::diagnoses(std::size_t detector) const {
   std::vector<Diagnosis> all = earlier_[detector];
-  append_meeting(all, current(detector), origin_);
+  if (detector < detectors_.size() && detectors_[detector])
+    append_meeting(all, current(detector), *manifest_, origin_);
+  for (const auto& [index, stacks] : stacks_) {
+    if (detector == 0) all.at(index).stacks = stacks;
+  }
   return all;
 }
 
-void append_meeting(std::vector<Diagnosis>& all, const std::vector<Diagnosis>& more, Duration origin) {
-  for (Diagnosis& earlier : all) earlier.cleared_at = earlier.cleared_at.value_or(origin);
+void clear_all(std::vector<Diagnosis>& diagnoses, Duration now) {
+  for (Diagnosis& diagnosis : diagnoses) diagnosis.cleared_at = diagnosis.cleared_at.value_or(now);
+}
+
+void append_meeting(std::vector<Diagnosis>& all, const std::vector<Diagnosis>& more, const Manifest& manifest,
+                    Duration origin) {
   for (Diagnosis diagnosis : more) {
+    std::set<int> hosts;
+    for (const Rank rank : diagnosis.ranks) hosts.insert(manifest.ranks[rank].host);
+    for (const int host : hosts) diagnosis.hosts.push_back(manifest.hosts[host]);
     diagnosis.first_at += origin;
     diagnosis.at += origin;
     if (diagnosis.cleared_at) *diagnosis.cleared_at += origin;

@@ -30,6 +30,14 @@ class Panel final : public TelemetrySink {
   /// The job has been stopped, or the run is over.
   void adjourn();
   void meet(const Job& job, Duration now);
+  void meet(Manifest manifest, Duration now);
+
+  /// The same job has gained communicators.
+  void follow_manifest(const Manifest& manifest, Duration now);
+
+  /// For a diagnosis of the first detector, by its place in `diagnoses`.
+  void set_stacks(std::size_t diagnosis, std::vector<RankStack> stacks) { stacks_[diagnosis] = std::move(stacks); }
+  bool has_detectors() const { return !detectors_.empty(); }
 
   /// Why the recording ended early, or nothing. The detectors go on without it.
   const std::string& recording_failure() const { return recording_failure_; }
@@ -43,11 +51,13 @@ class Panel final : public TelemetrySink {
  private:
   template <class Write>
   void record(const Write& write);
+  void retire(std::size_t detector, Duration now);
 
   Options options_;
   std::unique_ptr<Manifest> manifest_;
   std::vector<std::unique_ptr<Detector>> detectors_;
   std::vector<std::vector<Diagnosis>> earlier_;
+  std::map<std::size_t, std::vector<RankStack>> stacks_;
   std::optional<Recorder> recorder_;
   std::string recording_failure_;
   Ranks absent_;
@@ -56,8 +66,12 @@ class Panel final : public TelemetrySink {
   bool is_sitting_ = false;
 };
 
-/// Adds the diagnoses of a meeting that began at `origin`, which ends those that came before.
-void append_meeting(std::vector<Diagnosis>& all, const std::vector<Diagnosis>& more, Duration origin);
+/// Ends those that are still open.
+void clear_all(std::vector<Diagnosis>& diagnoses, Duration now);
+
+/// Adds the diagnoses of a meeting that began at `origin`, with the run's times and their hosts' names.
+void append_meeting(std::vector<Diagnosis>& all, const std::vector<Diagnosis>& more, const Manifest& manifest,
+                    Duration origin);
 
 /// The recordings of a run's meetings, by their origins. The later ones are folders in that of the first.
 std::map<Duration, std::filesystem::path> recordings_in(const std::filesystem::path& folder);

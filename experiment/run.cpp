@@ -13,32 +13,43 @@ std::vector<Ranks> suspects_of(const RunResult& result) {
 
 }  // namespace
 
-RunResult run_scenario(const Scenario& scenario, const RunOptions& options, Backend& backend) {
-  Chronicler chronicler;
-  Panel panel({scenario.detectors, scenario.telemetry, options.record_to, options.on_progress,
-               options.keeps_chronicle ? &chronicler : nullptr});
-  Timeline timeline(scenario.faults, scenario.cluster);
-  RunResult result{backend.run(timeline, panel)};
-  panel.adjourn();
+Observers::Observers(const Scenario& scenario, const RunOptions& options)
+    : scenario_(scenario),
+      options_(options),
+      panel_({scenario.detectors, scenario.telemetry, options.record_to, options.on_progress,
+              options.keeps_chronicle ? &chronicler_ : nullptr}) {}
 
-  const BackendKind& kind = backend_kind(scenario, options);
-  result.scenario = scenario.name;
+RunResult Observers::result(RunOutcome outcome, const std::vector<Injected>* injected) const {
+  RunResult result{std::move(outcome)};
+  const BackendKind& kind = backend_kind(scenario_, options_);
+  result.scenario = scenario_.name;
   result.backend = kind.name;
-  result.seed = scenario.seed;
-  result.recording_failure = panel.recording_failure();
-  result.injected = timeline.injected();
-  result.is_judged = scenario.expect.has_value();
-  for (std::size_t i = 0; i < scenario.detectors.size(); ++i) {
-    const std::vector<Diagnosis> diagnoses = panel.diagnoses(i);
-    result.detectors.push_back({scenario.detectors[i].name, diagnoses, score(diagnoses, result.injected)});
+  result.seed = scenario_.seed;
+  result.recording_failure = panel_.recording_failure();
+  result.is_scored = injected != nullptr;
+  result.is_judged = scenario_.expect.has_value();
+  if (result.is_scored) result.injected = *injected;
+  for (std::size_t i = 0; i < scenario_.detectors.size(); ++i) {
+    const std::vector<Diagnosis> diagnoses = panel_.diagnoses(i);
+    result.detectors.push_back(
+        {scenario_.detectors[i].name, diagnoses, result.is_scored ? score(diagnoses, result.injected) : Score{}});
   }
-  if (scenario.expect)
-    result.failures = unmet(*scenario.expect, result.detectors.front().diagnoses, result.injected);
+  if (scenario_.expect)
+    result.failures = unmet(*scenario_.expect, result.detectors.front().diagnoses, result.injected);
   if (result.interrupted && kind.is_simulated)
     result.failures.insert(result.failures.begin(),
                            "the run was interrupted after " + approximately(result.duration));
-  if (options.keeps_chronicle) result.chronicle = chronicler.finish(result.duration, suspects_of(result));
+  if (options_.keeps_chronicle) result.chronicle = chronicler_.so_far(result.duration, suspects_of(result));
   return result;
+}
+
+RunResult run_scenario(const Scenario& scenario, const RunOptions& options, Backend& backend) {
+  Observers observers(scenario, options);
+  Timeline timeline(scenario.faults, scenario.cluster);
+  RunOutcome outcome = backend.run(timeline, observers.panel());
+  observers.panel().adjourn();
+  const bool is_only_watched = options.attachment && !options.attachment->has_scenario;
+  return observers.result(std::move(outcome), is_only_watched ? nullptr : &timeline.injected());
 }
 
 RunResult run_scenario(const Scenario& scenario, const RunOptions& options) {

@@ -20,10 +20,29 @@ struct RunResult : RunOutcome {
   std::optional<Chronicle> chronicle;
   std::vector<Injected> injected;
   std::vector<DetectorResult> detectors;
+  bool is_scored = true;  ///< false for a job that was only watched, where the truth is unknown
   bool is_judged = false;
   std::vector<std::string> failures;  ///< of the scenario's expectations
 
   bool passed() const { return failures.empty() && backend_failure.empty(); }
+};
+
+/// The detectors and the chronicler of one run.
+class Observers {
+ public:
+  /// Both must outlive it.
+  Observers(const Scenario& scenario, const RunOptions& options);
+
+  Panel& panel() { return panel_; }
+
+  /// As things stand. Without `injected`, nothing is scored.
+  RunResult result(RunOutcome outcome, const std::vector<Injected>* injected) const;
+
+ private:
+  const Scenario& scenario_;
+  const RunOptions& options_;
+  Chronicler chronicler_;
+  Panel panel_;
 };
 
 /// On a backend that was made for this scenario and these options.

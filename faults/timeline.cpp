@@ -61,15 +61,25 @@ Duration Timeline::next_change(Rank rank, Duration now) const {
   return next;
 }
 
-std::optional<Mismatch> Timeline::take(Rank rank, Duration now, bool of_order) {
+std::optional<int> Timeline::armed_mismatch(Rank rank, Duration now, bool of_order) const {
   for (const int index : faults_of_[rank]) {
     if (faults_[index].kind->site != Site::kMismatch || !is_armed(index, rank, now)) continue;
-    if ((faults_[index].what == Mismatch::kOrder) != of_order) continue;
-    used_up_.emplace(index, rank);
-    note(index, now);
-    return faults_[index].what;
+    if ((faults_[index].what == Mismatch::kOrder) == of_order) return index;
   }
   return std::nullopt;
+}
+
+std::optional<Mismatch> Timeline::next_mismatch(Rank rank, Duration now) const {
+  const std::optional<int> index = armed_mismatch(rank, now, false);
+  return index ? std::optional(faults_[*index].what) : std::nullopt;
+}
+
+std::optional<Mismatch> Timeline::take(Rank rank, Duration now, bool of_order) {
+  const std::optional<int> index = armed_mismatch(rank, now, of_order);
+  if (!index) return std::nullopt;
+  used_up_.emplace(*index, rank);
+  note(*index, now);
+  return faults_[*index].what;
 }
 
 void Timeline::note_effect(Rank rank, Site site, Duration now) {

@@ -27,7 +27,10 @@ class Timeline {
   /// A mismatch happens once on each of its ranks; this uses it up.
   std::optional<Mismatch> take_mismatch(Rank rank, Duration now) { return take(rank, now, false); }
 
-  /// The same for a mismatch of order, which waits for two calls that can race.
+  /// The one that `take_mismatch` would give.
+  std::optional<Mismatch> next_mismatch(Rank rank, Duration now) const;
+
+  /// As `take_mismatch`, for a mismatch of order, which waits for two calls that can race.
   bool take_reordering(Rank rank, Duration now) { return take(rank, now, true).has_value(); }
 
   void note_effect(Rank rank, Site site, Duration now);
@@ -46,6 +49,7 @@ class Timeline {
 
  private:
   bool is_armed(int fault, Rank rank, Duration now) const;
+  std::optional<int> armed_mismatch(Rank rank, Duration now, bool of_order) const;
   std::optional<Mismatch> take(Rank rank, Duration now, bool of_order);
 
   std::vector<Fault> faults_;

@@ -1,4 +1,5 @@
 find_package(Threads REQUIRED)
+find_package(civetweb REQUIRED)
 find_package(prometheus-cpp REQUIRED)
 
 faultline_library(real
@@ -11,6 +12,10 @@ faultline_library(real
   host/host_engine.cpp
   host/wires.cpp
   launcher.cpp
+  torch/environment.cpp
+  torch/fault_driver.cpp
+  torch/process_tree.cpp
+  torch/rank_output.cpp
   training/model.cpp
   training/referee.cpp
   training/trainer.cpp
@@ -18,11 +23,13 @@ faultline_library(real
   watch/assembler.cpp
   watch/metrics.cpp
   watch/server.cpp
+  watch/web_server.cpp
   wire/address.cpp
   wire/channel.cpp
   wire/frame.cpp
   wire/intervention.cpp
   wire/loop.cpp
+  wire/probe_frames.cpp
   worker/call_queues.cpp
   worker/engine.cpp
   worker/pacer.cpp
@@ -31,7 +38,7 @@ faultline_library(real
   worker/worker.cpp)
 target_link_libraries(faultline_real
   PUBLIC faultline::core faultline::faults Threads::Threads ${CMAKE_DL_LIBS}
-  PRIVATE prometheus-cpp::pull)
+  PRIVATE civetweb::civetweb-cpp civetweb::civetweb prometheus-cpp::core)
 
 # The plugin is a guest in other people's jobs: it takes only what it needs of core, and no library but the runtime.
 # A function, because the tests build it again under ThreadSanitizer.
@@ -39,8 +46,11 @@ function(faultline_plugin name)
   set(real ${PROJECT_SOURCE_DIR}/real)
   set(core ${PROJECT_SOURCE_DIR}/core)
   add_library(${name} MODULE
-    ${real}/plugin/profiler.cpp ${real}/plugin/reporter.cpp ${real}/plugin/summarizer.cpp ${real}/plugin/tracks.cpp
-    ${real}/wire/address.cpp ${real}/wire/frame.cpp ${core}/names.cpp ${core}/ranks.cpp ${core}/units.cpp
+    ${real}/plugin/identity.cpp ${real}/plugin/marks.cpp ${real}/plugin/process.cpp ${real}/plugin/profiler.cpp
+    ${real}/plugin/program_calls.cpp ${real}/plugin/reporter.cpp ${real}/plugin/sockets.cpp
+    ${real}/plugin/summarizer.cpp ${real}/plugin/tracks.cpp
+    ${real}/wire/address.cpp ${real}/wire/frame.cpp ${real}/wire/probe_frames.cpp
+    ${core}/names.cpp ${core}/ranks.cpp ${core}/units.cpp ${core}/telemetry/pattern_learner.cpp
     ${core}/telemetry/probe.cpp ${core}/telemetry/report_codec.cpp ${core}/telemetry/routine.cpp)
   target_include_directories(${name} PRIVATE ${PROJECT_BINARY_DIR}/include/core ${PROJECT_BINARY_DIR}/include/real)
   target_link_libraries(${name} PRIVATE fmt::fmt-header-only pthread)
@@ -49,6 +59,8 @@ function(faultline_plugin name)
 endfunction()
 
 faultline_plugin(nccl-profiler-faultline)
+# A job's own environment, such as conda's, may bring an older C++ runtime than ours.
+target_link_options(nccl-profiler-faultline PRIVATE -static-libstdc++)
 set_target_properties(nccl-profiler-faultline PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 if(FAULTLINE_CUDA)

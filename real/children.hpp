@@ -9,6 +9,9 @@
 
 namespace faultline::real {
 
+/// The most ranks that a real backend starts on one machine.
+constexpr int kMostLocalRanks = 64;
+
 /// Forked processes, none of which outlives this object or this process.
 class Children {
  public:

@@ -34,7 +34,7 @@ Address Coordinator::listen(const Address& address) {
 }
 
 Outcome Coordinator::run() {
-  loop_->on_interrupt([this] { outcome_.interrupted = is_over_ = true; });
+  loop_->on_interrupt([this](int) { outcome_.interrupted = is_over_ = true; });
   await_start(machine_time() + kLongestStart);
   loop_->run_until([this] { return is_over_; });
   for (const Caller& caller : callers_) caller.channel->close();

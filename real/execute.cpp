@@ -1,6 +1,5 @@
 #include "faultline/real/execute.hpp"
 
-#include <random>
 #include <thread>
 
 #include <fmt/core.h>
@@ -16,15 +15,8 @@
 namespace faultline::real {
 namespace {
 
-constexpr int kMostLocalRanks = 64;
-
 // Time for workers to take their kernels off the GPU, and for rank 0 to write its result.
 constexpr Duration kGrace = 5s;
-
-std::string random_token() {
-  std::random_device device;
-  return fmt::format("{:08x}{:08x}{:08x}{:08x}", device(), device(), device(), device());
-}
 
 void check_size(const Job& job, int local_ranks) {
   if (local_ranks > kMostLocalRanks) {

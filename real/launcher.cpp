@@ -1,5 +1,7 @@
 #include "faultline/real/launcher.hpp"
 
+#include <random>
+
 #include <fmt/core.h>
 
 #include "faultline/core/error.hpp"
@@ -65,6 +67,11 @@ Address coordinator_of(const Launcher& launcher, const std::string& job, const E
 }
 
 }  // namespace
+
+std::string random_token() {
+  std::random_device device;
+  return fmt::format("{:08x}{:08x}{:08x}{:08x}", device(), device(), device(), device());
+}
 
 std::optional<Launched> launched(const Environment& variable) {
   for (const Launcher& launcher : kLaunchers) {

@@ -16,6 +16,9 @@ struct Launched {
   std::string token;
 };
 
+/// A secret for one run's connections.
+std::string random_token();
+
 using Environment = std::function<std::optional<std::string>(const char* name)>;
 
 /// Absent unless a launcher started more than one process. Throws InputError if rank 0 cannot be found.

@@ -9,16 +9,27 @@ namespace {
 
 Json seconds(const std::optional<Duration>& time) { return time ? Json(to_seconds(*time)) : Json(); }
 
+Json json_of(const RankStack& stack) {
+  return {{"rank", stack.rank},
+          {"host", stack.host},
+          {"role", stack.is_culprit ? "culprit" : "victim"},
+          {"call", stack.call.empty() ? Json() : Json(stack.call)},
+          {"frames", stack.frames}};
+}
+
 Json json_of(const Diagnosis& diagnosis) {
-  return {{"class", name_of(diagnosis.fault_class)},
-          {"ranks", diagnosis.ranks},
-          {"component", name_of(diagnosis.component)},
-          {"first_at_s", seconds(diagnosis.first_at)},
-          {"at_s", seconds(diagnosis.at)},
-          {"cleared_at_s", seconds(diagnosis.cleared_at)},
-          {"ambiguous", diagnosis.is_ambiguous},
-          {"action", name_of(diagnosis.action)},
-          {"evidence", diagnosis.evidence}};
+  Json json{{"class", name_of(diagnosis.fault_class)},
+            {"ranks", diagnosis.ranks},
+            {"component", name_of(diagnosis.component)},
+            {"first_at_s", seconds(diagnosis.first_at)},
+            {"at_s", seconds(diagnosis.at)},
+            {"cleared_at_s", seconds(diagnosis.cleared_at)},
+            {"ambiguous", diagnosis.is_ambiguous},
+            {"action", name_of(diagnosis.action)},
+            {"evidence", diagnosis.evidence},
+            {"hosts", diagnosis.hosts}};
+  for (const RankStack& stack : diagnosis.stacks) json["stacks"].push_back(json_of(stack));
+  return json;
 }
 
 Json json_of(const Injected& fault) {
@@ -92,7 +103,7 @@ std::string to_json(const RunResult& result) {
   return dump(json);
 }
 
-std::string to_json(const WatchEvent& event) {
+std::string to_json(const DiagnosisEvent& event) {
   Json json{
       {"version", kJsonVersion}, {"event", name_of(event.kind)}, {"id", event.id}, {"places", Json::array()}};
   json.update(json_of(event.diagnosis));

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "faultline/experiment/diagnose.hpp"
+#include "faultline/experiment/live/diagnosis_event.hpp"
 #include "faultline/experiment/run.hpp"
-#include "faultline/experiment/watch.hpp"
 
 namespace faultline {
 
 std::string to_json(const RunResult& result);
 std::string to_json(const DiagnoseResult& result);
-std::string to_json(const WatchEvent& event);
+std::string to_json(const DiagnosisEvent& event);
 
 }  // namespace faultline

@@ -33,12 +33,16 @@ Progress::~Progress() {
 
 void Progress::show(double done) {
   const Clock::time_point now = Clock::now();
-  if (done <= 0 || now - shown_at_ < (is_terminal_ ? 100ms : 5s)) return;
+  // What comes before the first sign of progress, such as a job's start-up, does not recur.
+  if (done > 0 && first_done_ == 0)
+    std::tie(first_done_, started_at_, shown_at_) = std::tuple(done, now, is_terminal_ ? shown_at_ : now);
+  if (done <= first_done_ || now - shown_at_ < (is_terminal_ ? 100ms : 5s)) return;
   shown_at_ = now;
   const double fraction = done / total_;
   const std::string count = unit_.empty() ? "" : fmt::format("{:.0f} of {:.0f} {}, ", done, total_, unit_);
-  const std::string line = fmt::format("{}: {:.0f}%, {}about {} to go", task_, 100 * fraction, count,
-                                       time_left(to_seconds(now - started_at_) * (1 - fraction) / fraction));
+  const std::string line =
+      fmt::format("{}: {:.0f}%, {}about {} to go", task_, 100 * fraction, count,
+                  time_left(to_seconds(now - started_at_) * (total_ - done) / (done - first_done_)));
   std::fputs((is_terminal_ ? kEraseLine + line : line + '\n').c_str(), stderr);
 }
 

@@ -22,6 +22,7 @@ class Progress {
   double total_;
   std::string unit_;
   bool is_terminal_;
+  double first_done_ = 0;
   Clock::time_point started_at_ = Clock::now();
   Clock::time_point shown_at_ = started_at_;
 };

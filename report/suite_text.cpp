@@ -76,8 +76,7 @@ std::string_view verdict_of(const SuiteResult& result) {
 }
 
 std::string to_text(const SuiteResult& result, const Ink& ink) {
-  std::string text =
-      fmt::format("{} runs, simulated. Brackets hold 95% confidence intervals.\n", result.outcomes.size());
+  std::string text = fmt::format("{}. Brackets hold 95% confidence intervals.\n", summary_line(result.outcomes));
   for (const DetectorSummary& summary : result.detectors) text += text_of(summary);
 
   std::string misses;

@@ -22,15 +22,34 @@ std::string wrapped(std::string_view text, std::string_view indent) {
   return lines;
 }
 
-std::string text_of(const DetectorResult& detector, const Ink& ink) {
+/// The outermost frames are the script's, and the innermost say what it does. result.json has all.
+std::string text_of(const std::vector<RankStack>& stacks) {
+  constexpr std::size_t kShownAtEachEnd = 5;
+  std::string text;
+  for (const RankStack& stack : stacks) {
+    text += wrapped(printable(describe(stack)) + ':', "    ");
+    const std::size_t frames = stack.frames.size();
+    for (std::size_t i = 0; i < frames; ++i) {
+      if (i < kShownAtEachEnd || i + kShownAtEachEnd >= frames || frames == 2 * kShownAtEachEnd + 1) {
+        text += fmt::format("      {}\n", printable(stack.frames[i]));
+      } else if (i == kShownAtEachEnd) {
+        text += fmt::format("      ({} more)\n", frames - 2 * kShownAtEachEnd);
+      }
+    }
+  }
+  return text;
+}
+
+std::string text_of(const DetectorResult& detector, bool is_scored, const Ink& ink) {
   std::string text = fmt::format("\n{}\n", ink(Tone::kPlain, printable(detector.name)));
   for (const Statement& statement : statements_of(detector)) {
-    text += fmt::format("  {}: {}\n{}", statement.headline, ink(statement.tone, statement.judgement),
-                        wrapped(printable(statement.evidence), "    "));
+    text += fmt::format("  {}{}\n{}{}", statement.headline,
+                        is_scored ? ": " + ink(statement.tone, statement.judgement) : "",
+                        wrapped(printable(statement.evidence), "    "), text_of(statement.stacks));
   }
   if (detector.diagnoses.empty())
-    text +=
-        fmt::format("  said nothing{}\n", detector.score.missed.empty() ? ": " + ink(Tone::kGood, "RIGHT") : "");
+    text += fmt::format("  said nothing{}\n",
+                        is_scored && detector.score.missed.empty() ? ": " + ink(Tone::kGood, "RIGHT") : "");
   for (const RightAnswer& answer : detector.score.missed) {
     text += fmt::format("  {} {} on {}\n", ink(Tone::kBad, "MISSED"), name_of(answer.fault_class),
                         describe_ranks(answer.ranks));
@@ -51,7 +70,7 @@ std::string to_text(const RunResult& result, const Ink& ink) {
                         weights->digest, weights->steps, weights->loss, weights->first_loss,
                         weights->is_undisturbed ? "bit for bit" : "NOT");
   }
-  for (const DetectorResult& detector : result.detectors) text += text_of(detector, ink);
+  for (const DetectorResult& detector : result.detectors) text += text_of(detector, result.is_scored, ink);
   if (!result.is_judged || !result.backend_failure.empty()) return text;
   const std::string judged = printable(result.detectors.front().name);
   if (result.passed())
@@ -71,10 +90,11 @@ std::string to_text(const DiagnoseResult& result, const Ink& ink) {
   return result.diagnoses.empty() ? text + "  found nothing\n" : text;
 }
 
-std::string to_text(const WatchEvent& event) {
+std::string to_text(const DiagnosisEvent& event) {
   const std::string line = fmt::format("{}: {}\n", name_of(event.kind), headline(event.diagnosis));
-  return event.kind == WatchEvent::Kind::kCleared ? line
-                                                  : line + wrapped(printable(event.diagnosis.evidence), "    ");
+  return event.kind == DiagnosisEvent::Kind::kCleared
+             ? line
+             : line + wrapped(printable(event.diagnosis.evidence), "    ") + text_of(event.diagnosis.stacks);
 }
 
 }  // namespace faultline

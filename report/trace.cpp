@@ -101,7 +101,7 @@ class Excerpt final : public TelemetrySink {
         trace_(trace) {}
 
   void receive(const Report& report, Duration now) override {
-    if (!contains(ranks_, report.rank) || report.phase == Phase::kFinished) return;
+    if (!contains(ranks_, report.rank) || has_ended(report.phase)) return;
     // A rank's clock is set by its first report, so it is late by that report's way here.
     Followed& rank = followed_.try_emplace(report.rank, Followed{origin_ + now - report.clock}).first->second;
     const auto is_near = [&](Duration moment) { return std::chrono::abs(origin_ + now - moment) <= margin_; };

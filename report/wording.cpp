@@ -1,6 +1,8 @@
 #include "faultline/report/wording.hpp"
 
-#include <fmt/core.h>
+#include <set>
+
+#include <fmt/format.h>
 
 namespace faultline {
 namespace {
@@ -33,14 +35,23 @@ std::string headline(const Diagnosis& diagnosis, bool has_times) {
 }
 
 std::string summary_line(const RunResult& result) {
-  return fmt::format("{} ranks, {} {}{}, seed {}", result.ranks, approximately(result.duration), result.provenance,
-                     result.interrupted ? ", then interrupted" : "", result.seed);
+  return fmt::format("{} ranks, {} {}{}{}", result.ranks, approximately(result.duration), result.provenance,
+                     result.interrupted ? ", then interrupted" : "",
+                     result.is_scored ? fmt::format(", seed {}", result.seed) : "");
 }
 
 std::string summary_line(const DiagnoseResult& result) {
   return fmt::format(
       "{} ranks, {}", result.ranks,
       result.is_of_dumps ? "flight-recorder dumps" : approximately(result.length) + " of telemetry");
+}
+
+std::string summary_line(const std::vector<CaseOutcome>& outcomes) {
+  std::set<std::string> sources;
+  for (const CaseOutcome& outcome : outcomes)
+    sources.insert(outcome.measured.empty() ? "simulated" : outcome.measured);
+  if (sources.empty()) return "0 runs";
+  return fmt::format("{} runs, {}", outcomes.size(), fmt::join(sources, " or "));
 }
 
 std::string steps_line(const RunResult& result) {
@@ -56,6 +67,11 @@ std::string describe(const Injected& fault) {
       "{} ({}) on {} at {}, {}", fault.kind, name_of(fault.fault_class), describe_ranks(fault.ranks),
       instant(fault.at),
       fault.first_effect ? "first effect at " + instant(*fault.first_effect) : "which the job never met");
+}
+
+std::string describe(const RankStack& stack) {
+  return fmt::format("{}, rank {} on {}{}", stack.is_culprit ? "The culprit" : "A victim", stack.rank, stack.host,
+                     stack.call.empty() ? "" : ", at the " + stack.call);
 }
 
 std::string describe(const Recovery& recovery) {
@@ -81,6 +97,11 @@ std::string share_with_interval(const Estimate& estimate) {
 std::vector<Statement> statements_of(const DetectorResult& detector) {
   std::vector<Statement> statements;
   const std::vector<Diagnosis>& diagnoses = detector.diagnoses;
+  if (detector.score.verdicts.empty()) {
+    for (const Diagnosis& each : diagnoses)
+      statements.push_back({.headline = headline(each), .evidence = each.evidence, .stacks = each.stacks});
+    return statements;
+  }
   for (std::size_t first = 0, end = 0; first < diagnoses.size(); first = end) {
     // A detector that judges each group by itself says the same of many ranks at once.
     Diagnosis shown = diagnoses[first];
@@ -93,7 +114,7 @@ std::vector<Statement> statements_of(const DetectorResult& detector) {
       shown.ranks = united(shown.ranks, next.ranks);
     }
     statements.push_back({headline(shown) + (end - first > 1 ? fmt::format(", in {} diagnoses", end - first) : ""),
-                          shown.evidence, judgement(verdict), tone_of(verdict), verdict.latency});
+                          shown.evidence, judgement(verdict), tone_of(verdict), verdict.latency, shown.stacks});
   }
   return statements;
 }

@@ -16,7 +16,11 @@ std::string summary_line(const RunResult& result);
 std::string summary_line(const DiagnoseResult& result);
 std::string steps_line(const RunResult& result);
 std::string describe(const Injected& fault);
+std::string describe(const RankStack& stack);
 std::string describe(const Recovery& recovery);
+
+/// "40 runs, simulated".
+std::string summary_line(const std::vector<CaseOutcome>& outcomes);
 
 /// "said S2 on rank 1, where S1 on rank 5 is right".
 std::string describe_miss(const CaseOutcome& outcome, const DetectorOutcome& detector);
@@ -31,6 +35,7 @@ struct Statement {
   std::string judgement;
   Tone tone = Tone::kPlain;
   std::optional<Duration> latency;
+  std::vector<RankStack> stacks;
 };
 
 std::vector<Statement> statements_of(const DetectorResult& detector);

@@ -24,11 +24,13 @@ constexpr auto names_of(Op) {
                    "barrier");
 }
 
-enum class DataType : std::uint8_t { kFloat32, kBfloat16, kUint8 };
-constexpr auto names_of(DataType) { return name_list("float32", "bfloat16", "uint8"); }
+enum class DataType : std::uint8_t { kFloat32, kBfloat16, kUint8, kFloat16, kFloat64, kInt32, kInt64 };
+constexpr auto names_of(DataType) {
+  return name_list("float32", "bfloat16", "uint8", "float16", "float64", "int32", "int64");
+}
 
 constexpr std::uint64_t width_of(DataType type) {
-  constexpr std::array<std::uint64_t, 3> kWidths{4, 2, 1};
+  constexpr std::array<std::uint64_t, 7> kWidths{4, 2, 1, 2, 8, 4, 8};
   return kWidths[static_cast<std::size_t>(type)];
 }
 
@@ -62,7 +64,8 @@ struct Call {
 /// "all_reduce of 4MiB (float32)".
 inline std::string to_string(const Signature& signature) {
   std::string text(name_of(signature.op));
-  if (signature == kBarrier) return text;
+  // A size of 0 stands for one that members need not agree on.
+  if (signature == kBarrier || signature.size.count == 0) return text;
   return text.append(" of ").append(to_string(signature.size)).append(" (").append(name_of(signature.type)) + ')';
 }
 

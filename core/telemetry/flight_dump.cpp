@@ -13,7 +13,6 @@ namespace {
 
 using pickle::Opcode;
 
-constexpr std::string_view kPrefix = "faultline_trace_rank_";
 constexpr std::int64_t kTimeoutMilliseconds = 600'000;
 
 class Pickler {
@@ -114,7 +113,7 @@ class DumpWriter {
   }
 
   void write_entry(const FlightRecorder::Entry& entry, const std::string& name) {
-    constexpr auto kTypes = name_list("Float", "BFloat16", "Byte");
+    constexpr auto kTypes = name_list("Float", "BFloat16", "Byte", "Half", "Double", "Int", "Long");
     const CommunicatorReport& op = state_.communicators[entry.slot];
     const Signature& signature = entry.call.signature;
     const bool is_done = entry.issued <= op.completed;
@@ -170,14 +169,14 @@ void write_flight_dump(const std::string& folder, const Manifest& manifest, cons
                        const FlightRecorder& recorder) {
   std::error_code shows_when_writing;
   std::filesystem::create_directories(folder, shows_when_writing);
-  replace_file(std::filesystem::path(folder) / fmt::format("{}{}", kPrefix, state.rank),
+  replace_file(std::filesystem::path(folder) / fmt::format("{}{}", kFlightDumpPrefix, state.rank),
                DumpWriter(manifest, state).write(recorder));
 }
 
 void remove_flight_dumps(const std::string& folder) try {
   if (!std::filesystem::is_directory(folder)) return;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    if (entry.path().filename().string().starts_with(kPrefix)) std::filesystem::remove(entry.path());
+    if (entry.path().filename().string().starts_with(kFlightDumpPrefix)) std::filesystem::remove(entry.path());
   }
   if (std::filesystem::is_empty(folder)) std::filesystem::remove(folder);
 } catch (const std::filesystem::filesystem_error& error) {

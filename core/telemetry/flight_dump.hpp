@@ -8,6 +8,9 @@
 
 namespace faultline {
 
+/// A dump's file name is this and the rank.
+constexpr std::string_view kFlightDumpPrefix = "faultline_trace_rank_";
+
 // Each throws InputError.
 
 /// Writes a probe's flight recorder as PyTorch would, in its format 2.10. The folder is made if need be.

@@ -47,6 +47,9 @@ struct Manifest {
   std::vector<RankInfo> ranks;
   std::vector<CommunicatorInfo> communicators;
   std::vector<double> nvlink_speeds;  ///< by host, where GPUs differ; `port_speeds` then has the slowest
+  /// The job computes on CPUs, and the probe sees its program's waits and its sockets. So own time is exact but
+  /// varies with the machine's load, and all lanes are in one communicator that stands for the sockets.
+  bool runs_on_cpus = false;
 
   int rank_count() const { return static_cast<int>(ranks.size()); }
   bool operator==(const Manifest&) const = default;

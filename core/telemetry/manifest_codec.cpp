@@ -12,7 +12,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CommunicatorInfo, label, ranks, shares_input)
 namespace {
 
 constexpr std::string_view kFormat = "faultline-telemetry";
-constexpr int kVersion = 1;
+// Version 2 is for the reports of a job on CPUs, which release 1 could not read.
+constexpr int kNewestVersion = 2;
 
 void require(bool holds, std::string_view cause) {
   if (!holds) throw InputError(std::string(cause));
@@ -42,16 +43,17 @@ void validate(const Manifest& manifest) {
 }  // namespace
 
 std::string manifest_to_json(const Manifest& manifest) {
-  const nlohmann::json json{{"format", kFormat},
-                            {"version", kVersion},
-                            {"period_s", to_seconds(manifest.period)},
-                            {"oversubscription", manifest.oversubscription},
-                            {"hashes_routes", manifest.hashes_routes},
-                            {"port_speeds", manifest.port_speeds},
-                            {"nvlink_speeds", manifest.nvlink_speeds},
-                            {"hosts", manifest.hosts},
-                            {"ranks", manifest.ranks},
-                            {"communicators", manifest.communicators}};
+  nlohmann::json json{{"format", kFormat},
+                      {"version", 1},
+                      {"period_s", to_seconds(manifest.period)},
+                      {"oversubscription", manifest.oversubscription},
+                      {"hashes_routes", manifest.hashes_routes},
+                      {"port_speeds", manifest.port_speeds},
+                      {"nvlink_speeds", manifest.nvlink_speeds},
+                      {"hosts", manifest.hosts},
+                      {"ranks", manifest.ranks},
+                      {"communicators", manifest.communicators}};
+  if (manifest.runs_on_cpus) json.update({{"version", 2}, {"runs_on_cpus", true}});
   return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
 }
 
@@ -61,14 +63,15 @@ Manifest manifest_from_json(const std::string& text) {
     require(json.is_object() && json.value("format", "") == kFormat,
             "it is not the manifest of recorded telemetry");
     const int version = json.at("version");
-    require(version == kVersion, fmt::format("it has version {}, and this release reads version {}; use a newer "
-                                             "faultline",
-                                             version, kVersion));
+    require(version >= 1 && version <= kNewestVersion,
+            fmt::format("it has version {}, and this release reads up to version {}; use a newer faultline",
+                        version, kNewestVersion));
     Manifest manifest{.period = from_seconds(std::max(json.at("period_s").get<double>(), 0.0)),
                       .oversubscription = json.at("oversubscription")};
     manifest.hashes_routes = json.value("hashes_routes", false);
     manifest.port_speeds = json.value("port_speeds", manifest.port_speeds);
     manifest.nvlink_speeds = json.value("nvlink_speeds", manifest.nvlink_speeds);
+    manifest.runs_on_cpus = json.value("runs_on_cpus", false);
     json.at("hosts").get_to(manifest.hosts);
     json.at("ranks").get_to(manifest.ranks);
     json.at("communicators").get_to(manifest.communicators);

@@ -80,6 +80,19 @@ void Probe::complete(int slot, Duration now) {
   if (!sees_program()) infer_activity(slot, now);
 }
 
+void Probe::complete(int slot, const OpTiming& stay) {
+  CommunicatorReport& communicator = state_.communicators[slot];
+  ++communicator.completed;
+  if (stay.signature.op != Op::kSendRecv) communicator.timings.offer(stay);
+}
+
+void Probe::begin_waiting(int slot, const Call& call, Duration now) {
+  // A collective stays as it is: `current` must be the one that `collectives` counts.
+  Call& current = state_.communicators[slot].current;
+  if (call.signature.op == Op::kSendRecv || current.signature.op == Op::kSendRecv) current = call;
+  begin_waiting(slot, now);
+}
+
 /// The plugin takes a rank to be waiting whenever any of its ops is open.
 void Probe::infer_activity(int newest_slot, Duration now) {
   const std::vector<CommunicatorReport>& all = state_.communicators;

@@ -40,6 +40,10 @@ class Probe {
   void enter(int slot, const Call& call, Duration now);
   void complete(int slot, Duration now);
 
+  // For a library whose calls on one communicator need not end in their order.
+  void complete(int slot, const OpTiming& stay);
+  void begin_waiting(int slot, const Call& call, Duration now);
+
   // What the rank's program does from `now` on.
   void begin_host_work(Duration now) { note_program(Activity::kHost, now); }
   void begin_compute(Duration now) { note_program(Activity::kCompute, now); }

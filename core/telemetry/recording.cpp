@@ -131,7 +131,11 @@ class Player {
 }  // namespace
 
 Recorder::Recorder(const std::filesystem::path& folder, const Manifest& manifest)
-    : file_(start_recording(folder, manifest)), previous_(manifest.ranks.size()) {}
+    : folder_(folder), file_(start_recording(folder, manifest)), previous_(manifest.ranks.size()) {}
+
+void Recorder::replace_manifest(const Manifest& manifest) const {
+  replace_file(folder_ / kManifestFile, manifest_to_json(manifest));
+}
 
 void Recorder::receive(const Report& report, Duration now) {
   encode(report, words_);

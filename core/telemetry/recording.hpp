@@ -17,9 +17,13 @@ class Recorder final : public TelemetrySink {
   void tick(Duration now) override;
   void finish();
 
+  /// For a manifest that has gained communicators. Earlier reports fit it too.
+  void replace_manifest(const Manifest& manifest) const;
+
  private:
   void write_block();
 
+  std::filesystem::path folder_;
   File file_;
   std::string block_;
   Duration last_time_{};

@@ -120,10 +120,38 @@ struct Departures {
   bool operator==(const Departures&) const = default;
 };
 
-enum class Phase : std::uint8_t { kTraining, kCheckpoint, kEvaluation, kCompilation, kFinished };
+/// What a probe has learned of the order of a rank's calls in a job that we did not write. Members of a
+/// communicator make the same collectives on it, so they learn the same things at the same calls.
+struct CallPattern {
+  static constexpr int kAllCalls = -1;
+
+  int communicator = kAllCalls;  ///< of whose collectives it is the pattern
+  std::uint64_t calls = 0;
+  std::uint64_t known = 0;  ///< a hash of all that it has learned
+  // Of the latest departure, which is a call that was new after a stretch in which none was.
+  std::uint64_t known_before = 0;
+  std::uint64_t departed_at = 0;  ///< counted from 1
+  Signature signature;
+  bool is_settled = false;  ///< such a stretch has passed since the last new call
+
+  bool operator==(const CallPattern&) const = default;
+};
+
+/// The last three say how a process has ended: in good order, of an error, or by a signal that asked it to.
+enum class Phase : std::uint8_t {
+  kTraining,
+  kCheckpoint,
+  kEvaluation,
+  kCompilation,
+  kFinished,
+  kFailed,
+  kCancelled
+};
 constexpr auto names_of(Phase) {
-  return name_list("training", "checkpoint", "evaluation", "compilation", "finished");
+  return name_list("training", "checkpoint", "evaluation", "compilation", "finished", "failed", "cancelled");
 }
+
+constexpr bool has_ended(Phase phase) { return phase >= Phase::kFinished; }
 
 /// What a probe can see: everything, or what the NCCL plugin sees of a job that sets no marks.
 enum class ProbeProfile { kFull, kNcclPlugin };
@@ -145,6 +173,7 @@ struct Report {
   std::array<std::optional<PortState>, 2> ports;  ///< by Transport
   Sample<Milestone> step_milestones;
   std::vector<CommunicatorReport> communicators;
+  std::vector<CallPattern> patterns;  ///< only from the probe in a PyTorch job
 
   const std::optional<PortState>& port(Transport transport) const {
     return ports[static_cast<std::size_t>(transport)];

@@ -17,6 +17,10 @@ void fields(auto& io, Is<OpTiming> auto& t) { io(t.position, t.signature, t.ente
 void fields(auto& io, Is<PortState> auto& p) { io(p.up, p.down_events, p.retries); }
 void fields(auto& io, Is<Departures> auto& d) { io(d.count, d.calls, d.communicator, d.signature); }
 
+void fields(auto& io, Is<CallPattern> auto& p) {
+  io(p.communicator, p.calls, p.known, p.known_before, p.departed_at, p.signature, p.is_settled);
+}
+
 void fields(auto& io, Is<Lane> auto& lane) {
   auto& c = lane.counters;
   io(lane.channel, lane.peer, lane.transport, c.sends_posted, c.sends_started, c.sends_done, c.receives_posted,
@@ -114,7 +118,7 @@ class Decoder {
 
   template <class T>
   void get(std::vector<T>& values) {
-    constexpr std::size_t kLeastWordsEach = 12;
+    constexpr std::size_t kLeastWordsEach = 9;
     const std::uint64_t size = next();
     require(size <= words_.size() / kLeastWordsEach);
     values.resize(size);
@@ -147,6 +151,8 @@ void validate(const Report& report, const Manifest& manifest) {
   require(report.rank != kNoRank && is_peer(report.rank));
   require(report.blocked_on == Report::kNotBlocked || is_member(report.blocked_on));
   require(report.departures.communicator == -1 || is_member(report.departures.communicator));
+  for (const CallPattern& pattern : report.patterns)
+    require(pattern.communicator == CallPattern::kAllCalls || is_member(pattern.communicator));
   for (const CommunicatorReport& communicator : report.communicators) {
     require(is_member(communicator.id));
     require(is_peer(communicator.current.send_to) && is_peer(communicator.current.receive_from));
@@ -157,11 +163,15 @@ void validate(const Report& report, const Manifest& manifest) {
 void encode(const Report& report, Words& words) {
   words.clear();
   Encoder{words}(report);
+  // These follow the fields of version 1, and only if there are any.
+  if (!report.patterns.empty()) Encoder{words}(report.patterns);
 }
 
 void decode_unchecked(std::span<const std::uint64_t> words, Report& report) {
   Decoder decoder(words);
   decoder(report);
+  report.patterns.clear();
+  if (!decoder.done()) decoder(report.patterns);
   require(decoder.done());
 }
 

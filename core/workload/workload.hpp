@@ -72,6 +72,9 @@ struct Workload {
   std::optional<Storage> storage;
   int train_steps = 0;  ///< for so many steps a real backend also trains a small model
 
+  /// False for a user's command that the scenario says nothing more of.
+  bool is_described() const { return training || !step.empty(); }
+
   /// From the end of a checkpoint's pause until a job can restart from it.
   Duration checkpoint_lag() const {
     return storage && storage->is_asynchronous ? storage->size / storage->bandwidth : 0s;

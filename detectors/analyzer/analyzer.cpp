@@ -1,10 +1,10 @@
 // The `faultline` detector. docs/detectors.md explains its rules.
 #include <fmt/core.h>
 
+#include "faultline/detectors/analyzer/endings.hpp"
 #include "faultline/detectors/analyzer/hangs.hpp"
 #include "faultline/detectors/analyzer/mismatches.hpp"
-#include "faultline/detectors/analyzer/slow_links.hpp"
-#include "faultline/detectors/analyzer/stragglers.hpp"
+#include "faultline/detectors/analyzer/slowness.hpp"
 #include "faultline/detectors/analyzer/waits.hpp"
 #include "faultline/detectors/kinds.hpp"
 
@@ -15,16 +15,6 @@ namespace {
 // Reports that have agreed for this many periods show one moment, although they were not made at one.
 constexpr int kSettledPeriods = 2;
 
-void append(Findings& all, Findings more) { std::ranges::move(more, std::back_inserter(all)); }
-
-/// A slow link keeps ops open for longer on some ranks than on others, which a probe that sees no compute takes
-/// for a difference in their own time.
-bool may_be_due_to(const Findings& slow_links, const Finding& straggler) {
-  constexpr double kBeyondDoubt = 1.25;
-  return straggler.component == Component::kUnknown && straggler.severity < kBeyondDoubt && !slow_links.empty() &&
-         std::ranges::none_of(slow_links, [&](const Finding& link) { return link.ranks == straggler.ranks; });
-}
-
 class Analyzer final : public Detector {
  public:
   Analyzer(const Manifest& manifest, const DetectorSettings& settings)
@@ -32,35 +22,49 @@ class Analyzer final : public Detector {
         hang_after_(std::max(settings.hang_after, settled_after_)),
         view_(manifest),
         mismatches_(view_),
-        stragglers_(view_, settings),
-        slow_links_(view_, settings, hang_after_) {}
+        slowness_(Slowness::make(view_, settings, hang_after_)) {}
 
   void receive(const Report& report, Duration now) override {
     mismatches_.observe(report, now);
-    stragglers_.observe(report);
-    slow_links_.observe(report, now);
+    slowness_->observe(report, now);
     view_.update(report, now);
   }
 
   void tick(Duration now) override {
-    const Ranks stuck = stuck_ranks(now);
-    WaitGraph graph(view_.ranks());
-    add_waits_for_entry(view_, stuck, graph);
-    Findings findings = mismatches_.find(graph, hang_after_, now);
-    add_waits_for_messages(view_, stuck, graph);
-    append(findings, find_hangs(view_, stuck, graph, hang_after_, now));
-    if (findings.empty() && is_all_hung(stuck)) findings.push_back(unexplained_hang(graph));
-    const Findings links = slow_links_.find(now);
-    Findings stragglers = stragglers_.find(now);
-    std::erase_if(stragglers, [&](const Finding& straggler) { return may_be_due_to(links, straggler); });
-    append(findings, std::move(stragglers));
-    append(findings, links);
+    Findings findings = first_abort(view_) ? find_in_aborted_job(now) : (hangs_ = find_in_live_job(now));
+    append(findings, slowness_->find(now));
     ledger_.update(findings, now);
+  }
+
+  bool follow_manifest() override {
+    view_.follow_manifest();
+    mismatches_.follow_manifest();
+    slowness_->follow_manifest();
+    return true;
   }
 
   const std::vector<Diagnosis>& diagnoses() const override { return ledger_.diagnoses(); }
 
  private:
+  Findings find_in_live_job(Duration now) {
+    const Ranks stuck = stuck_ranks(now);
+    WaitGraph graph(view_.ranks());
+    add_waits_for_entry(view_, stuck, graph);
+    Findings findings = mismatches_.find(graph, hang_after_, now);
+    add_waits_for_messages(view_, stuck, graph);
+    append(findings, find_hangs(view_, stuck, graph, findings, hang_after_, now));
+    if (findings.empty() && is_all_hung(stuck)) findings.push_back(unexplained_hang(graph));
+    return findings;
+  }
+
+  /// A hang that has led to the abort stays its cause. Calls that differ can abort a job before any tick.
+  Findings find_in_aborted_job(Duration now) {
+    Findings known = mismatches_.find(WaitGraph(view_.ranks()), settled_after_, now);
+    std::ranges::copy_if(hangs_, std::back_inserter(known),
+                         [](const Finding& hang) { return hang.fault_class != FaultClass::kH2; });
+    return find_cause_of_abort(view_, known, settled_after_, now);
+  }
+
   /// Ranks whose last report has stood for a while, and for longer than it is old. A lost report does not end
   /// that.
   Ranks stuck_ranks(Duration now) const {
@@ -98,8 +102,8 @@ class Analyzer final : public Detector {
   Duration hang_after_;
   JobView view_;
   Mismatches mismatches_;
-  Stragglers stragglers_;
-  SlowLinks slow_links_;
+  std::unique_ptr<Slowness> slowness_;
+  Findings hangs_;  ///< at the last tick before any rank aborted
   Ledger ledger_;
 };
 

@@ -13,11 +13,13 @@ class HangSearch {
   HangSearch(const JobView& view, const Ranks& stuck, const WaitGraph& graph, Duration hang_after, Duration now)
       : view_(view), stuck_(stuck), graph_(graph), hang_after_(hang_after), now_(now) {}
 
-  Findings run() {
+  Findings run(bool are_calls_in_step) {
     find_dead();
-    find_exited();
+    // A rank that has skipped a call comes to the job's end early.
+    if (are_calls_in_step) find_exited();
     find_idle();
     find_stopped_gpus();
+    find_unstarted_kernels();
     for (const Transport transport : kTransports) find_dead_links(transport);
     return std::move(findings_);
   }
@@ -101,15 +103,48 @@ class HangSearch {
     constexpr std::uint64_t kCallsOfStartUp = 100;
     constexpr int kUnmarked = 4;
     constexpr int kStartingUp = 20;
-    if (report.gpu_time || report.steps > 0) return hang_after_;
+    if (report.gpu_time || report.steps > 0 || view_.manifest().runs_on_cpus) return hang_after_;
     return hang_after_ * (report.calls < kCallsOfStartUp ? kStartingUp : kUnmarked);
+  }
+
+  bool is_origin(Rank rank) const { return graph_.wait_for(rank) != nullptr && !graph_.is_waiting(rank); }
+
+  /// The communicator on which others wait for an op that the rank has enqueued, though no kernel has begun it.
+  const CommunicatorReport* unstarted_op(const Report& report) const {
+    for (const int index : graph_.waits_for(report.rank)) {
+      const GroupWait& wait = graph_.waits()[index];
+      const CommunicatorReport* own = report.communicator(wait.communicator);
+      const CommunicatorReport* theirs = view_.report(wait.waiters.front()).communicator(wait.communicator);
+      if (own != nullptr && own->issued > own->entered &&
+          (theirs->collectives == 0 || own->issued >= theirs->entered))
+        return own;
+    }
+    return nullptr;
+  }
+
+  /// A peer's death ends the thread of NCCL's that tells of kernels, so then a missing start means nothing.
+  void find_unstarted_kernels() {
+    for (Rank rank = 0; rank < view_.ranks(); ++rank) {
+      if (2 * view_.silent_for(rank, now_) >= hang_after_) return;
+    }
+    const auto is_stuck = [&](const Report& report) {
+      return !report.gpu_time && report.blocked_on == Report::kNotBlocked && is_origin(report.rank) &&
+             unstarted_op(report) != nullptr;
+    };
+    for (const Ranks& group : by_onset(hung_ranks(is_stuck))) {
+      report(FaultClass::kH3, Component::kGpu, group, view_.moved_at(group.front()),
+             fmt::format("{} enqueued its op in {}, but for {} the GPU has not begun it", view_.describe(group),
+                         view_.describe_group(unstarted_op(view_.report(group.front()))->id),
+                         approximately(view_.still_for(group.front()))),
+             "a kernel ahead of it never ends, so look for Xid errors");
+    }
   }
 
   void find_idle() {
     const auto is_idle = [&](const Report& report) {
+      if (report.blocked_on != Report::kNotBlocked) return false;
       // If the GPU's work is unseen and nobody waits, all may just be busy.
-      return report.blocked_on == Report::kNotBlocked &&
-             (report.gpu_time || graph_.wait_for(report.rank) != nullptr);
+      return report.gpu_time || (is_origin(report.rank) && unstarted_op(report) == nullptr);
     };
     for (const Ranks& group : by_onset(hung_ranks(is_idle))) {
       const Report& first = view_.report(group.front());
@@ -117,7 +152,7 @@ class HangSearch {
       std::string what = fmt::format("{} made no call{} for {}, with a live heartbeat", view_.describe(group),
                                      first.gpu_time ? " and ran no kernel" : "", approximately(still));
       if (const GroupWait* wait = graph_.wait_for(group.front())) {
-        const CommunicatorReport* op = blocking_op(view_.report(wait->waiters.front()));
+        const CommunicatorReport* op = view_.report(wait->waiters.front()).communicator(wait->communicator);
         what += fmt::format(", and did not enter the {} in {}", to_string(op->current.signature),
                             view_.describe_group(wait->communicator));
       }
@@ -204,9 +239,9 @@ class HangSearch {
 
 }  // namespace
 
-Findings find_hangs(const JobView& view, const Ranks& stuck, const WaitGraph& graph, Duration hang_after,
-                    Duration now) {
-  return HangSearch(view, stuck, graph, hang_after, now).run();
+Findings find_hangs(const JobView& view, const Ranks& stuck, const WaitGraph& graph, const Findings& mismatches,
+                    Duration hang_after, Duration now) {
+  return HangSearch(view, stuck, graph, hang_after, now).run(mismatches.empty());
 }
 
 }  // namespace faultline::analyzer

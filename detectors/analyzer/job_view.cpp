@@ -41,7 +41,9 @@ void JobView::update(const Report& report, Duration now) {
   State& state = ranks_[report.rank];
   const std::uint64_t progress = progress_of(report);
   // A marked phase counts as progress, and so does its end.
-  const bool in_phase = report.phase != Phase::kTraining || reports_[report.rank].phase != Phase::kTraining;
+  const auto is_marked = [](Phase phase) { return phase != Phase::kTraining && phase <= Phase::kFinished; };
+  const bool in_phase = is_marked(report.phase) || is_marked(reports_[report.rank].phase);
+  if (report.phase > Phase::kFinished && !state.aborted_at) state.aborted_at = now;
   if (state.progress != progress || in_phase) state.moved_at = now;
   state.progress = progress;
   state.heard_at = now;

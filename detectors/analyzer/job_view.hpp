@@ -15,6 +15,8 @@ class JobView {
 
   void update(const Report& report, Duration now);
 
+  void follow_manifest() { roles_ = ranks_by_role(manifest_); }
+
   const Manifest& manifest() const { return manifest_; }
   int ranks() const { return manifest_.rank_count(); }
 
@@ -27,6 +29,11 @@ class JobView {
   /// For how long the rank's reports have shown no progress.
   Duration still_for(Rank rank) const { return ranks_[rank].heard_at - ranks_[rank].moved_at; }
   Duration silent_for(Rank rank, Duration now) const;
+
+  Duration heard_at(Rank rank) const { return ranks_[rank].heard_at; }
+
+  /// When its process was first known to have failed or been cancelled.
+  std::optional<Duration> aborted_at(Rank rank) const { return ranks_[rank].aborted_at; }
 
   /// The ranks of each role.
   const std::vector<Ranks>& roles() const { return roles_; }
@@ -42,6 +49,7 @@ class JobView {
     std::optional<std::uint64_t> progress;
     Duration heard_at{};
     Duration moved_at{};
+    std::optional<Duration> aborted_at;
   };
 
   const Manifest& manifest_;

@@ -20,6 +20,8 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
+inline void append(Findings& all, const Findings& more) { all.insert(all.end(), more.begin(), more.end()); }
+
 /// Turns each tick's findings into one diagnosis for each fault, which it raises, refines and clears.
 class Ledger {
  public:

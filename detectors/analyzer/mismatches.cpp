@@ -26,16 +26,23 @@ void Mismatches::observe(const Report& report, Duration now) {
 }
 
 Findings Mismatches::find(const WaitGraph& entry_waits, Duration patience, Duration now) {
+  if (view_.manifest().runs_on_cpus) judge_patterns(now);
   for (const auto& [communicator, dispute] : disputes_)
     judge_dispute(communicator, dispute, now - dispute.since >= patience);
   judge_deadlock(entry_waits, now);
+  if (view_.manifest().runs_on_cpus) return findings_;
   for (const Ranks& peers : view_.roles()) judge_departures(peers, now);
   return findings_;
 }
 
 /// Those who have left their routine more often than the steadiest of `ranks`.
 Ranks Mismatches::departed_among(const Ranks& ranks) const {
-  const auto departures = [&](Rank rank) { return view_.report(rank).departures.count; };
+  const auto departures = [&](Rank rank) -> std::uint64_t {
+    const Report& report = view_.report(rank);
+    if (report.patterns.empty()) return report.departures.count;
+    // Ranks learn their own order of calls at their own times, so only a departure that still goes on counts.
+    return report.patterns.front().departed_at > 0 && !report.patterns.front().is_settled ? 1 : 0;
+  };
   Ranks departed;
   if (ranks.empty()) return departed;
   const std::uint64_t fewest = departures(std::ranges::min(ranks, {}, departures));
@@ -92,6 +99,44 @@ Ranks Mismatches::unlike_sibling_groups(int communicator, const Ranks& ranks) co
   return unlike.size() < ranks.size() ? unlike : Ranks{};
 }
 
+/// A member that learned something new at a collective, where one that knew just as much learned nothing, has made
+/// another call there. That holds whether the job then hangs, aborts or goes on.
+void Mismatches::judge_patterns(Duration now) {
+  std::map<std::pair<int, std::uint64_t>, std::pair<std::uint64_t, Rank>>
+      furthest;  // by communicator and knowledge
+  for (Rank rank = 0; rank < view_.ranks(); ++rank) {
+    for (const CallPattern& pattern : view_.report(rank).patterns) {
+      auto& best = furthest[{pattern.communicator, pattern.known}];
+      best = std::max(best, {pattern.calls, rank});
+    }
+  }
+  // Ranks that left earlier throw their peers in other groups off in turn.
+  if (!convicted_.empty()) return;
+  for (Rank rank = 0; rank < view_.ranks(); ++rank) {
+    for (const CallPattern& pattern : view_.report(rank).patterns) {
+      const auto steady = furthest.find({pattern.communicator, pattern.known_before});
+      if (pattern.communicator == CallPattern::kAllCalls || pattern.departed_at == 0 || steady == furthest.end() ||
+          steady->second.first < pattern.departed_at)
+        continue;
+      convict({rank}, now,
+              fmt::format("{} left the pattern of its earlier steps with the {} that it called as collective {} "
+                          "of {}, while rank {} kept to it",
+                          view_.describe({rank}), to_string(pattern.signature), pattern.departed_at,
+                          view_.describe_group(pattern.communicator), steady->second.second));
+    }
+  }
+}
+
+/// A rank's report names only the send or receive that it waits for, and not others that it has posted. So a dead
+/// link can look like a cycle.
+bool Mismatches::is_any_message_stuck(const Ranks& ranks) const {
+  return std::ranges::any_of(ranks, [&](Rank rank) {
+    return std::ranges::any_of(view_.report(rank).communicators, [](const CommunicatorReport& op) {
+      return std::ranges::any_of(op.lanes, has_pending_send);
+    });
+  });
+}
+
 void Mismatches::judge_dispute(int communicator, const Dispute& dispute, bool must_decide) {
   const Ranks& members = view_.manifest().communicators[communicator].ranks;
   std::map<std::uint64_t, Ranks> camps;
@@ -102,7 +147,8 @@ void Mismatches::judge_dispute(int communicator, const Dispute& dispute, bool mu
     camps[op->hash].push_back(rank);
     present.push_back(rank);
   }
-  if (camps.size() < 2) return;
+  // A pattern shows the first call that differed, and so has the last word.
+  if (camps.size() < 2 || (view_.manifest().runs_on_cpus && !convicted_.empty())) return;
 
   const Ranks& largest =
       std::ranges::max_element(camps, {}, [](const auto& camp) { return camp.second.size(); })->second;
@@ -145,6 +191,7 @@ void Mismatches::judge_deadlock(const WaitGraph& entry_waits, Duration now) {
   if (entry_waits.waits().empty()) return;
   const Ranks cycle = entry_waits.deadlocked();
   if (cycle.empty() || overlap(cycle, convicted_)) return;
+  if (view_.manifest().runs_on_cpus && is_any_message_stuck(cycle)) return;
 
   Ranks culprits = departed_among(cycle);
   if (culprits.empty()) culprits = out_of_step_among(cycle);
@@ -158,7 +205,7 @@ void Mismatches::judge_deadlock(const WaitGraph& entry_waits, Duration now) {
     }
   }
   const Rank first = *std::ranges::find_if(culprits, [&](Rank rank) { return contains(cycle, rank); });
-  const CommunicatorReport& op = *blocking_op(view_.report(first));
+  const CommunicatorReport& op = *view_.report(first).communicator(entry_waits.wait_of(first).communicator);
   convict(
       culprits, now,
       fmt::format(

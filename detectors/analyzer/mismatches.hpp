@@ -14,6 +14,7 @@ class Mismatches {
  public:
   explicit Mismatches(const JobView& view) : view_(view), latest_(view.manifest().communicators.size()) {}
 
+  void follow_manifest() { latest_.resize(view_.manifest().communicators.size()); }
   void observe(const Report& report, Duration now);
 
   /// `entry_waits` holds only waits for ranks that have not come to an op, so that a cycle in it is a deadlock.
@@ -30,6 +31,8 @@ class Mismatches {
     Duration since{};
   };
 
+  void judge_patterns(Duration now);
+  bool is_any_message_stuck(const Ranks& ranks) const;
   void judge_dispute(int communicator, const Dispute& dispute, bool must_decide);
   void judge_deadlock(const WaitGraph& entry_waits, Duration now);
   void judge_departures(const Ranks& peers, Duration now);

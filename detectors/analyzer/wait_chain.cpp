@@ -48,8 +48,9 @@ WaitChain chain_of_hang(const Diagnosis& diagnosis, const JobView& view) {
   }
   add_waits_for_messages(view, stuck, graph);
   return chain_from(graph, origins, [&](const GroupWait& wait) {
-    return fmt::format("{}, {}", view.manifest().communicators[wait.communicator].label,
-                       to_string(blocking_op(view.report(wait.waiters.front()))->current.signature));
+    return fmt::format(
+        "{}, {}", view.manifest().communicators[wait.communicator].label,
+        to_string(view.report(wait.waiters.front()).communicator(wait.communicator)->current.signature));
   });
 }
 

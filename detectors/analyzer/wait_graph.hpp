@@ -29,6 +29,9 @@ class WaitGraph {
     return waits_for_[rank].empty() ? nullptr : &waits_[waits_for_[rank][0]];
   }
 
+  /// A wait of this rank's own, which must be waiting.
+  const GroupWait& wait_of(Rank rank) const { return waits_[waits_of_[rank].front()]; }
+  bool is_waiting(Rank rank) const { return !waits_of_[rank].empty(); }
   int ranks() const { return static_cast<int>(waits_of_.size()); }
 
   /// The indices of all waits for this rank.

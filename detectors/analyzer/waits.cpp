@@ -34,6 +34,13 @@ Ranks absent_peers(const JobView& view, Rank rank, const CommunicatorReport& op)
   return sorted_set(std::move(absent));
 }
 
+/// No member can be through with such a collective before all have entered it.
+bool needs_all_members(const CommunicatorReport& op) {
+  const Op kind = op.current.signature.op;
+  return op.collectives > 0 && (kind == Op::kAllReduce || kind == Op::kBarrier ||
+                                (kind == Op::kAllGather && op.current.signature.size.count > 0));
+}
+
 }  // namespace
 
 const CommunicatorReport* blocking_op(const Report& report) {
@@ -47,7 +54,14 @@ bool has_pending_receive(const Lane& lane) { return lane.counters.receives_poste
 void add_waits_for_entry(const JobView& view, const Ranks& stuck, WaitGraph& graph) {
   std::map<std::pair<int, std::uint64_t>, Ranks> inside;
   for (const Rank rank : stuck) {
-    const CommunicatorReport* op = blocking_op(view.report(rank));
+    const Report& report = view.report(rank);
+    const CommunicatorReport* op = blocking_op(report);
+    // NCCL can tell of an op's end too early, and a program can wait in ways that its probe does not see.
+    if (op == nullptr && !report.gpu_time) {
+      for (const CommunicatorReport& last : report.communicators) {
+        if (needs_all_members(last)) inside[{last.id, last.collectives}].push_back(rank);
+      }
+    }
     if (op == nullptr) continue;
     if (op->current.signature.op == Op::kSendRecv) {
       graph.add({{rank}, absent_peers(view, rank, *op), op->id});

@@ -2,15 +2,26 @@
 
 #include <functional>
 
+#include "faultline/core/error.hpp"
 #include "faultline/core/interrupts.hpp"
 #include "faultline/core/workload/step_log.hpp"
+#include "faultline/experiment/live/diagnosis_event.hpp"
 #include "faultline/experiment/recovery/steward.hpp"
 #include "faultline/experiment/scenario/scenario.hpp"
 #include "faultline/faults/timeline.hpp"
 #include "faultline/real/training/weights.hpp"
+#include "faultline/real/wire/address.hpp"
 #include "faultline/sim/fidelity.hpp"
 
 namespace faultline {
+
+/// For a scenario whose command is a launcher, which starts all ranks by itself.
+struct Attachment {
+  real::Address listen;                ///< where the ranks call this process
+  std::optional<real::Address> watch;  ///< the analyzer, if that is not this process
+  bool has_scenario = false;           ///< otherwise the job has no duration and no size, and is only watched
+  bool keeps_standard_output = true;   ///< otherwise the job prints to standard error
+};
 
 struct RunOptions {
   std::string backend;  ///< empty for the one that the workload calls for
@@ -21,6 +32,13 @@ struct RunOptions {
   std::function<void(const std::string&)> on_warning;  ///< before the run
   bool keeps_chronicle = false;
   const Interrupts* interrupts = nullptr;  ///< that end a simulation early; a real backend hears them by itself
+
+  // For a user's own job.
+  std::optional<Attachment> attachment;
+  std::string log_folder;                               ///< for each rank's output; empty for none
+  std::function<void(std::string_view)> on_job_output;  ///< without a log folder
+  std::function<void(const DiagnosisEvent&)> on_event;
+  std::function<void(const std::string&)> on_notice;
 };
 
 /// What a backend has measured.
@@ -39,6 +57,15 @@ struct RunOutcome {
   std::uint64_t wrong_results = 0;
   std::string backend_failure;  ///< if not empty, the result is what was measured until then
   std::optional<real::Weights> weights;
+  int exit_status = 0;  ///< of a launcher
+};
+
+/// A user's command has ended, or been ended, before all ranks had joined a job.
+class JobNeverJoined : public BackendError {
+ public:
+  JobNeverJoined(const std::string& why, int its_exit_status) : BackendError(why), exit_status(its_exit_status) {}
+
+  int exit_status;
 };
 
 /// One way to run a scenario's job.
@@ -63,7 +90,7 @@ struct BackendKind {
   bool is_simulated = false;
 };
 
-BackendKind::Make make_sim_backend, make_host_backend, make_cuda_backend, make_nccl_backend;
+BackendKind::Make make_sim_backend, make_host_backend, make_cuda_backend, make_nccl_backend, make_torch_backend;
 
 /// The one that the options name, or else the workload's. Throws InputError.
 const BackendKind& backend_kind(const Scenario& scenario, const RunOptions& options);

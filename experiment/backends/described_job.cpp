@@ -7,6 +7,10 @@ namespace faultline {
 namespace {
 
 Workload workload_of(const Scenario& scenario, int train_steps) {
+  if (!scenario.workload.is_described())
+    throw InputError(
+        "this workload is only a command, which runs on --backend torch; give it a model or a step to run it "
+        "elsewhere");
   Workload workload = scenario.workload;
   workload.train_steps = train_steps;
   return workload;

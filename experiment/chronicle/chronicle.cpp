@@ -48,8 +48,7 @@ void Chronicler::meet(const Manifest& manifest, Duration now) {
   view_.emplace(manifest_);
   if (!heat_) heat_.emplace(manifest.rank_count(), manifest.period);
   heat_->meet(now);
-  last_steps_.assign(manifest.rank_count(), std::nullopt);
-  steps_seen_ = 0;
+  steps_.meet(manifest.rank_count());
   origin_ = now;
   earlier_diagnoses_ = chronicle_.chains.size();
 }
@@ -57,17 +56,13 @@ void Chronicler::meet(const Manifest& manifest, Duration now) {
 void Chronicler::receive(const Report& report, Duration now) {
   view_->update(report, now);
   heat_->receive(report, now);
-  if (report.step_milestones.size() > 0) note_steps(report, now);
-  if (report.phase != Phase::kTraining) last_steps_[report.rank].reset();
+  steps_.receive(report, now);
 }
 
-void Chronicler::note_steps(const Report& report, Duration now) {
-  const Milestone& step = *std::prev(report.step_milestones.end());
-  const std::optional<Milestone> before = std::exchange(last_steps_[report.rank], step);
-  if (!before || step.position <= std::max(before->position, steps_seen_)) return;
-  steps_seen_ = step.position;
-  const auto steps = static_cast<double>(step.position - before->position);
-  chronicle_.steps.push_back({now - (report.clock - step.at), scaled(step.at - before->at, 1 / steps)});
+void Chronicler::follow_manifest(const Manifest& manifest) {
+  if (origin_ == 0s) first_manifest_ = manifest;
+  manifest_ = manifest;
+  view_->follow_manifest();
 }
 
 void Chronicler::tick(Duration now, const std::vector<Diagnosis>& diagnoses) {
@@ -80,11 +75,12 @@ void Chronicler::tick(Duration now, const std::vector<Diagnosis>& diagnoses) {
   }
 }
 
-Chronicle Chronicler::finish(Duration end, const std::vector<Ranks>& suspects) {
-  view_.reset();
-  chronicle_.heat = heat_->finish(*first_manifest_, end);
-  chronicle_.close_up = close_up_of(*first_manifest_, suspects);
-  return std::move(chronicle_);
+Chronicle Chronicler::so_far(Duration end, const std::vector<Ranks>& suspects) const {
+  Chronicle chronicle = chronicle_;
+  chronicle.heat = HeatGauge(heat_.value()).finish(*first_manifest_, end);
+  chronicle.steps = steps_.log();
+  chronicle.close_up = close_up_of(*first_manifest_, suspects);
+  return chronicle;
 }
 
 }  // namespace faultline

@@ -5,6 +5,7 @@
 #include "faultline/core/workload/step_log.hpp"
 #include "faultline/detectors/analyzer/wait_chain.hpp"
 #include "faultline/experiment/chronicle/heat.hpp"
+#include "faultline/experiment/chronicle/step_times.hpp"
 
 namespace faultline {
 
@@ -23,24 +24,22 @@ class Chronicler {
  public:
   /// Before any report, and each time that the job meets again.
   void meet(const Manifest& manifest, Duration now);
+  void follow_manifest(const Manifest& manifest);
   void receive(const Report& report, Duration now);
 
   /// After the first detector's tick, with its diagnoses of this meeting.
   void tick(Duration now, const std::vector<Diagnosis>& diagnoses);
 
   /// The suspects are those of each fault or diagnosis.
-  Chronicle finish(Duration end, const std::vector<Ranks>& suspects);
+  Chronicle so_far(Duration end, const std::vector<Ranks>& suspects) const;
 
  private:
-  void note_steps(const Report& report, Duration now);
-
   std::optional<Manifest> first_manifest_;  ///< a later one may lack the suspects
   Manifest manifest_;
   std::optional<analyzer::JobView> view_;
   std::optional<HeatGauge> heat_;
   Chronicle chronicle_;
-  std::vector<std::optional<Milestone>> last_steps_;  ///< by rank; absent after a checkpoint
-  std::uint64_t steps_seen_ = 0;
+  StepTimes steps_;
   Duration origin_{};
   std::size_t earlier_diagnoses_ = 0;
 };

@@ -71,7 +71,7 @@ void HeatGauge::meet(Duration now) {
 }
 
 void HeatGauge::receive(const Report& report, Duration now) {
-  if (report.phase == Phase::kFinished) return;
+  if (has_ended(report.phase)) return;
   Totals<double>& totals = current_[report.rank];
   if (report.phase != Phase::kTraining) in_phases_[report.rank] += period_;
   totals.heard = to_seconds(now - origin_);

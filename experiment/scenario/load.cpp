@@ -64,6 +64,9 @@ Scenario read_scenario(const Field& root, const std::string& source) {
     scenario.faults.push_back(read_fault(fault, scenario.cluster, scenario.duration));
   }
   const std::string folder = std::filesystem::path(source).parent_path();
+  if (const Field command = root["workload"]["command"]) scenario.command = {read_command(command), folder};
+  if (root["study"] && !scenario.workload.is_described())
+    root["study"].fail("a study simulates the job, so the workload needs a model or a step besides its command");
   scenario.detectors = read_detectors(root["detectors"], folder);
   if (const Field expect = root["expect"]) {
     if (scenario.detectors.empty()) expect.fail("there is no detector to judge; list one in 'detectors'");
@@ -104,6 +107,16 @@ Scenario load_scenario(const std::string& path, const std::vector<std::string>& 
 
 bool is_campaign_file(const std::string& path) {
   return Campaign::is_one(parse_document(read_file(path, kLargestScenario), path));
+}
+
+Scenario load_for_launcher(const std::string& path, const std::vector<std::string>& overrides,
+                           const std::vector<std::string>& launcher) {
+  // The file needs no workload. It is checked all the same if it has one.
+  Node document = parse_document(read_file(path, kLargestScenario), path, overrides);
+  if (Field(document).is_map()) apply_override(document, "workload.command=launcher");
+  Scenario scenario = read_scenario(Field(document), path);
+  scenario.command = {launcher};
+  return scenario;
 }
 
 Scenario load_case(const std::string& path, const std::vector<std::string>& overrides, int number) {

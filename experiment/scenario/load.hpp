@@ -10,6 +10,10 @@ constexpr Bytes kLargestScenario{1 << 20};
 
 Scenario load_scenario(const std::string& path, const std::vector<std::string>& overrides = {});
 
+/// With that command in place of the file's own.
+Scenario load_for_launcher(const std::string& path, const std::vector<std::string>& overrides,
+                           const std::vector<std::string>& launcher);
+
 bool is_campaign_file(const std::string& path);
 
 /// One case of a campaign.

@@ -9,11 +9,7 @@ DetectorChoice read_program(const Field& field, const std::string& folder) {
   field.allow_keys(name_list("name", "command", "encoding"));
   DetectorChoice choice{.name = field["name"].text(), .folder = folder};
   if (const Field encoding = field["encoding"]) choice.encoding = encoding.choice<Encoding>();
-  const Field command = field["command"];
-  if (!command.is_list()) choice.command = {"sh", "-c", command.text()};
-  for (const Field& word : command.is_list() ? command.entries() : std::vector<Field>{})
-    choice.command.push_back(word.text());
-  if (choice.command.empty()) command.fail("name a program, as in [python3, detector.py]");
+  choice.command = read_command(field["command"]);
   const auto is_ours = [&](const DetectorKind& kind) { return same_name(kind.name, choice.name); };
   if (std::ranges::any_of(detector_kinds(), is_ours))
     field["name"].fail("a built-in detector has this name; choose another");
@@ -38,6 +34,14 @@ void read_settings(const Field& field, DetectorSettings& settings) {
 }
 
 }  // namespace
+
+std::vector<std::string> read_command(const Field& field) {
+  if (!field.is_list()) return {"sh", "-c", field.text()};
+  std::vector<std::string> words;
+  for (const Field& word : field.entries()) words.push_back(word.text());
+  if (words.empty()) field.fail("name a program, as in [python3, script.py]");
+  return words;
+}
 
 DetectorChoice read_detector(const Field& field, const std::string& folder) {
   if (field.is_map() && field["command"]) return read_program(field, folder);

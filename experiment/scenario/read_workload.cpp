@@ -191,11 +191,18 @@ NoiseSettings read_noise(const Field& field) {
 
 Workload read_workload(const Field& field, const Cluster& cluster) {
   std::vector<std::string_view> keys{"model", "step",           "parallelism", "checkpoint",
-                                     "noise", "process_groups", "train_steps"};
+                                     "noise", "process_groups", "train_steps", "command"};
   keys.insert(keys.end(), kTrainingKeys.begin(), kTrainingKeys.end());
   field.allow_keys(keys);
+  if (field["command"] && !field["model"] && !field["step"]) {
+    for (const std::string_view key : keys) {
+      if (field[key] && key != "command" && key != "parallelism")
+        field[key].fail("this describes a model or a step, and has no effect on a command; remove it");
+    }
+    return {.layout = read_layout(field["parallelism"], cluster)};
+  }
   if (static_cast<bool>(field["model"]) == static_cast<bool>(field["step"])) {
-    field.fail("a workload needs either a model, such as llama3-8b, or a step, and not both");
+    field.fail("a workload needs either a model, such as llama3-8b, or a step, and not both; or else a command");
   }
 
   Workload workload{.layout = read_layout(field["parallelism"], cluster),

@@ -21,6 +21,12 @@ struct Platform {
   CommunicatorSettings communicator;
 };
 
+/// One rank of a user's own job.
+struct Command {
+  std::vector<std::string> words;
+  std::string folder;  ///< where it runs: the scenario's
+};
+
 struct Scenario {
   static constexpr int kVersion = 1;
 
@@ -36,6 +42,7 @@ struct Scenario {
   std::optional<std::vector<Expectation>> expect;  ///< absent: no judgement
   std::optional<RecoverySettings> recovery;        ///< its detector is one of `detectors`
   std::optional<StudySettings> study;
+  std::optional<Command> command;
 };
 
 }  // namespace faultline

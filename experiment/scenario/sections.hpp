@@ -15,6 +15,9 @@ CommunicatorSettings read_communicator(const Field& field, const Cluster& cluste
 Workload read_workload(const Field& field, const Cluster& cluster);
 Fault read_fault(const Field& field, const Cluster& cluster, Duration duration);
 
+/// A list of words, or one line for sh.
+std::vector<std::string> read_command(const Field& field);
+
 DetectorChoice read_detector(const Field& field, const std::string& folder);
 std::vector<DetectorChoice> read_detectors(const Field& field, const std::string& folder);
 

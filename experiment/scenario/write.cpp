@@ -108,6 +108,7 @@ Json json_of(const std::optional<Pause>& pause) {
 Json json_of(const Workload& workload) {
   const auto [tp, cp, ep, dp, pp] = workload.layout;
   Json json{{"parallelism", {{"tp", tp}, {"cp", cp}, {"ep", ep}, {"dp", dp}, {"pp", pp}}}};
+  if (!workload.is_described()) return json;
   if (const std::optional<Training>& training = workload.training) {
     json.update({{"model", json_of(training->model)},
                  {"sequence_length", training->sequence_length},
@@ -233,6 +234,7 @@ Json json_of(const Scenario& scenario) {
               {"clock_skew", to_string(telemetry.clock_skew)}}},
             {"faults", Json::array()},
             {"detectors", Json::array()}};
+  if (scenario.command) json["workload"]["command"] = scenario.command->words;
   for (const Fault& fault : scenario.faults) json["faults"].push_back(json_of(fault));
   for (const DetectorChoice& choice : scenario.detectors) json["detectors"].push_back(json_of(choice));
   if (scenario.expect) {

@@ -82,6 +82,7 @@ CaseOutcome outcome_of(const Scenario& scenario, const RunResult& result) {
                       .healthy_time = to_seconds(std::min(first_effect, result.duration)),
                       .truth = describe(answers),
                       .failures = result.failures};
+  if (!result.fidelity) outcome.measured = result.provenance;
   if (result.steps.median) outcome.step_time = to_seconds(*result.steps.median);
   if (scenario.faults.size() == 1) {
     outcome.kind = scenario.faults.front().kind->name;

@@ -34,6 +34,7 @@ struct CaseOutcome {
   std::optional<double> strength;
   std::vector<std::string> failures;  ///< of its expectations
   std::vector<DetectorOutcome> detectors;
+  std::string measured;  ///< how, as in "measured on host processes (torch backend)"; empty if simulated
 
   bool is_faulty() const { return !truth.empty(); }
   const DetectorOutcome* detector(const std::string& detector_name) const;

@@ -29,16 +29,18 @@ Json json_of(const CaseOutcome& outcome) {
                                 {"answers", answers},
                                 {"strays", detector.strays}};
   }
-  return {{"name", outcome.name},
-          {"replay", outcome.replay},
-          {"ranks", outcome.ranks},
-          {"step_s", or_null(outcome.step_time)},
-          {"healthy_s", outcome.healthy_time},
-          {"truth", outcome.truth},
-          {"kind", outcome.kind},
-          {"strength", or_null(outcome.strength)},
-          {"failures", outcome.failures},
-          {"detectors", detectors}};
+  Json json{{"name", outcome.name},
+            {"replay", outcome.replay},
+            {"ranks", outcome.ranks},
+            {"step_s", or_null(outcome.step_time)},
+            {"healthy_s", outcome.healthy_time},
+            {"truth", outcome.truth},
+            {"kind", outcome.kind},
+            {"strength", or_null(outcome.strength)},
+            {"failures", outcome.failures},
+            {"detectors", detectors}};
+  if (!outcome.measured.empty()) json["measured"] = outcome.measured;
+  return json;
 }
 
 CaseOutcome outcome_from(const Json& json) {
@@ -46,6 +48,7 @@ CaseOutcome outcome_from(const Json& json) {
   CaseOutcome outcome{json.at("name"),           json.value("replay", ""),     json.value("ranks", 0),
                       number_at(json, "step_s"), json.value("healthy_s", 0.0), json.value("truth", ""),
                       json.value("kind", ""),    number_at(json, "strength"),  json.value("failures", Texts{})};
+  outcome.measured = json.value("measured", "");
   for (const auto& entry : json.at("detectors").items()) {
     const Json& detector = entry.value();
     std::vector<AnswerOutcome> answers;

@@ -20,7 +20,9 @@ std::string stored(const std::string& name) {
 }
 
 std::string run_case(const Case& to_run) {
-  CaseOutcome outcome = outcome_of(to_run.scenario, run_scenario(to_run.scenario));
+  const RunResult result = run_scenario(to_run.scenario);
+  CaseOutcome outcome = outcome_of(to_run.scenario, result);
+  if (!result.backend_failure.empty()) outcome.failures.push_back(result.backend_failure);
   outcome.name = to_run.name;
   outcome.replay = to_run.replay;
   return json_of(outcome).dump(-1, ' ', false, Json::error_handler_t::replace);

@@ -53,6 +53,10 @@ union EventDetails {
     int chunk_size;
     int is_send;
   } proxy_op;
+  struct {
+    std::uint8_t channel;
+    std::uint64_t started_at;  ///< on the GPU's timer
+  } kernel;
 };
 
 template <class Type>

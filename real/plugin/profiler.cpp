@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "faultline/real/plugin/faultline_plugin.h"
-#include "faultline/real/plugin/reporter.hpp"
+#include "faultline/real/plugin/process.hpp"
 #include "faultline/real/wire/loop.hpp"
 
 namespace faultline::plugin {
@@ -18,29 +18,32 @@ using real::machine_time;
 constexpr int kSuccess = 0;
 constexpr int kInternalError = 3;
 
-constinit Tracks all_tracks;
-constinit std::atomic<Reporter*> reporter = nullptr;
 constinit std::atomic<pid_t> own_pid = 0;
 constinit std::atomic<void (*)(void*, const char*, int, std::size_t)> send_hook = nullptr;
 constinit std::atomic<void*> send_hook_user = nullptr;
 
-__attribute__((destructor)) void say_goodbye() {
-  // A forked data loader has the reporter's memory, but not its thread.
-  if (Reporter* running = reporter; running != nullptr && own_pid == getpid()) running->stop();
+DataType type_from_name(std::string_view datatype) {
+  const bool is_float = datatype.find("Float") != std::string_view::npos;
+  if (datatype.ends_with("64")) return is_float ? DataType::kFloat64 : DataType::kInt64;
+  if (datatype.ends_with("32")) return is_float ? DataType::kFloat32 : DataType::kInt32;
+  if (datatype.ends_with("16")) return is_float ? DataType::kFloat16 : DataType::kBfloat16;
+  return DataType::kUint8;
 }
 
-std::uint64_t width_from_name(std::string_view datatype) {
-  if (datatype.ends_with("64")) return 8;
-  if (datatype.ends_with("32")) return 4;
-  return datatype.ends_with("16") ? 2 : 1;
+/// PyTorch's names end in a number that differs between sibling groups, as in "mesh_tp:3". A communicator without
+/// a name is called after its place among the process's, which siblings share.
+std::string label_from(const char* name, std::uint64_t index) {
+  const std::string_view given = name != nullptr ? name : "";
+  const std::size_t stem = given.find_last_not_of("0123456789");
+  if (stem == std::string_view::npos) return "nccl" + std::to_string(index);
+  return std::string(given[stem] == ':' ? given.substr(0, stem) : given);
 }
 
 Call collective_call(const abi::EventDetails& details, int members) {
   const auto& event = details.collective;
   const std::string_view function = event.function != nullptr ? event.function : "";
-  const std::uint64_t width = width_from_name(event.datatype != nullptr ? event.datatype : "");
-  const DataType type = width >= 4 ? DataType::kFloat32 : (width == 2 ? DataType::kBfloat16 : DataType::kUint8);
-  const std::uint64_t bytes = event.count * width;
+  const DataType type = type_from_name(event.datatype != nullptr ? event.datatype : "");
+  const std::uint64_t bytes = event.count * width_of(type);
   if (function == "AllGather") return {{Op::kAllGather, type, {bytes * members}}};
   if (function == "ReduceScatter") return {{Op::kReduceScatter, type, {bytes * members}}};
   if (function == "Reduce") return {{Op::kReduceScatter, type, {bytes}}};
@@ -62,6 +65,8 @@ Track* as(void* handle, abi::EventType type) {
 
 Handle* start(CommunicatorTrack* communicator, std::uint64_t type, void* parent,
               const abi::EventDetails& details) {
+  if ((type == abi::kCollective || type == abi::kPointToPoint) && communicator->program_label == nullptr)
+    communicator->program_label = tracks().label_in_use.load();
   if (type == abi::kCollective) {
     return communicator->begin_op(collective_call(details, communicator->size),
                                   std::max<int>(details.collective.channels, 1));
@@ -85,8 +90,12 @@ Handle* start(CommunicatorTrack* communicator, std::uint64_t type, void* parent,
   }
   if (auto* op = type == abi::kKernelChannel ? as<OpTrack>(parent, abi::kCollective) : nullptr) {
     if (op->call.signature.op == Op::kSendRecv) ++op->channels_left;
-    if (op->entered_at.load(std::memory_order_relaxed) == 0)
-      op->entered_at.store(machine_time().count(), std::memory_order_release);
+    if (op->entered_at.load(std::memory_order_relaxed) != 0) return &op->kernel;
+    const std::int64_t now = machine_time().count();
+    op->entered_at.store(now, std::memory_order_release);
+    if (const auto on_gpu = static_cast<std::int64_t>(details.kernel.started_at);
+        on_gpu > 0 && communicator->gpu_clock.starts_before_enqueue(on_gpu, op->enqueued_at, now))
+      communicator->has_drifted = true;
     return &op->kernel;
   }
   return nullptr;
@@ -102,26 +111,37 @@ std::uint64_t lap(StepTrack& step) {
 
 int init(void** context, int* mask, const char* name, std::uint64_t hash, int size, int member) {
   try {
-    static std::once_flag once;
-    std::call_once(once, [&] {
-      own_pid = getpid();
-      reporter = new Reporter(all_tracks, member, size);
-    });
-    auto track =
-        std::make_unique<CommunicatorTrack>(hash, name != nullptr && *name != '\0' ? name : "nccl", size, member);
-    const std::uint64_t index = all_tracks.communicators_begun++;
-    *context = index < Tracks::kMostCommunicators ? all_tracks.communicators[index] = track.release() : nullptr;
+    own_pid = getpid();
+    // NCCL 2.29.2 and later give no events for a broadcast without this, and 2.31 then mistimes all later ops.
+    // NCCL reads it at the first broadcast.
+    setenv("NCCL_ALLGATHERV_ENABLE", "0", 0);
+    start_reporter(identity_from_launcher(member, size));
+    const std::uint64_t index = tracks().communicators_begun++;
+    *context = index < Tracks::kMostCommunicators ? tracks().communicators[index] = new CommunicatorTrack(
+                                                        hash, label_from(name, index), size, member)
+                                                  : nullptr;
     *mask = abi::kCollective | abi::kPointToPoint | abi::kProxyOp | abi::kProxyStep | abi::kKernelChannel;
     return kSuccess;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "faultline: the probe is off: %s\n", error.what());
+    static std::once_flag warned;
+    std::call_once(warned, [&] {
+      std::fprintf(stderr, "faultline: warning: the probe is off, and the job goes on: %s\n", error.what());
+    });
     *context = nullptr;
     return kInternalError;
   }
 }
 
+/// Only NCCL 2.27 asks for this version.
 int init_v4(void** context, int* mask, const char* name, std::uint64_t hash, int /*nodes*/, int size, int member,
             void* /*logger*/) {
+  static std::once_flag warned;
+  std::call_once(warned, [] {
+    std::fputs(
+        "faultline: warning: NCCL 2.27 can fail a large all-to-all while a profiler watches; use 2.28.3 or "
+        "later\n",
+        stderr);
+  });
   return init(context, mask, name, hash, size, member);
 }
 
@@ -193,19 +213,6 @@ extern const plugin::abi::ProfilerV4 ncclProfiler_v4{"faultline",        plugin:
                                                      plugin::stop_event, plugin::record_state, plugin::finalize};
 extern const plugin::abi::ProfilerV5 ncclProfiler_v5{"faultline",        plugin::init_v5,      plugin::start_event,
                                                      plugin::stop_event, plugin::record_state, plugin::finalize};
-
-int faultline_mark_phase(const char* phase) {
-  constexpr auto kNames = names_of(faultline::Phase{});
-  const auto* found = std::ranges::find(kNames, std::string_view(phase != nullptr ? phase : ""));
-  if (found == kNames.end()) return -1;
-  plugin::all_tracks.phase = static_cast<faultline::Phase>(found - kNames.begin());
-  return 0;
-}
-
-void faultline_mark_step() {
-  plugin::all_tracks.step_ended_at = plugin::machine_time().count();
-  ++plugin::all_tracks.steps;
-}
 
 void faultline_set_send_hook(void (*hook)(void* user, const char* label, int peer, size_t bytes), void* user) {
   if (hook != nullptr) plugin::send_hook_user = user;

@@ -1,7 +1,9 @@
 #include "faultline/real/plugin/reporter.hpp"
 
 #include <csignal>
+#include <cstdio>
 #include <thread>
+#include <utility>
 
 #include <netdb.h>
 #include <sys/socket.h>
@@ -13,12 +15,14 @@ namespace faultline::plugin {
 namespace {
 
 using real::environment;
-using real::environment_number;
 using real::Frame;
 using real::machine_time;
 using real::to_bytes;
 
+// Between two looks at NCCL's tracks, and at the sockets of a job that has no core to spare.
 constexpr Duration kCatchUpInterval = 10ms;
+constexpr Duration kSamplingInterval = 25ms;
+
 constexpr Duration kLongestFarewell = 500ms;
 constexpr std::size_t kMostUnsent = 1 << 18;
 
@@ -28,30 +32,60 @@ std::string host_name() {
   return name.data();
 }
 
+timespec timespec_of(Duration time) { return {time / 1s, (time % 1s).count()}; }
+
 }  // namespace
 
-Reporter::Reporter(Tracks& tracks, int rank, int world_size)
-    : summarizer_(tracks),
+Phase ending_of(int exit_status) {
+  constexpr int kBySignal = 128;
+  if (exit_status == kBySignal + SIGTERM || exit_status == kBySignal + SIGINT) return Phase::kCancelled;
+  return exit_status == 0 ? Phase::kFinished : Phase::kFailed;
+}
+
+Reporter::Reporter(Tracks& tracks, const Identity& identity)
+    : identity_(identity),
+      summarizer_(tracks),
       address_(real::parse_address(environment("FAULTLINE_ADDRESS").value_or(std::to_string(real::kWatchPort)))) {
   if (const auto period = environment("FAULTLINE_PERIOD"))
     period_ = std::max(parse_duration(*period), kCatchUpInterval);
-  const auto number = [](std::initializer_list<const char*> names, int fallback) {
-    return static_cast<std::uint64_t>(environment_number(names).value_or(fallback));
-  };
-  const Words identity{
-      number({"FAULTLINE_RANK", "RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"}, rank),
-      number({"FAULTLINE_WORLD_SIZE", "WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"}, world_size),
-      number({"LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"}, 0), real::word_of(period_),
-      hash_of(getpid(), machine_time().count())};
+  const auto word = [](int number) { return static_cast<std::uint64_t>(number); };
+  const Words words{word(identity.rank),
+                    word(identity.world_size),
+                    word(identity.gpu),
+                    real::word_of(period_),
+                    hash_of(getpid(), machine_time().count()),
+                    identity.runs_on_cpus ? 1U : 0U};
   introduction_ = to_bytes(real::hello(environment("FAULTLINE_TOKEN").value_or(""))) +
-                  to_bytes({Frame::Kind::kIdentity, identity, host_name()});
+                  to_bytes({Frame::Kind::kIdentity, words, host_name()});
+  if (identity.runs_on_cpus) {
+    sockets_.emplace(identity.store_port);
+    sockets_slot_ = summarizer_.change_program([&](ProgramCalls& program, Phase, Duration) {
+      return program.add_group(
+          {real::Membership::kSockets, identity.world_size, identity.rank, false, "sockets", {1, 0}});
+    });
+  }
+  sem_init(&wake_, 0, 0);
   std::thread([this] { run(); }).detach();
 }
 
-void Reporter::stop() {
-  is_stopping_ = true;
+void Reporter::offer_stack(real::StackKind kind, std::string frames) {
+  const Words words{static_cast<std::uint64_t>(kind)};
+  const std::lock_guard lock(stacks_mutex_);
+  std::erase_if(stacks_, [&](const Frame& older) { return older.words == words; });
+  stacks_.push_back({Frame::Kind::kStack, words, std::move(frames)});
+}
+
+void Reporter::say_goodbye(Phase ending) {
+  Phase none = Phase::kTraining;
+  ending_.compare_exchange_strong(none, ending);
+  sem_post(&wake_);
   const Duration give_up_at = machine_time() + kLongestFarewell;
-  while (!has_stopped_ && machine_time() < give_up_at) std::this_thread::sleep_for(1ms);
+  const timespec pause = timespec_of(1ms);
+  while (!has_stopped_ && machine_time() < give_up_at) nanosleep(&pause, nullptr);
+}
+
+void Reporter::close_in_child() const {
+  if (socket_ >= 0) close(socket_);
 }
 
 void Reporter::run() {
@@ -59,32 +93,73 @@ void Reporter::run() {
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  const Duration interval = sockets_ ? kSamplingInterval : kCatchUpInterval;
   try {
-    for (Duration due = machine_time(); !is_stopping_; std::this_thread::sleep_for(kCatchUpInterval)) {
+    for (Duration now = machine_time(), due = now; !has_ended(ending_);) {
+      const Duration before = std::exchange(now, machine_time());
+      // A long pause of this thread says nothing of the time that it missed.
+      if (sockets_) sockets_->sample(std::min(now - before, 2 * interval));
       summarizer_.catch_up();
-      if (machine_time() >= due) {
-        due = std::max(due + period_, machine_time());
+      if (now >= due) {
+        due = std::max(due + period_, now);
         send_period();
       }
       flush();
+      const timespec next = timespec_of(std::min(now + interval, due));
+      sem_clockwait(&wake_, CLOCK_MONOTONIC, &next);
     }
-    summarizer_.catch_up();
-    send_period();
-    unsent_ += to_bytes({Frame::Kind::kGoodbye});
-    flush();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): out of memory, most likely; the job goes on without its probe
+    finish();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "faultline: warning: the probe of rank %d has stopped, and the job goes on: %s\n",
+                 identity_.rank, error.what());
   }
   disconnect();
   has_stopped_ = true;
 }
 
+void Reporter::finish() {
+  has_warned_ = true;
+  send_period();
+  unsent_ += to_bytes({Frame::Kind::kGoodbye, {static_cast<std::uint64_t>(ending_.load())}});
+  const Duration give_up_at = machine_time() + kLongestFarewell / 2;
+  for (flush(); socket_ >= 0 && !unsent_.empty() && machine_time() < give_up_at; flush())
+    std::this_thread::sleep_for(1ms);
+}
+
 void Reporter::send_period() {
-  const Frame report = summarizer_.report();
-  if ((socket_ < 0 && !connect()) || unsent_.size() > kMostUnsent) return;
-  std::string memberships;
-  for (const Frame& frame : summarizer_.memberships()) memberships += to_bytes(frame);
-  if (memberships != memberships_sent_) unsent_ += memberships_sent_ = memberships;
-  unsent_ += to_bytes(report);
+  Report report = summarizer_.report();
+  if (summarizer_.has_drifted() && !std::exchange(has_warned_of_drift_, true)) {
+    std::fputs(
+        "faultline: warning: NCCL gives ops the kernel times of earlier ones, so slowness goes unseen; set "
+        "NCCL_ALLGATHERV_ENABLE=0\n",
+        stderr);
+  }
+  if (socket_ < 0 && !connect()) return warn_of_analyzer("cannot be reached");
+  if (unsent_.size() > kMostUnsent) return warn_of_analyzer("does not keep up");
+
+  std::string descriptions;
+  for (const Frame& frame : summarizer_.memberships()) descriptions += to_bytes(frame);
+  if (sockets_) {
+    sockets_->scan();
+    descriptions += to_bytes(sockets_->ends());
+    report.communicators[sockets_slot_].lanes = sockets_->lanes();
+  } else {
+    report.patterns.clear();
+  }
+  if (descriptions != descriptions_sent_) unsent_ += descriptions_sent_ = descriptions;
+  {
+    const std::lock_guard lock(stacks_mutex_);
+    for (const Frame& stack : std::exchange(stacks_, {})) unsent_ += to_bytes(stack);
+  }
+  Frame frame{Frame::Kind::kReport};
+  encode(report, frame.words);
+  unsent_ += to_bytes(frame);
+}
+
+void Reporter::warn_of_analyzer(std::string_view trouble) {
+  if (std::exchange(has_warned_, true)) return;
+  std::fprintf(stderr, "faultline: warning: the analyzer at %s %s; rank %d goes on, and keeps trying\n",
+               to_string(address_).c_str(), std::string(trouble).c_str(), identity_.rank);
 }
 
 bool Reporter::connect() {
@@ -100,7 +175,7 @@ bool Reporter::connect() {
     disconnect();
   freeaddrinfo(found);
   unsent_ = introduction_;
-  memberships_sent_.clear();
+  descriptions_sent_.clear();
   return socket_ >= 0;
 }
 
@@ -110,13 +185,13 @@ void Reporter::flush() {
   if (sent >= 0) {
     unsent_.erase(0, sent);
   } else if (errno != EAGAIN && errno != EINTR) {
+    warn_of_analyzer("cannot be reached");
     disconnect();
   }
 }
 
 void Reporter::disconnect() {
-  if (socket_ >= 0) close(socket_);
-  socket_ = -1;
+  if (const int closing = socket_.exchange(-1); closing >= 0) close(closing);
 }
 
 }  // namespace faultline::plugin

@@ -1,35 +1,59 @@
 #pragma once
 
+#include <semaphore.h>
+
+#include "faultline/real/plugin/identity.hpp"
+#include "faultline/real/plugin/sockets.hpp"
 #include "faultline/real/plugin/summarizer.hpp"
 #include "faultline/real/wire/address.hpp"
 
 namespace faultline::plugin {
 
-/// The plugin's own thread. Whatever the analyzer does, only this thread notices: what cannot be sent is dropped,
-/// and a lost connection is made again.
+/// How a process with this exit status has ended.
+Phase ending_of(int exit_status);
+
+/// The plugin's own thread. Whatever the analyzer does, only this thread notices: what cannot be sent is dropped
+/// after one warning, and a lost connection is made again.
 class Reporter {
  public:
-  /// The first communicator's rank and size stand in for the job's where the environment does not give those.
-  Reporter(Tracks& tracks, int rank, int world_size);
+  Reporter(Tracks& tracks, const Identity& identity);
 
-  /// Says goodbye, and waits a short while at most for the thread to end.
-  void stop();
+  Summarizer& summarizer() { return summarizer_; }
+
+  /// Goes with the next report.
+  void offer_stack(real::StackKind kind, std::string frames);
+
+  /// Sends a last report, and waits a short while at most for that. Safe in a signal handler.
+  void say_goodbye(Phase ending);
+
+  /// A forked child must not keep the connection of a rank that has died.
+  void close_in_child() const;
 
  private:
   void run();
   void send_period();
+  void finish();
   bool connect();
   void flush();
   void disconnect();
+  void warn_of_analyzer(std::string_view trouble);
 
+  Identity identity_;
   Summarizer summarizer_;
+  std::optional<SocketSampler> sockets_;
+  int sockets_slot_ = 0;
   real::Address address_;
   Duration period_ = 1s;
   std::string introduction_;
-  int socket_ = -1;
+  std::atomic<int> socket_ = -1;
   std::string unsent_;
-  std::string memberships_sent_;
-  std::atomic<bool> is_stopping_ = false;
+  std::string descriptions_sent_;
+  std::mutex stacks_mutex_;
+  std::vector<real::Frame> stacks_;
+  bool has_warned_ = false;
+  bool has_warned_of_drift_ = false;
+  sem_t wake_{};
+  std::atomic<Phase> ending_ = Phase::kTraining;
   std::atomic<bool> has_stopped_ = false;
 };
 

@@ -1,51 +1,79 @@
 #pragma once
 
-#include "faultline/core/telemetry/probe.hpp"
+#include <mutex>
+
+#include "faultline/real/plugin/program_calls.hpp"
 #include "faultline/real/plugin/tracks.hpp"
-#include "faultline/real/wire/frame.hpp"
 
 namespace faultline::plugin {
 
-/// Plays the tracks into the shared probe. An op counts from its kernel's start, as the host enqueues far ahead.
+/// Plays a process's events into the shared probe: NCCL's from the tracks, and the program's as they happen. An op
+/// of NCCL's counts from its kernel's start, as the host enqueues far ahead. Any thread may call it.
 class Summarizer {
  public:
   explicit Summarizer(Tracks& tracks);
 
   void catch_up();
 
+  /// Calls `change(program, phase, now)`, and returns its result.
+  template <class Change>
+  int change_program(const Change& change) {
+    const std::lock_guard lock(mutex_);
+    play_to_now();
+    const int result = change(program_, phase_, played_to_);
+    show_activity();
+    return result;
+  }
+
+  /// A step that was guessed from the calls is no evidence of their pattern.
+  void end_step(bool is_inferred);
+
   /// Each changes rarely, so the reporter sends them only when they do.
-  std::vector<real::Frame> memberships() const;
-  real::Frame report();
+  std::vector<real::Frame> memberships();
+  Report report();
+  bool has_drifted();
 
  private:
   struct Followed {
     CommunicatorTrack* track;
+    int slot = 0;
     std::uint64_t entered = 0;
     std::uint64_t completed = 0;
     bool sends_and_receives = false;
     Call open_exchange;  ///< the sends and receives that run together, as one call
     int peers_in_exchange = 0;
+
+    bool is_open() const { return entered > completed && !track->is_finalized; }
   };
 
   struct Event {
+    enum class Kind { kEntry, kExit, kStepEnd, kPhase };
+
     Duration at;
-    int slot;              ///< -1 for the end of a step
-    const OpTrack* entry;  ///< null for an exit
+    Kind kind;
+    int communicator = 0;  ///< in `followed_`
+    const OpTrack* op = nullptr;
   };
 
-  void gather(int slot, std::vector<Event>& events) const;
+  void play_tracks();
+  void play_to_now();
+  void gather(int communicator, std::vector<Event>& events) const;
   void play(const Event& event);
-  Call call_of(Followed& followed, const Call& call);
+  static Call call_of(Followed& followed, const Call& call);
   void show_activity();
+  void copy_lanes(const Followed& followed);
   Duration since_start(std::int64_t machine_time) const { return Duration{machine_time} - started_at_; }
 
+  std::mutex mutex_;
   Tracks& tracks_;
   Duration started_at_;
   Duration played_to_{};
   Probe probe_{0};
+  ProgramCalls program_{probe_};
   std::vector<Followed> followed_;
   std::uint64_t steps_ = 0;
-  int newest_slot_ = 0;
+  Phase phase_ = Phase::kTraining;
+  std::size_t newest_ = 0;  ///< in `followed_`: where an op was entered last
 };
 
 }  // namespace faultline::plugin

@@ -34,6 +34,7 @@ struct OpTrack : Handle {
   Call call;         ///< its peers are members. Written before `number`
   Count number = 0;  ///< counted from 1 on its communicator
   std::atomic<int> channels_left = 0;
+  std::atomic<std::int64_t> enqueued_at = 0;
   std::atomic<std::int64_t> entered_at = 0;
   std::atomic<std::int64_t> exited_at = 0;
 };
@@ -71,6 +72,17 @@ struct LaneTrack : Handle {
   bool is_send() const { return (key & 2) != 0; }
 };
 
+/// Relates the GPU's timer to the host's clock. Only the thread that delivers kernel events uses it.
+class GpuClock {
+ public:
+  /// Takes a kernel's start on the GPU's timer, with the host's times of its enqueueing and of this call.
+  bool starts_before_enqueue(std::int64_t gpu_start, std::int64_t enqueued_at, std::int64_t seen_at);
+
+ private:
+  std::optional<std::int64_t> least_offset_;  ///< how far the GPU's timer is ahead, at least
+  std::int64_t last_seen_at_ = 0;
+};
+
 class CommunicatorTrack {
  public:
   static constexpr std::size_t kOps = 8192;
@@ -88,6 +100,9 @@ class CommunicatorTrack {
   const std::string label;
   const int size;
   const int member;
+  std::atomic<const char*> program_label = nullptr;  ///< PyTorch's name for it, which is better than NCCL's
+  GpuClock gpu_clock;
+  std::atomic<bool> has_drifted = false;  ///< NCCL gives its ops the kernel times of earlier ones
   std::atomic<bool> has_overflowed = false;
   std::atomic<bool> is_finalized = false;
   Count ops_begun = 0;
@@ -102,7 +117,9 @@ struct Tracks {
 
   Count communicators_begun = 0;
   std::array<std::atomic<CommunicatorTrack*>, kMostCommunicators> communicators{};
+  std::atomic<const char*> label_in_use = nullptr;  ///< of the group that PyTorch last called NCCL for
   std::atomic<Phase> phase = Phase::kTraining;
+  std::atomic<std::int64_t> phase_began_at = 0;
   Count steps = 0;
   std::atomic<std::int64_t> step_ended_at = 0;
 };

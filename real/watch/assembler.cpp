@@ -1,6 +1,7 @@
 #include "faultline/real/watch/assembler.hpp"
 
 #include <set>
+#include <utility>
 
 #include "faultline/core/error.hpp"
 
@@ -44,22 +45,21 @@ bool Assembler::take(SessionId session, const Frame& frame, Report& report) {
     identify(session, frame);
     return false;
   }
-  const auto known = ranks_of_sessions_.find(session);
-  if (known == ranks_of_sessions_.end()) throw InputError("it has not said which rank of this job it is");
-  Process& process = processes_.at(known->second);
-  if (frame.kind == Frame::Kind::kGoodbye) {
-    process.has_finished = true;
+  const Rank rank = rank_of(session);
+  Process& process = processes_.at(rank);
+  if (frame.kind == Frame::Kind::kGoodbye || frame.kind == Frame::Kind::kStack) return false;
+  if (frame.kind == Frame::Kind::kSockets) {
+    note_sockets(rank, frame);
   } else if (frame.kind == Frame::Kind::kMembership) {
-    const int size = frame.index(2, world_size_ + 1);
-    const Membership membership{frame.word(1), size, frame.index(3, size), frame.word(4) != 0,
-                                printable(frame.text)};
+    Membership membership = Membership::from_frame(frame, world_size_);
+    membership.label = printable(membership.label);
     Membership& entry = process.communicators[frame.index(0, kMostCommunicators)];
     is_stale_ = is_stale_ || entry != membership;
     entry = membership;
   } else if (frame.kind == Frame::Kind::kReport) {
     decode_unchecked(frame.words, report);
-    if (adopted_ == nullptr || known->second >= adopted_->rank_count()) return false;
-    report.rank = known->second;
+    if (adopted_ == nullptr || has_new_process_ || rank >= adopted_->rank_count()) return false;
+    report.rank = rank;
     translate(process, report);
     validate(report, *adopted_);
     return true;
@@ -72,7 +72,8 @@ bool Assembler::take(SessionId session, const Frame& frame, Report& report) {
 void Assembler::identify(SessionId session, const Frame& frame) {
   const int world_size = frame.index(1, kMostRanks + 1);
   const Rank rank = frame.index(0, world_size);
-  const Process process{printable(frame.text), frame.index(2, kMostRanks), frame.word(4)};
+  const Process process{printable(frame.text), frame.index(2, kMostRanks), frame.word(4),
+                        frame.words.size() > 5 && frame.word(5) != 0};
   if (frame.time(3) < 1ms || frame.time(3) > 1h) throw InputError("its report period is out of range");
 
   const auto earlier = processes_.find(rank);
@@ -87,6 +88,7 @@ void Assembler::identify(SessionId session, const Frame& frame) {
     std::set<Rank> connected;
     for (const auto& [other_session, other_rank] : ranks_of_sessions_) connected.insert(other_rank);
     std::erase_if(processes_, [&](const auto& entry) { return !connected.contains(entry.first); });
+    std::erase_if(ranks_of_ends_, [&](const auto& entry) { return !connected.contains(entry.second); });
   }
   if (!is_same_process || world_size != world_size_) {
     processes_[rank] = process;
@@ -97,9 +99,20 @@ void Assembler::identify(SessionId session, const Frame& frame) {
   ranks_of_sessions_[session] = rank;
 }
 
-bool Assembler::has_finished(Rank rank) const {
-  const auto process = processes_.find(rank);
-  return process != processes_.end() && process->second.has_finished;
+Rank Assembler::rank_of(SessionId session) const {
+  const auto known = ranks_of_sessions_.find(session);
+  if (known == ranks_of_sessions_.end()) throw InputError("it has not said which rank of this job it is");
+  return known->second;
+}
+
+void Assembler::note_sockets(Rank rank, const Frame& frame) {
+  Process& process = processes_.at(rank);
+  for (const std::uint64_t end : std::exchange(process.own_ends, {})) ranks_of_ends_.erase(end);
+  process.sockets.clear();
+  for (std::size_t first = 0; first < frame.words.size(); first += 3) {
+    process.sockets[frame.index(first, std::numeric_limits<int>::max())] = frame.word(first + 2);
+    ranks_of_ends_[process.own_ends.emplace_back(frame.word(first + 1))] = rank;
+  }
 }
 
 std::map<std::uint64_t, Assembler::Group> Assembler::whole_groups() const {
@@ -107,6 +120,9 @@ std::map<std::uint64_t, Assembler::Group> Assembler::whole_groups() const {
   for (const auto& [rank, process] : processes_) {
     for (const auto& [id, membership] : process.communicators) {
       Group& group = groups.try_emplace(membership.hash, Group{membership.label, membership.size}).first->second;
+      if (group.members.empty()) {
+        for (const Rank member : membership.unpack()) group.members.emplace(group.members.size(), member);
+      }
       group.members[membership.member] = rank;
       group.newest_own_id = std::max(group.newest_own_id, id);
     }
@@ -115,8 +131,32 @@ std::map<std::uint64_t, Assembler::Group> Assembler::whole_groups() const {
   return groups;
 }
 
+std::vector<std::pair<std::uint64_t, Assembler::Group>> Assembler::groups_in_order() const {
+  std::map<std::uint64_t, Group> groups = whole_groups();
+  for (const auto& [hash, earlier] : groups_) {
+    if (!has_new_process_) groups.try_emplace(hash, earlier).first->second.id = earlier.id;
+  }
+  std::vector<std::pair<std::uint64_t, Group>> ordered(std::make_move_iterator(groups.begin()),
+                                                       std::make_move_iterator(groups.end()));
+  std::ranges::stable_sort(ordered, {},
+                           [](const auto& entry) { return std::pair(entry.second.id < 0, entry.second.id); });
+  return ordered;
+}
+
+void Assembler::adopt_own(const Manifest& manifest) {
+  std::map<std::uint64_t, Group> adopted;
+  for (auto& [hash, group] : groups_in_order()) {
+    group.id = static_cast<int>(adopted.size());
+    adopted.emplace(hash, std::move(group));
+  }
+  groups_ = std::move(adopted);
+  adopted_ = &manifest;
+  is_stale_ = has_new_process_ = false;
+}
+
 Manifest Assembler::manifest() const {
-  Manifest manifest{.period = period_};
+  Manifest manifest{.period = period_,
+                    .runs_on_cpus = !processes_.empty() && processes_.begin()->second.runs_on_cpus};
   std::map<std::string, int> hosts;
   std::map<std::uint64_t, int> roles;
   const Process unheard{.host = "unknown host"};
@@ -125,13 +165,13 @@ Manifest Assembler::manifest() const {
     // A rank's place among those it sends to and receives from is the best sign of its pipeline stage.
     std::uint64_t role = 0;
     for (const auto& [id, membership] : process.communicators) {
-      if (membership.sends_and_receives) role += hash_of(membership.size, membership.member);
+      if (membership.has_uneven_work) role += hash_of(membership.size, membership.member);
     }
     // NCCL tells nothing of NICs and switches: each rank is taken to have a NIC and a leaf of its own.
     manifest.ranks.push_back({number_of(hosts, process.host), process.gpu, rank, rank, number_of(roles, role)});
     if (hosts.size() > manifest.hosts.size()) manifest.hosts.push_back(process.host);
   }
-  for (const auto& [hash, group] : whole_groups()) {
+  for (const auto& [hash, group] : groups_in_order()) {
     manifest.communicators.push_back({group.label, group.ranks(), shares_input(group.label)});
   }
   return manifest;
@@ -157,15 +197,36 @@ void Assembler::adopt(const Manifest& manifest) {
   is_stale_ = has_new_process_ = false;
 }
 
+/// Connections to anything but another rank are not the job's.
+void Assembler::find_peers_of_sockets(Rank rank, const Process& process, std::vector<Lane>& lanes) const {
+  for (Lane& lane : lanes) {
+    const auto socket = process.sockets.find(lane.channel);
+    const auto end = socket == process.sockets.end() ? ranks_of_ends_.end() : ranks_of_ends_.find(socket->second);
+    lane.peer = end != ranks_of_ends_.end() && end->second != rank ? end->second : kNoRank;
+  }
+  std::erase_if(lanes, [](const Lane& lane) { return lane.peer == kNoRank; });
+}
+
 void Assembler::translate(const Process& process, Report& report) const {
   const int blocked_on = report.blocked_on;
   report.blocked_on = Report::kNotBlocked;
   report.departures = {};
-  std::erase_if(report.communicators, [&](CommunicatorReport& communicator) {
-    const auto membership = process.communicators.find(communicator.id);
+  const auto group_of = [&](int own_id) {
+    const auto membership = process.communicators.find(own_id);
     const auto group =
         membership == process.communicators.end() ? groups_.end() : groups_.find(membership->second.hash);
-    if (group == groups_.end() || group->second.id < 0) return true;
+    return group != groups_.end() && group->second.id >= 0 ? group : groups_.end();
+  };
+  std::erase_if(report.patterns, [&](CallPattern& pattern) {
+    if (pattern.communicator == CallPattern::kAllCalls) return false;
+    const auto group = group_of(pattern.communicator);
+    if (group != groups_.end()) pattern.communicator = group->second.id;
+    return group == groups_.end();
+  });
+  std::erase_if(report.communicators, [&](CommunicatorReport& communicator) {
+    const auto group = group_of(communicator.id);
+    if (group == groups_.end()) return true;
+    if (group->first == Membership::kSockets) find_peers_of_sockets(report.rank, process, communicator.lanes);
     const auto to_rank = [&](Rank& peer) {
       const auto member = group->second.members.find(peer);
       peer = member == group->second.members.end() ? kNoRank : member->second;

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
 
-#include "faultline/real/wire/frame.hpp"
+#include "faultline/real/wire/probe_frames.hpp"
 
 namespace faultline::real {
 
@@ -26,30 +27,29 @@ class Assembler {
   int world_size() const { return world_size_; }
   Duration period() const { return period_; }
   int ranks_heard() const { return static_cast<int>(processes_.size()); }
-  bool has_finished(Rank rank) const;
+  int ranks_connected() const { return static_cast<int>(ranks_of_sessions_.size()); }
 
-  /// With the communicators whose members have all spoken.
+  /// Throws InputError for a session that has not said.
+  Rank rank_of(SessionId session) const;
+
+  /// With the communicators whose members are all known. Those that were adopted before keep their ids, unless a
+  /// new process has come.
   Manifest manifest() const;
+
+  /// As `adopt`, for what `manifest` has just returned.
+  void adopt_own(const Manifest& manifest);
 
   /// From now on reports refer to this manifest, which must outlive the next `adopt`.
   void adopt(const Manifest& manifest);
 
  private:
-  struct Membership {
-    std::uint64_t hash = 0;
-    int size = 0;
-    int member = 0;
-    bool sends_and_receives = false;
-    std::string label;
-
-    bool operator==(const Membership&) const = default;
-  };
-
   struct Process {
     std::string host;
     int gpu = 0;
     std::uint64_t nonce = 0;
-    bool has_finished = false;
+    bool runs_on_cpus = false;
+    std::map<int, std::uint64_t> sockets;  ///< by number: the connection's hash at its other end
+    std::vector<std::uint64_t> own_ends;
     std::map<int, Membership> communicators;  ///< by the plugin's own id
   };
 
@@ -64,12 +64,16 @@ class Assembler {
   };
 
   void identify(SessionId session, const Frame& frame);
+  void note_sockets(Rank rank, const Frame& frame);
   std::map<std::uint64_t, Group> whole_groups() const;
+  std::vector<std::pair<std::uint64_t, Group>> groups_in_order() const;
+  void find_peers_of_sockets(Rank rank, const Process& process, std::vector<Lane>& lanes) const;
   void translate(const Process& process, Report& report) const;
 
   SessionId next_session_ = 0;
   std::map<SessionId, Rank> ranks_of_sessions_;
   std::map<Rank, Process> processes_;
+  std::unordered_map<std::uint64_t, Rank> ranks_of_ends_;
   int world_size_ = 0;
   Duration period_ = 1s;
   bool is_stale_ = false;

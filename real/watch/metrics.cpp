@@ -3,22 +3,13 @@
 #include <set>
 
 #include <prometheus/counter.h>
-#include <prometheus/exposer.h>
 #include <prometheus/gauge.h>
 #include <prometheus/registry.h>
-
-#include "faultline/core/error.hpp"
-#include "faultline/real/watch/server.hpp"
-#include "faultline/real/wire/frame.hpp"
+#include <prometheus/text_serializer.h>
 
 namespace faultline::real {
 
 struct Metrics::Exposed {
-  explicit Exposed(const Address& wanted)
-      : exposer(to_string(wanted), 1), address{wanted.host, exposer.GetListeningPorts().at(0)} {
-    exposer.RegisterCollectable(registry);
-  }
-
   std::shared_ptr<prometheus::Registry> registry = std::make_shared<prometheus::Registry>();
   prometheus::Counter& reports = prometheus::BuildCounter()
                                      .Name("faultline_reports_total")
@@ -43,25 +34,12 @@ struct Metrics::Exposed {
                                                       .Help("1 for each rank of an open diagnosis")
                                                       .Register(*registry);
   std::set<prometheus::Gauge*> shown;
-  prometheus::Exposer exposer;
-  Address address;
 };
 
-Metrics::Metrics(const Address& address, const std::string& token) {
-  require_token_beyond_loopback(address, token);
-  try {
-    exposed_ = std::make_unique<Exposed>(address);
-  } catch (const std::exception&) {
-    throw InputError("cannot serve metrics on " + to_string(address) + "; choose another address with --metrics");
-  }
-  if (token.empty()) return;
-  exposed_->exposer.RegisterAuth(
-      [token](const std::string&, const std::string& password) { return same_secret(password, token); });
-}
-
+Metrics::Metrics() : exposed_(std::make_unique<Exposed>()) {}
 Metrics::~Metrics() = default;
 
-Address Metrics::address() const { return exposed_->address; }
+std::string Metrics::text() const { return prometheus::TextSerializer().Serialize(exposed_->registry->Collect()); }
 void Metrics::count_report() { exposed_->reports.Increment(); }
 void Metrics::count_refusal() { exposed_->refusals.Increment(); }
 void Metrics::set_connections(int open) { exposed_->connections.Set(open); }

@@ -4,20 +4,20 @@
 
 #include "faultline/core/diagnosis.hpp"
 #include "faultline/core/telemetry/manifest.hpp"
-#include "faultline/real/wire/address.hpp"
 
 namespace faultline::real {
 
-/// Serves /metrics for Prometheus. With a token, a scrape must give it as its basic-auth password.
+/// What `watch` tells Prometheus.
 class Metrics {
  public:
-  /// Throws InputError.
-  Metrics(const Address& address, const std::string& token);
+  Metrics();
   Metrics(const Metrics&) = delete;
   Metrics& operator=(const Metrics&) = delete;
   ~Metrics();
 
-  Address address() const;
+  /// In Prometheus's text format. Any thread may ask.
+  std::string text() const;
+
   void count_report();
   void count_refusal();
   void set_connections(int open);

@@ -1,8 +1,11 @@
 #include "faultline/real/watch/server.hpp"
 
+#include <utility>
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
 #include "faultline/core/error.hpp"
-#include "faultline/real/watch/assembler.hpp"
-#include "faultline/real/wire/channel.hpp"
 
 namespace faultline::real {
 namespace {
@@ -11,103 +14,22 @@ namespace {
 constexpr Duration kLongestSilence = 10s;
 constexpr int kMostSilentPeriods = 3;
 
+// After a gap, the time that all probes get to call again.
+constexpr int kPeriodsToReconnect = 4;
+
 // A rank that has not called by then is taken to be dead, and the others are watched without it.
 constexpr Duration kLongestMeeting = 5min;
 
-class Server {
- public:
-  Server(std::string token, JobListener& listener) : token_(std::move(token)), listener_(listener) {}
+// For what the process needs besides the probes' connections.
+constexpr int kSpareFiles = 64;
 
-  void run(const Address& address) {
-    bool is_over = false;
-    loop_->on_interrupt([&] { is_over = true; });
-    listener_.on_listening(
-        loop_->listen(address, [this](std::shared_ptr<Socket> socket) { accept(std::move(socket)); }));
-    tick();
-    loop_->run_until([&] { return is_over; });
-  }
+rlimit file_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return limit;
+}
 
- private:
-  struct Caller {
-    std::weak_ptr<FrameChannel> channel;
-    Duration heard_at;
-    bool has_greeted = false;
-  };
-
-  Duration now() const { return machine_time() - origin_; }
-
-  void accept(std::shared_ptr<Socket> socket) {
-    const auto channel = std::make_shared<FrameChannel>(std::move(socket));
-    const auto caller = std::make_shared<Caller>(Caller{channel, machine_time()});
-    const Assembler::SessionId session = assembler_.open();
-    listener_.on_connections(++connections_);
-    channel->start(
-        [this, session, caller](const Frame& frame) {
-          caller->heard_at = machine_time();
-          if (!caller->has_greeted) {
-            check_hello(frame, token_);
-            caller->has_greeted = true;
-          } else if (assembler_.take(session, frame, report_) && sink_ != nullptr) {
-            sink_->receive(report_, now());
-          }
-        },
-        [this, session](const std::string& fault) {
-          assembler_.close(session);
-          listener_.on_connections(--connections_);
-          if (!fault.empty()) listener_.on_refusal(fault);
-        });
-    close_when_silent(caller);
-  }
-
-  void close_when_silent(const std::shared_ptr<Caller>& caller) {
-    const std::shared_ptr<FrameChannel> channel = caller->channel.lock();
-    if (!channel) return;
-    const Duration periods = caller->has_greeted ? kMostSilentPeriods * assembler_.period() : 0s;
-    const Duration deadline = caller->heard_at + std::max(kLongestSilence, periods);
-    if (machine_time() >= deadline) return channel->close();
-    loop_->at(deadline, [this, caller] { close_when_silent(caller); });
-  }
-
-  void tick() {
-    follow_job();
-    if (sink_ != nullptr) {
-      // A rank that has said goodbye is not dead.
-      for (Rank rank = 0; rank < manifest_->rank_count(); ++rank) {
-        if (assembler_.has_finished(rank)) sink_->receive({.rank = rank, .phase = Phase::kFinished}, now());
-      }
-      sink_->tick(now());
-    }
-    loop_->at(machine_time() + (manifest_ ? manifest_->period : 100ms), [this] { tick(); });
-  }
-
-  void follow_job() {
-    if (!assembler_.is_stale()) return;
-    if (assembler_.has_new_process()) sink_ = nullptr;
-    if (!stale_since_) stale_since_ = machine_time();
-    if (assembler_.ranks_heard() < assembler_.world_size() && machine_time() - *stale_since_ < kLongestMeeting) {
-      sink_ = nullptr;
-      return;
-    }
-    stale_since_.reset();
-    auto manifest = std::make_unique<Manifest>(assembler_.manifest());
-    if (sink_ != nullptr && *manifest == *manifest_) return assembler_.adopt(*manifest_);
-    if (sink_ == nullptr) origin_ = machine_time();
-    assembler_.adopt(*manifest);
-    sink_ = &listener_.on_job(*manifest);
-    manifest_ = std::move(manifest);
-  }
-
-  std::string token_;
-  JobListener& listener_;
-  Assembler assembler_;
-  std::unique_ptr<Manifest> manifest_;
-  TelemetrySink* sink_ = nullptr;
-  Duration origin_{};
-  std::optional<Duration> stale_since_;
-  int connections_ = 0;
-  Report report_;
-  std::unique_ptr<Loop> loop_ = Loop::make();
-};
+bool has_files_for(int ranks) { return file_limit().rlim_cur >= static_cast<rlim_t>(ranks) + kSpareFiles; }
 
 }  // namespace
 
@@ -117,9 +39,142 @@ void require_token_beyond_loopback(const Address& address, const std::string& to
                    " can be reached from other machines; set FAULTLINE_TOKEN to a secret, here and in the job");
 }
 
-void serve(const Address& address, const std::string& token, JobListener& listener) {
-  require_token_beyond_loopback(address, token);
-  Server(token, listener).run(address);
+void allow_many_connections() {
+  rlimit limit = file_limit();
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+Address ProbeServer::listen(const Address& address) {
+  require_token_beyond_loopback(address, token_);
+  const Address got = loop_.listen(address, [this](std::shared_ptr<Socket> socket) { accept(std::move(socket)); });
+  tick();
+  return got;
+}
+
+void ProbeServer::accept(std::shared_ptr<Socket> socket) {
+  const auto channel = std::make_shared<FrameChannel>(std::move(socket));
+  const auto caller = std::make_shared<Caller>(Caller{channel, assembler_.open(), machine_time()});
+  listener_.on_connections(++connections_);
+  channel->start([this, caller](const Frame& frame) { take(*caller, frame); },
+                 [this, caller](const std::string& fault) {
+                   assembler_.close(caller->session);
+                   listener_.on_connections(--connections_);
+                   if (!fault.empty()) listener_.on_refusal(fault);
+                 });
+  close_when_silent(caller);
+}
+
+void ProbeServer::take(Caller& caller, const Frame& frame) {
+  const Duration now = caller.heard_at = machine_time();
+  if (state_ == State::kStopped) return;
+  if (!std::exchange(caller.has_greeted, true)) return check_hello(frame, token_);
+  const bool is_report = assembler_.take(caller.session, frame, report_);
+  if (frame.kind == Frame::Kind::kIdentity) check_file_limit();
+  if (state_ == State::kNoJob || assembler_.has_new_process()) return;
+
+  const Rank rank = assembler_.rank_of(caller.session);
+  if (is_report) {
+    take_report(now);
+  } else if (frame.kind == Frame::Kind::kStack) {
+    listener_.on_stack(rank, static_cast<StackKind>(frame.index(0, kStackKinds)), frame.text);
+  } else if (frame.kind == Frame::Kind::kGoodbye) {
+    const auto ending =
+        frame.words.empty() ? Phase::kFinished : static_cast<Phase>(frame.index(0, names_of(Phase{}).size()));
+    Report& last = last_reports_[rank];
+    last.rank = rank;
+    last.phase = std::max(ending, Phase::kFinished);
+    listener_.receive(last, now);
+  }
+}
+
+void ProbeServer::take_report(Duration now) {
+  if (now - std::exchange(last_report_at_, now) > longest_gap())
+    ticks_resume_at_ = now + kPeriodsToReconnect * manifest_.period;
+  if (std::exchange(state_, State::kWatching) != State::kWatching) listener_.on_notice("telemetry is back");
+  listener_.receive(report_, now);
+  // It stands for the rank once that has ended, and its samples must not be counted again.
+  Report& last = last_reports_[report_.rank] = report_;
+  last.step_milestones.clear();
+  for (CommunicatorReport& communicator : last.communicators) {
+    communicator.milestones.clear();
+    communicator.timings.clear();
+  }
+}
+
+void ProbeServer::close_when_silent(const std::shared_ptr<Caller>& caller) {
+  const std::shared_ptr<FrameChannel> channel = caller->channel.lock();
+  if (!channel) return;
+  const Duration periods = caller->has_greeted ? kMostSilentPeriods * assembler_.period() : 0s;
+  const Duration deadline = caller->heard_at + std::max(kLongestSilence, periods);
+  if (machine_time() >= deadline) return channel->close();
+  loop_.at(deadline, [this, caller] { close_when_silent(caller); });
+}
+
+void ProbeServer::check_file_limit() {
+  const int ranks = assembler_.world_size();
+  if (std::exchange(checked_world_size_, ranks) == ranks) return;
+  if (has_files_for(ranks)) return;
+  listener_.on_notice(fmt::format(
+      "this job of {} ranks cannot be watched, as this process may open only {} files; raise the hard limit to {} "
+      "(ulimit -Hn, or LimitNOFILE= under systemd)",
+      ranks, file_limit().rlim_cur, ranks + kSpareFiles));
+}
+
+void ProbeServer::tick() {
+  if (state_ == State::kStopped) return;
+  const bool had_job = state_ != State::kNoJob;
+  follow_job();
+  if (had_job && state_ != State::kNoJob) tick_job(machine_time());
+  loop_.at(machine_time() + (state_ == State::kNoJob ? 20ms : manifest_.period), [this] { tick(); });
+}
+
+void ProbeServer::follow_job() {
+  if (!assembler_.is_stale()) return;
+  const Duration now = machine_time();
+  if (assembler_.has_new_process()) {
+    state_ = State::kNoJob;
+    stale_since_ = stale_since_.value_or(now);
+    // Ranks that find no file here are not dead.
+    const bool may_be_shut_out = !has_files_for(assembler_.world_size());
+    if (assembler_.ranks_heard() < assembler_.world_size() &&
+        (now - *stale_since_ < kLongestMeeting || may_be_shut_out))
+      return;
+    stale_since_.reset();
+  }
+  const Manifest earlier = std::exchange(manifest_, assembler_.manifest());
+  assembler_.adopt_own(manifest_);
+  if (state_ != State::kNoJob) {
+    if (manifest_ != earlier) listener_.on_new_manifest(manifest_, now);
+    return;
+  }
+  state_ = State::kWatching;
+  last_reports_.assign(manifest_.rank_count(), {});
+  last_report_at_ = now;
+  listener_.on_job(manifest_, now);
+}
+
+Duration ProbeServer::longest_gap() const { return std::max<Duration>(4 * manifest_.period, 3s); }
+
+void ProbeServer::tick_job(Duration now) {
+  if (state_ == State::kEnded) return;
+  const bool is_silent = now - last_report_at_ > longest_gap();
+  const bool have_all_ended = std::ranges::all_of(last_reports_, has_ended, &Report::phase);
+  if (!is_silent && (now >= ticks_resume_at_ || have_all_ended)) {
+    // A rank that has said goodbye is not dead.
+    for (const Report& last : last_reports_) {
+      if (has_ended(last.phase)) listener_.receive(last, now);
+    }
+    listener_.tick(now);
+  }
+  if (have_all_ended || (is_silent && state_ == State::kWatching && assembler_.ranks_connected() == 0)) {
+    state_ = State::kEnded;
+    listener_.on_notice("the job ended");
+    listener_.on_job_end();
+  } else if (is_silent && std::exchange(state_, State::kSilent) == State::kWatching) {
+    listener_.on_notice(fmt::format("no telemetry from any rank for {}; diagnosis waits until it is back",
+                                    approximately(now - last_report_at_)));
+  }
 }
 
 }  // namespace faultline::real

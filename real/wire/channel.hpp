@@ -29,7 +29,7 @@ class FrameChannel : public std::enable_shared_from_this<FrameChannel> {
   Receiver on_frame_;
   Closer on_close_;
   FrameReader reader_;
-  std::array<char, 1 << 14> piece_{};
+  std::array<char, 1 << 12> piece_{};
   std::string queued_;
   std::string sending_;
 };

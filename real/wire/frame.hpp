@@ -13,9 +13,10 @@ struct Frame {
   enum class Kind : std::uint8_t {
     kHello,       ///< protocol version; the token
     kReport,      ///< a report's words
-    kIdentity,    ///< from the plugin: rank, world size, GPU, period, process nonce; the host's name
-    kMembership,  ///< from the plugin: own id, hash, size, member, whether it sends and receives; the label
-    kGoodbye,     ///< the process ends as it should
+    kIdentity,    ///< from the plugin: rank, world size, GPU, period, process nonce, whether it runs on CPUs; the
+                  ///< host's name
+    kMembership,  ///< from the plugin: see Membership
+    kGoodbye,     ///< the process ends; the Phase that says how, or none if it has finished
     // Between a run's workers and its coordinator.
     kCard,  ///< rank, the steps that it has done plus 1 or else 0; how to reach it
     kReady,
@@ -27,6 +28,10 @@ struct Frame {
     kResume,   ///< the steps done, after the cards
     kWeights,  ///< steps, digest
     kAbort,    ///< an intervention
+    // From the probe in a PyTorch job, and between its injector and the run.
+    kStack,    ///< a StackKind; a line for each frame
+    kSockets,  ///< for each connection: its number, a hash of its two ends, and the same as the other end sees it
+    kCondition,  ///< what the injector is to make true: see real/torch/fault_driver.cpp
   };
 
   static constexpr std::uint64_t kProtocolVersion = 1;

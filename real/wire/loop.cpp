@@ -8,6 +8,7 @@
 #include <asio/signal_set.hpp>
 #include <asio/steady_timer.hpp>
 #include <asio/write.hpp>
+#include <fcntl.h>
 
 #include "faultline/core/error.hpp"
 
@@ -71,16 +72,16 @@ class AsioLoop final : public Loop {
     while (!done()) context_.run_one();
   }
 
-  void on_interrupt(std::function<void()> action) override {
-    signals_.emplace(context_, SIGINT, SIGTERM)
-        .async_wait([action = std::move(action)](std::error_code error, int) {
-          if (!error) action();
-        });
+  void on_interrupt(std::function<void(int)> action) override {
+    signals_.emplace(context_, SIGINT, SIGTERM);
+    await_signal(std::move(action));
   }
 
   Address listen(const Address& address, Acceptor on_accept) override {
     try {
       tcp::acceptor& acceptor = acceptors_.emplace_back(context_, resolve(address));
+      // A user's job is started from this process, and must not keep our port open.
+      fcntl(acceptor.native_handle(), F_SETFD, FD_CLOEXEC);
       accept(acceptor, std::move(on_accept));
       return address_of(acceptor.local_endpoint());
     } catch (const std::system_error& error) {
@@ -98,6 +99,14 @@ class AsioLoop final : public Loop {
   bool is_loopback(const Address& address) override { return resolve(address).address().is_loopback(); }
 
  private:
+  void await_signal(std::function<void(int)> action) {
+    signals_->async_wait([this, action = std::move(action)](std::error_code error, int number) {
+      if (error) return;
+      action(number);
+      await_signal(action);
+    });
+  }
+
   tcp::endpoint resolve(const Address& address) {
     std::error_code error;
     const auto found = tcp::resolver(context_).resolve(address.host, std::to_string(address.port),

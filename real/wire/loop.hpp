@@ -38,7 +38,7 @@ class Loop {
   virtual void run_until(const std::function<bool()>& done) = 0;
 
   /// For SIGINT and SIGTERM.
-  virtual void on_interrupt(std::function<void()> action) = 0;
+  virtual void on_interrupt(std::function<void(int signal)> action) = 0;
 
   /// Returns the address that it got. Throws InputError.
   virtual Address listen(const Address& address, Acceptor on_accept) = 0;

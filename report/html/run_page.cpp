@@ -9,12 +9,21 @@ namespace {
 
 constexpr std::size_t kMostStatements = 8;
 
+Markup lines_of(const std::vector<std::string>& lines) {
+  Markup all;
+  for (const std::string& line : lines) all += fill("{}\n", line);
+  return all;
+}
+
 Markup paragraphs_of(const std::vector<Statement>& statements) {
   Markup all;
   for (const Statement& statement : std::span(statements).first(std::min(statements.size(), kMostStatements))) {
     all += fill("<p><strong>{}</strong> {}<br>{}</p>\n", statement.headline,
                 statement.judgement.empty() ? Markup{} : badge(statement.tone, statement.judgement),
                 statement.evidence);
+    for (const RankStack& stack : statement.stacks)
+      all += fill("<details{}><summary>{}</summary><pre>{}</pre></details>\n", stack.is_culprit ? " open" : "",
+                  describe(stack), lines_of(stack.frames));
   }
   if (statements.size() > kMostStatements)
     all += fill("<p>And {} more, which result.json has.</p>\n", statements.size() - kMostStatements);
@@ -39,6 +48,13 @@ bool is_exact(const DetectorResult& detector) {
 
 std::pair<Tone, std::string> verdict_of(const RunResult& result) {
   if (!result.backend_failure.empty()) return {Tone::kBad, "BROKEN: " + result.backend_failure};
+  if (!result.is_scored) {
+    const std::vector<Diagnosis>& all = result.detectors.front().diagnoses;
+    const auto open = std::ranges::find_if(all, [](const Diagnosis& diagnosis) { return !diagnosis.cleared_at; });
+    if (open != all.end()) return {Tone::kBad, headline(*open, false)};
+    return all.empty() ? std::pair(Tone::kGood, "No fault was found")
+                       : std::pair(Tone::kDoubtful, "Every fault has cleared");
+  }
   if (result.interrupted) return {Tone::kDoubtful, "INTERRUPTED after " + approximately(result.duration)};
   if (result.detectors.empty()) return {Tone::kPlain, "No detector was run"};
   const DetectorResult& first = result.detectors.front();
@@ -52,7 +68,9 @@ std::pair<Tone, std::string> verdict_of(const RunResult& result) {
 Markup side_by_side(const RunResult& result) {
   std::vector<Row> rows;
   for (const DetectorResult& detector : result.detectors) {
-    const Markup findings = findings_of(detector);
+    DetectorResult brief = detector;
+    for (Diagnosis& diagnosis : brief.diagnoses) diagnosis.stacks.clear();
+    const Markup findings = findings_of(brief);
     rows.push_back({fill("<strong>{}</strong>", detector.name),
                     is_exact(detector) ? badge(Tone::kGood, "yes") : badge(Tone::kBad, "no"),
                     fill("{}&nbsp;of&nbsp;{}", right_diagnoses(detector), detector.diagnoses.size()),
@@ -93,9 +111,14 @@ std::string to_html(const RunResult& result) {
   page.body += html::step_times(result.steps.log, marks, result.duration);
   page.body += html::heat_map(result.chronicle.value(), diagnoses, marks);
   page.body += html::chains_of_waits(result.chronicle.value(), diagnoses);
-  page.body += html::side_by_side(result);
+  if (result.is_scored) page.body += html::side_by_side(result);
   page.body += html::section("The run", html::bullets(events));
   return html::render(page);
+}
+
+std::string page_without_job() {
+  return html::render(
+      {.title = "watch", .subtitle = "not all ranks of a job have called yet", .verdict = "Waiting for a job"});
 }
 
 std::string to_html(const DiagnoseResult& result) {

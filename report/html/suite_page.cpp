@@ -161,7 +161,7 @@ std::string to_html(const SuiteResult& result) {
           html::case_row(outcome.name, describe_miss(outcome, outcome.detectors.front()), outcome.replay));
   }
   html::Page page{.title = "Suite",
-                  .subtitle = fmt::format("{} runs, simulated", result.outcomes.size()),
+                  .subtitle = summary_line(result.outcomes),
                   .tone = result.passed() ? Tone::kGood : Tone::kBad,
                   .verdict = std::string(verdict_of(result)),
                   .reasons = html::standings(result),

@@ -1,0 +1,34 @@
+# Faults in the example PyTorch script, on real processes with Gloo. `python3` must have PyTorch.
+version: 1
+name: torch
+seed: 1
+duration: 36s
+cluster: {nodes: 4, gpus_per_node: 1}
+detectors: [faultline]
+
+campaign:
+  runs: 78
+  parts:
+    - &at {between: [9s, 14s]}
+    - &script ../examples/pytorch/train.py
+  vary:
+    job:
+      - {workload: {command: [python3, *script, --layout, ddp]}}
+      - {workload: {command: [python3, *script, --layout, fsdp]}}
+      - {workload: {command: [python3, *script, --layout, hsdp]}}
+      - {workload: {command: [python3, *script, --layout, tp]}}
+      - {workload: {command: [python3, *script, --layout, pipeline]}}
+      - {workload: {command: [python3, *script, --layout, experts]}}
+    fault:
+      - {faults: [{kind: stall, rank: random, at: *at}]}
+      - {faults: [{kind: crash, rank: random, at: *at}]}
+      - {faults: [{kind: mismatch, rank: random, at: *at, what: {one_of: [op, skip, extra]}}]}
+      - {faults: [{kind: mismatch, rank: random, at: *at, what: {one_of: [size, dtype, skip]}}]}
+      - {faults: [{kind: throttle, rank: random, at: *at, factor: {between: [2.0, 4.0]}}]}
+      - {faults: [{kind: input_delay, rank: random, at: *at, delay: {between: [200ms, 600ms]}}]}
+      - {faults: [{kind: link_drop, rank: random, at: *at}]}
+      - {faults: [{kind: link_degrade, rank: random, at: *at, factor: {between: [4.0, 20.0]}}]}
+      - faults:
+          - one_of:
+              - {kind: congestion, rank: random, at: *at, load: {between: [75%, 95%]}}
+              - {kind: link_flap, rank: random, at: *at, period: 3s, down: {between: [500ms, 1500ms]}}

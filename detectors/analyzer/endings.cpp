@@ -1,0 +1,128 @@
+#include "faultline/detectors/analyzer/endings.hpp"
+
+#include <fmt/core.h>
+
+#include "faultline/detectors/analyzer/waits.hpp"
+
+namespace faultline::analyzer {
+namespace {
+
+class AbortSearch {
+ public:
+  AbortSearch(const JobView& view, Duration settled_after, Duration now)
+      : view_(view), settled_after_(settled_after), now_(now), began_at_(first_abort(view).value()) {}
+
+  /// The last reports of the other ranks may still be under way.
+  bool is_settled() const {
+    return now_ - began_at_ >= settled_after_ ||
+           ranks_where([](const Report& report, Rank) { return !has_ended(report.phase); }).empty();
+  }
+
+  std::optional<Finding> find_vanished() const {
+    const Ranks vanished = ranks_where([&](const Report& report, Rank rank) {
+      return !has_ended(report.phase) && view_.heard_at(rank) <= began_at_;
+    });
+    return finding(
+        FaultClass::kH3, Component::kHost, vanished,
+        "went silent without a goodbye, and then the rest of the job ended; the process was killed or its "
+        "host is gone, so look for an out-of-memory kill or a reboot there");
+  }
+
+  /// An error on every rank is the script's, and no rank's.
+  std::optional<Finding> find_own_errors() const {
+    const Ranks failed = ranks_where([](const Report& report, Rank) {
+      return report.phase == Phase::kFailed && report.blocked_on == Report::kNotBlocked;
+    });
+    if (std::ssize(failed) == view_.ranks()) return std::nullopt;
+    return finding(FaultClass::kH3, Component::kSoftware, failed,
+                   "ended with an error outside of any call, so not because of a peer; read that process's log");
+  }
+
+  std::optional<Finding> find_awaited() const {
+    const Ranks failed = ranks_where([](const Report& report, Rank) {
+      return report.phase == Phase::kFailed && blocking_op(report) != nullptr;
+    });
+    if (failed.empty()) return std::nullopt;
+    WaitGraph graph(view_.ranks());
+    add_waits_for_entry(
+        view_, ranks_where([](const Report& report, Rank) { return blocking_op(report) != nullptr; }), graph);
+    const Ranks origins = those_of(graph.origins(), [&](Rank rank) {
+      return blocking_op(view_.report(rank)) == nullptr && overlap(graph.held_up_by({rank}), failed);
+    });
+    const CommunicatorReport& op = *blocking_op(view_.report(failed.front()));
+    const std::string failure = fmt::format("rank {} failed in the {} in {}", failed.front(),
+                                            to_string(op.current.signature), view_.describe_group(op.id));
+
+    const auto has_finished = [&](Rank rank) { return view_.report(rank).phase == Phase::kFinished; };
+    const auto had_stopped = [&](Rank rank) { return view_.moved_at(rank) <= began_at_ - settled_after_; };
+    const Ranks cancelled =
+        ranks_where([](const Report& report, Rank) { return report.phase == Phase::kCancelled; });
+    if (auto found = finding(
+            FaultClass::kH1, Component::kHost, those_of(origins, had_stopped),
+            fmt::format("made no call while others waited for it, until {}; see where its stack stood", failure)))
+      return found;
+    if (auto found =
+            finding(FaultClass::kH3, Component::kHost, those_of(origins, has_finished),
+                    fmt::format("exited while the job went on, and {}; see why its loop ended early", failure)))
+      return found;
+    // When a whole job is cancelled, some ranks may find their peers gone before their own signal comes.
+    if (cancelled.size() > 1) return std::nullopt;
+    if (auto found = finding(FaultClass::kH3, Component::kHost, cancelled,
+                             fmt::format("alone was ended by a signal, and {}; see who sent it", failure)))
+      return found;
+    return Finding{.since = began_at_,
+                   .evidence = as_sentence(failure + ", and the telemetry shows no origin; read that rank's log")};
+  }
+
+ private:
+  template <class Predicate>
+  Ranks ranks_where(const Predicate& predicate) const {
+    Ranks ranks;
+    for (Rank rank = 0; rank < view_.ranks(); ++rank) {
+      if (predicate(view_.report(rank), rank)) ranks.push_back(rank);
+    }
+    return ranks;
+  }
+
+  std::optional<Finding> finding(FaultClass fault_class, Component component, const Ranks& ranks,
+                                 std::string_view what) const {
+    if (ranks.empty()) return std::nullopt;
+    return Finding{.fault_class = fault_class,
+                   .ranks = ranks,
+                   .component = component,
+                   .since = began_at_,
+                   .evidence = as_sentence(fmt::format("{} {}", view_.describe(ranks), what))};
+  }
+
+  const JobView& view_;
+  Duration settled_after_;
+  Duration now_;
+  Duration began_at_;
+};
+
+}  // namespace
+
+std::optional<Duration> first_abort(const JobView& view) {
+  std::optional<Duration> first;
+  for (Rank rank = 0; rank < view.ranks(); ++rank) {
+    if (const std::optional<Duration> at = view.aborted_at(rank)) first = std::min(*at, first.value_or(*at));
+  }
+  return first;
+}
+
+Findings find_cause_of_abort(const JobView& view, const Findings& hangs, Duration settled_after, Duration now) {
+  const AbortSearch search(view, settled_after, now);
+  Findings findings = hangs;
+  if (!search.is_settled()) return findings;
+  const bool is_explained = std::ranges::any_of(
+      hangs, [](const Finding& hang) { return hang.fault_class != FaultClass::kUndetermined; });
+  std::optional<Finding> cause = search.find_vanished();
+  if (!cause && !is_explained) cause = search.find_own_errors();
+  if (!cause && !is_explained) cause = search.find_awaited();
+  if (cause && std::ranges::none_of(
+                   hangs, [&](const Finding& hang) { return is_explained && overlap(hang.ranks, cause->ranks); }))
+    findings.push_back(std::move(*cause));
+  return findings;
+}
+
+}  // namespace faultline::analyzer

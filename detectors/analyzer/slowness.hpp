@@ -1,0 +1,22 @@
+#pragma once
+
+#include "faultline/detectors/analyzer/job_view.hpp"
+#include "faultline/detectors/analyzer/ledger.hpp"
+#include "faultline/detectors/detector.hpp"
+
+namespace faultline::analyzer {
+
+/// S1 and S2 together, by the tests that suit what the manifest says the probe measures.
+class Slowness {
+ public:
+  static std::unique_ptr<Slowness> make(const JobView& view, const DetectorSettings& settings,
+                                        Duration hang_after);
+  virtual ~Slowness() = default;
+
+  /// Before the view is updated with that report.
+  virtual void observe(const Report& report, Duration now) = 0;
+  virtual Findings find(Duration now) = 0;
+  virtual void follow_manifest() {}
+};
+
+}  // namespace faultline::analyzer

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "faultline/core/ranks.hpp"
+
+namespace faultline::plugin {
+
+/// Which rank of which job a process is.
+struct Identity {
+  Rank rank = 0;
+  int world_size = 1;
+  int gpu = 0;
+  bool runs_on_cpus = false;
+  int store_port = 0;  ///< connections on it are PyTorch's key-value store, and carry no calls
+};
+
+/// NCCL gives no global rank, so this asks the launcher, and else goes by the process's first communicator.
+Identity identity_from_launcher(int member, int size);
+
+/// The launcher's local rank, or 0.
+int local_rank();
+
+}  // namespace faultline::plugin

@@ -1,0 +1,122 @@
+// The C interface through which a job, or the Python part of the probe, tells what its program does.
+#include <cstdio>
+
+#include "faultline/real/plugin/faultline_plugin.h"
+#include "faultline/real/plugin/faultline_program.h"
+#include "faultline/real/plugin/process.hpp"
+#include "faultline/real/wire/loop.hpp"
+
+namespace faultline::plugin {
+namespace {
+
+constexpr int kRefused = -1;
+
+/// No exception may reach the job.
+template <class Action>
+int with_reporter(const Action& action) noexcept try {
+  Reporter* reporter = running_reporter();
+  return reporter != nullptr ? action(*reporter) : kRefused;
+} catch (const std::exception&) {
+  return kRefused;
+}
+
+template <class Change>
+int change_program(const Change& change) noexcept {
+  return with_reporter([&](Reporter& reporter) { return reporter.summarizer().change_program(change); });
+}
+
+}  // namespace
+}  // namespace faultline::plugin
+
+using faultline::Duration;
+using faultline::Phase;
+using faultline::plugin::change_program;
+using faultline::plugin::kRefused;
+using faultline::plugin::ProgramCalls;
+using faultline::plugin::Reporter;
+using faultline::plugin::tracks;
+using faultline::plugin::with_reporter;
+using faultline::real::machine_time;
+
+extern "C" {
+
+int faultline_mark_phase(const char* phase) {
+  constexpr auto kNames = names_of(Phase{});
+  const auto* found = std::ranges::find(kNames, std::string_view(phase != nullptr ? phase : ""));
+  const auto marked = static_cast<Phase>(found - kNames.begin());
+  if (marked > Phase::kFinished) return kRefused;
+  tracks().phase_began_at = machine_time().count();
+  tracks().phase = marked;
+  return 0;
+}
+
+void faultline_mark_step() {
+  tracks().step_ended_at = machine_time().count();
+  ++tracks().steps;
+}
+
+const char* faultline_program_join(int rank, int world_size, int runs_on_cpus, int store_port) try {
+  faultline::plugin::start_reporter(
+      {rank, world_size, faultline::plugin::local_rank(), runs_on_cpus != 0, store_port});
+  return nullptr;
+} catch (const std::exception& error) {
+  static std::array<char, 256> why;
+  std::snprintf(why.data(), why.size(), "%s", error.what());
+  return why.data();
+}
+
+int faultline_program_add_group(const char* label, uint64_t hash, const int* ranks, int size, int member) {
+  return change_program([&](ProgramCalls& program, Phase, Duration) {
+    using faultline::real::Membership;
+    return program.add_group({hash, size, member, false, label, Membership::pack(std::span(ranks, size))});
+  });
+}
+
+void faultline_program_name_nccl_calls(const char* label) { tracks().label_in_use = label; }
+
+int faultline_program_issue(uint64_t call, int group, int op, int type, uint64_t bytes, int send_to,
+                            int receive_from, int is_in_background) {
+  return change_program([&](ProgramCalls& program, Phase phase, Duration now) {
+    const faultline::Signature signature{
+        static_cast<faultline::Op>(op), static_cast<faultline::DataType>(type), {bytes}};
+    return program.issue(call, group, {signature, send_to, receive_from}, is_in_background != 0, phase, now) ? 1
+                                                                                                             : 0;
+  });
+}
+
+void faultline_program_begin_wait(uint64_t call) {
+  change_program([&](ProgramCalls& program, Phase, Duration) {
+    program.begin_waiting(call);
+    return 0;
+  });
+}
+
+void faultline_program_complete(uint64_t call, int ends_wait) {
+  change_program([&](ProgramCalls& program, Phase, Duration now) {
+    program.complete(call, now);
+    if (ends_wait != 0) program.end_waiting();
+    return 0;
+  });
+}
+
+void faultline_program_end_step(int is_inferred) {
+  with_reporter([&](Reporter& reporter) {
+    reporter.summarizer().end_step(is_inferred != 0);
+    return 0;
+  });
+}
+
+void faultline_program_offer_stack(int kind, const char* frames) {
+  with_reporter([&](Reporter& reporter) {
+    reporter.offer_stack(static_cast<faultline::real::StackKind>(kind), frames);
+    return 0;
+  });
+}
+
+void faultline_program_exit(int status) {
+  with_reporter([&](Reporter& reporter) {
+    reporter.say_goodbye(faultline::plugin::ending_of(status));
+    return 0;
+  });
+}
+}

@@ -1,0 +1,284 @@
+"""Sees every collective, send and receive of the process, and every wait for one.
+
+Calls are caught by a kernel for each c10d operator at the dispatcher's BackendSelect key. Every
+caller passes through it: Python, DDP's reducer in C++, DTensor and compiled graphs. The job gets
+back the very Work that its backend made. Waits are caught where a job can wait: Work.wait,
+Future.wait, wait_tensor, the end of a backward pass, and DDP's broadcast of buffers.
+
+On NCCL the host does not wait, so there the plugin times the calls and this only names them.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from threading import get_ident
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from faultline_probe import guard
+from faultline_probe import library as lib
+from faultline_probe.groups import Group, Groups
+from faultline_probe.operations import DATA_TYPES, Operation, bytes_in, known_operations, tensors_in
+from faultline_probe.stacks import stack_at
+
+Work = torch._C._distributed_c10d.Work
+backward_pass_id = torch._C._current_graph_task_id  # -1 outside of one
+
+# An open call keeps its tensors alive, so those that the job never waits for must not pile up.
+MOST_OPEN_CALLS = 1024
+
+
+class Call:
+    __slots__ = ("is_stale", "number", "outputs", "work")
+
+    def __init__(self, number: int, work: Any, outputs: Any) -> None:
+        self.number, self.work, self.outputs, self.is_stale = number, work, outputs, False
+
+
+class Listener:
+    """Hears the program's own thread. The injector is one; the probe's times include its delays."""
+
+    def call(self, operation: Operation, keys: Any, args: tuple[Any, ...]) -> Any:
+        raise NotImplementedError
+
+    def before_wait(self) -> None: ...
+
+    def after_wait(self, numbers: list[int]) -> None: ...
+
+
+class Recorder:
+    def __init__(self, probe: lib.Library) -> None:
+        self.groups = Groups(probe)
+        self.calls = 0
+        self.is_waiting = False
+        self.program_thread = get_ident()
+        self.is_thread_known = False  # until the first step, any thread may be the program's
+        self.listener: Listener | None = None
+        self.on_call: Callable[[Group, Operation], None] | None = None
+        self._probe = probe
+        self._open: dict[int, Call] = {}  # by the id of the Work
+        self._backward_pass = -1
+        self._unwaited: list[Call] | None = None  # of a backward pass or a broadcast of buffers
+        self._is_blocking = False
+        self._libraries: list[Any] = []
+
+    def forget_groups(self) -> None:
+        self.groups.forget_names()
+
+    def is_in_background(self) -> bool:
+        """As an asynchronous checkpoint's thread is. Autograd's threads work for the program."""
+        return self.is_thread_known and get_ident() != self.program_thread and backward_pass_id() < 0
+
+    def install(self) -> None:
+        after = torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.BackendSelect)
+        c10d, functional = (torch.library.Library(space, "IMPL") for space in ("c10d", "_c10d_functional"))
+        self._libraries += [c10d, functional]
+        for operation in known_operations():
+            c10d.impl(operation.name, self._kernel(operation, after), "BackendSelect", with_keyset=True)
+        for name in ("wait_tensor", "wait_tensors"):
+            if hasattr(torch.ops._c10d_functional, name):
+                functional.impl(name, self._wait_kernel(name, after), "BackendSelect", with_keyset=True)
+        Work.wait = self._watched_wait(Work.wait)
+        torch._C.Future.wait = self._watched_future_wait(torch._C.Future.wait)
+        dist._broadcast_coalesced = self._blocking(dist._broadcast_coalesced)
+
+    def _kernel(self, operation: Operation, after: Any) -> Callable[..., Any]:
+        @guard.hide_from_compiler
+        def kernel(keys: Any, *args: Any) -> Any:
+            if self.listener is not None and guard.is_on and not self.is_in_background():
+                return self.listener.call(operation, keys & after, args)
+            return self.make(operation, keys & after, args)
+
+        return kernel
+
+    def make(self, operation: Operation, keys: Any, args: tuple[Any, ...]) -> Any:
+        """Makes the call, and tells the probe."""
+        number = self._issue(operation, args)
+        if not number:
+            return operation.redispatch(keys, *args)
+        if operation.results == 0:
+            return self._wait(Call(number, None, None), operation.redispatch, (keys, *args), {})
+        try:
+            result = operation.redispatch(keys, *args)
+        except Exception:
+            self._begin_wait(number)
+            self._note_failure()
+            raise
+        self._track(number, result[-1] if operation.results > 1 else result, args[0])
+        return result
+
+    @guard.guarded
+    def _issue(self, operation: Operation, args: tuple[Any, ...]) -> int:
+        """Returns the call's number, or 0 if it is not ours to time."""
+        tensors = tensors_in(args[operation.payload_at])
+        group = self.groups.find(dist.ProcessGroup.unbox(args[operation.group_at]))
+        if group is None or not tensors or tensors[0].is_meta:
+            return 0
+        self.calls = number = self.calls + 1
+        is_in_background = self.is_in_background()
+        if self.on_call is not None and not is_in_background:
+            self.on_call(group, operation)
+        if group.uses_nccl and tensors[0].is_cuda:
+            self._probe.faultline_program_name_nccl_calls(group.label)
+            return 0
+        if operation.kind == lib.BARRIER:
+            data_type, size = lib.FLOAT32, 4
+        else:
+            data_type = lib.UINT8 if operation.kind == lib.SEND_RECV else DATA_TYPES.get(tensors[0].dtype, lib.UINT8)
+            size = bytes_in(tensors) if operation.has_agreed_size else 0
+        departs = self._probe.faultline_program_issue(
+            number,
+            group.number(),
+            operation.kind,
+            data_type,
+            size,
+            -1 if operation.send_to_at is None else args[operation.send_to_at],
+            -1 if operation.receive_from_at is None else args[operation.receive_from_at],
+            is_in_background,
+        )
+        if departs > 0:
+            self._probe.faultline_program_offer_stack(lib.DEPARTURE, stack_at(sys._getframe()))
+        if not is_in_background:
+            self.is_waiting = False
+        return number
+
+    @guard.guarded
+    def _track(self, number: int, boxed_work: Any, outputs: Any) -> None:
+        work = Work.unbox(boxed_work)
+        if work is None:
+            self._probe.faultline_program_complete(number, False)
+            return
+        call = self._open[id(work)] = Call(number, work, outputs)
+        if len(self._open) > MOST_OPEN_CALLS:
+            self._complete(next(iter(self._open.values())))
+        if (backward_pass := backward_pass_id()) >= 0 and backward_pass != self._backward_pass:
+            self._backward_pass, self._unwaited = backward_pass, []
+            torch.autograd.Variable._execution_engine.queue_callback(self._at_end_of_backward)
+        if self._unwaited is not None and not self.is_in_background():
+            self._unwaited.append(call)
+            if self._is_blocking:
+                self._begin_wait(number)
+
+    def _complete(self, call: Call, ends_wait: bool = False) -> None:
+        self._open.pop(id(call.work), None)
+        call.work = call.outputs = None
+        self._probe.faultline_program_complete(call.number, ends_wait)
+
+    def _begin_wait(self, number: int) -> None:
+        if self.listener is not None:
+            self.listener.before_wait()
+        self.is_waiting = True
+        self._probe.faultline_program_begin_wait(number)
+
+    def _end_wait(self, completed: list[Call]) -> None:
+        for call in completed[:-1]:
+            self._complete(call)
+        if completed:
+            self._complete(completed[-1], True)
+        else:
+            self._probe.faultline_program_complete(0, True)
+        self.is_waiting = False
+        if self.listener is not None:
+            self.listener.after_wait([call.number for call in completed])
+
+    def _note_failure(self) -> None:
+        """The rank stays in the call that has failed, which marks it as a victim."""
+        self._probe.faultline_program_offer_stack(lib.WAITING, stack_at(sys._getframe()))
+
+    def _wait(self, call: Call, wait: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self.is_in_background():
+            result = wait(*args, **kwargs)
+            self._complete(call)
+            return result
+        self._begin_wait(call.number)
+        try:
+            result = wait(*args, **kwargs)
+        except Exception:
+            self._note_failure()
+            raise
+        self._end_wait([call])
+        return result
+
+    def _watched_wait(self, wait: Callable[..., Any]) -> Callable[..., Any]:
+        @guard.hide_from_compiler
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            call = self._open.get(id(args[0])) if guard.is_on else None
+            return wait(*args, **kwargs) if call is None else self._wait(call, wait, args, kwargs)
+
+        return watched
+
+    def _wait_kernel(self, name: str, after: Any) -> Callable[..., Any]:
+        redispatch = getattr(torch.ops._c10d_functional, name).default.redispatch
+
+        @guard.hide_from_compiler
+        def kernel(keys: Any, awaited: Any) -> Any:
+            call = self._call_that_fills(awaited) if self._open else None
+            args = (keys & after, awaited)
+            return redispatch(*args) if call is None else self._wait(call, redispatch, args, {})
+
+        return kernel
+
+    @guard.guarded
+    def _call_that_fills(self, awaited: Any) -> Call | None:
+        for tensor in tensors_in(awaited):
+            for call in reversed(list(self._open.values())):
+                for output in tensors_in(call.outputs):
+                    if output is tensor or (output is not None and torch._C._is_alias_of(output, tensor)):
+                        return call
+        return None
+
+    def _watched_future_wait(self, wait: Callable[..., Any]) -> Callable[..., Any]:
+        """A future does not say which call it is for, if any."""
+
+        @guard.hide_from_compiler
+        def watched(future: Any) -> Any:
+            if not self._open or not guard.is_on or self.is_waiting or self.is_in_background():
+                return wait(future)
+            self._begin_wait(0)
+            result = wait(future)
+            self._end_wait_for(list(self._open.values()))
+            return result
+
+        return watched
+
+    @guard.guarded
+    def _end_wait_for(self, calls: list[Call]) -> None:
+        self._end_wait([call for call in calls if call.work is not None and call.work.is_completed()])
+
+    @guard.guarded
+    def _at_end_of_backward(self) -> None:
+        """DDP waits for its buckets in a callback of its own, which comes between these two."""
+        calls = [call for call in self._unwaited or [] if call.work is not None]
+        self._unwaited = None
+        if calls:
+            self._begin_wait(calls[-1].number)
+            engine = torch.autograd.Variable._execution_engine
+            engine.queue_callback(functools.partial(self._end_wait_for, calls))
+
+    def _blocking(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """For a function of C++ that waits for the calls that it makes."""
+
+        @guard.hide_from_compiler
+        def blocking(*args: Any, **kwargs: Any) -> Any:
+            calls: list[Call] = []
+            outer, self._unwaited, self._is_blocking = self._unwaited, calls, True
+            try:
+                result = function(*args, **kwargs)
+            finally:
+                self._unwaited, self._is_blocking = outer, False
+            self._end_wait_for(calls)
+            return result
+
+        return blocking
+
+    def end_step(self) -> None:
+        """A call that a whole step has not waited for is taken to be complete."""
+        self.program_thread, self.is_thread_known = get_ident(), True
+        for call in list(self._open.values()):
+            if call.is_stale:
+                self._complete(call)
+            call.is_stale = True

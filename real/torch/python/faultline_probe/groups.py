@@ -1,0 +1,71 @@
+"""What the probe knows of a process group, learned at its first call."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+from typing import Any
+
+import torch.distributed as dist
+
+from faultline_probe.library import Library
+
+_LABELS = {"default_pg": "world", "undefined": "unnamed", "": "unnamed"}
+
+
+class Group:
+    def __init__(self, probe: Library, name: str, label: str, ranks: list[int], member: int) -> None:
+        self.label = label.encode()  # the C++ side keeps a pointer to it
+        self.uses_nccl = False
+        self._probe, self._name, self._ranks, self._member = probe, name, ranks, member
+        self._number: int | None = None
+
+    def number(self) -> int:
+        """It is announced only once a call goes past NCCL, whose plugin tells of its own."""
+        if self._number is None:
+            digest = hashlib.blake2b(repr((self._name, self._ranks)).encode(), digest_size=8)
+            self._number = self._probe.faultline_program_add_group(
+                self.label,
+                int(digest.hexdigest(), 16) | 1,
+                (ctypes.c_int * len(self._ranks))(*self._ranks),
+                len(self._ranks),
+                self._member,
+            )
+        return self._number
+
+
+class Groups:
+    """By name, since a reference to a process group would keep it from being destroyed."""
+
+    # Some jobs make a new group for each checkpoint. Later ones are not followed.
+    MOST = 512
+
+    def __init__(self, probe: Library) -> None:
+        self._probe = probe
+        self._by_name: dict[str, Group | None] = {}
+        self._all: dict[tuple[str, tuple[int, ...]], Group] = {}
+
+    def forget_names(self) -> None:
+        """They begin again with a new default group."""
+        self._by_name.clear()
+
+    def find(self, process_group: Any) -> Group | None:
+        """None for a group of one rank, or one that torch.distributed does not know."""
+        name = process_group.group_name
+        if name not in self._by_name:
+            self._by_name[name] = self._learn(name, process_group)
+        return self._by_name[name]
+
+    def _learn(self, name: str, process_group: Any) -> Group | None:
+        try:
+            ranks = dist.get_process_group_ranks(process_group)
+            backends = dist.get_backend_config(process_group)
+        except (KeyError, ValueError):
+            return None
+        if len(ranks) < 2 or len(self._all) >= self.MOST:
+            return None
+        label = _LABELS.get(process_group.group_desc, process_group.group_desc)
+        new = Group(self._probe, name, label, ranks, process_group.rank())
+        group = self._all.setdefault((name, tuple(ranks)), new)
+        group.uses_nccl = "nccl" in backends
+        return group

@@ -1,0 +1,200 @@
+"""Finds a job's steps, and the phases in which it does other work than training."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Callable
+from threading import get_ident
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
+
+from faultline_probe import guard
+from faultline_probe.calls import Recorder, backward_pass_id
+from faultline_probe.groups import Group
+from faultline_probe.imports import when_imported
+from faultline_probe.library import BROADCAST, Library
+from faultline_probe.operations import Operation
+
+TRAINING, CHECKPOINT, EVALUATION, COMPILATION = b"training", b"checkpoint", b"evaluation", b"compilation"
+
+# Inner functions, which their callers look up each time. The public ones may already be bound
+# under other names when the job begins.
+_PHASES = (
+    ("torch.serialization", "_save", CHECKPOINT),
+    ("torch.serialization", "_legacy_save", CHECKPOINT),
+    ("torch.distributed.checkpoint.state_dict_saver", "_save_state_dict", CHECKPOINT),
+    ("safetensors.torch", "serialize_file", CHECKPOINT),
+    # A rank that has run out of input mirrors its peers' calls, and makes no steps.
+    ("torch.distributed.algorithms.join", "Join.__exit__", EVALUATION),
+)
+
+
+class PeriodFinder:
+    """Finds steps in a job without an optimizer, as the period with which its calls repeat.
+
+    It decides only at fixed counts of calls, so ranks with the same program agree.
+    """
+
+    FIRST_TRY, LAST_TRY, REPEATS = 16, 8192, 3
+
+    def __init__(self) -> None:
+        self._history: list[Any] = []
+        self._next_try = self.FIRST_TRY
+        self._period = 0
+        self._calls = 0
+
+    def begins_step(self, call: Any) -> bool:
+        self._calls += 1
+        if not self._period and self._next_try <= self.LAST_TRY:
+            self._history.append(call)
+            if len(self._history) == self._next_try:
+                self._next_try *= 2
+                self._period = self._period_of(self._history[len(self._history) // 4 :])
+        return self._period > 0 and self._calls % self._period == 0
+
+    def _period_of(self, calls: list[Any]) -> int:
+        periods = range(1, len(calls) // self.REPEATS + 1)
+        return next((period for period in periods if calls[period:] == calls[:-period]), 0)
+
+
+class Marks:
+    def __init__(self, probe: Library, recorder: Recorder) -> None:
+        self.phase = TRAINING
+        self.phases_begun = 0
+        self.after_step: Callable[[], None] | None = None
+        self._probe, self._recorder = probe, recorder
+        self._scopes: list[bytes] = []
+        self._is_evaluating = self._is_busy = False
+        self._shown = TRAINING
+        self._optimizer: Callable[[], Any] = lambda: None
+        self._period: PeriodFinder | None = PeriodFinder()
+
+    def install(self) -> None:
+        self._recorder.on_call = self._on_call
+        guard.hide_from_compiler(self._on_optimizer_step.__func__)  # type: ignore[attr-defined]
+        register_optimizer_step_post_hook(self._on_optimizer_step)
+        self._call_before(torch.optim.Optimizer, "add_param_group", self._on_new_optimizer)
+        self._call_before(torch.nn.Module, "eval", self._on_eval)
+        self._call_before(torch.nn.Module, "train", self._on_train)
+        for module, path, phase in _PHASES:
+            when_imported(module, functools.partial(self._mark_function, path, phase))
+        when_imported("torch._dynamo.callback", self._mark_compilations)
+
+    def lapse(self) -> None:
+        """Ends the phase, which has gone on for too long without a sign of life."""
+        self._scopes.clear()
+        self._set_evaluating(False)
+
+    def set_busy(self, is_busy: bool) -> None:
+        """Long work of an unknown kind counts as an evaluation, until the next call or step."""
+        self._is_busy = is_busy
+        self._show_phase()
+
+    def _show_phase(self) -> None:
+        self.phase = self._scopes[0] if self._scopes else EVALUATION if self._is_evaluating else TRAINING
+        shown = EVALUATION if self._is_busy and self.phase == TRAINING else self.phase
+        if shown != self._shown:
+            self._shown = shown
+            self.phases_begun += 1
+            self._probe.faultline_mark_phase(shown)
+
+    def _set_evaluating(self, is_evaluating: bool) -> None:
+        self._is_evaluating = is_evaluating
+        self._show_phase()
+
+    def _end_step(self, is_inferred: bool) -> None:
+        self._is_busy = False
+        self._set_evaluating(False)
+        self._recorder.end_step()
+        self._probe.faultline_program_end_step(is_inferred)
+        if self.after_step is not None:
+            self.after_step()
+
+    def _on_call(self, group: Group, operation: Operation) -> None:
+        if self._is_busy:
+            self.set_busy(False)
+        if self._is_evaluating and backward_pass_id() >= 0:
+            self._set_evaluating(False)
+        # Start-up is full of broadcasts, which repeat too.
+        if self._period is not None and operation.kind != BROADCAST and self._period.begins_step((group, operation)):
+            self._end_step(is_inferred=True)
+
+    def _on_optimizer_step(self, optimizer: Any, _args: Any, _kwargs: Any) -> None:
+        if not torch.compiler.is_compiling():
+            self._count_optimizer_step(optimizer)
+
+    @guard.guarded
+    def _count_optimizer_step(self, optimizer: Any) -> None:
+        """Of several optimizers, the first to step counts."""
+        self._period = None
+        if self._optimizer() is None:
+            self._optimizer = weakref.ref(optimizer)
+        if self._optimizer() is optimizer:
+            self._end_step(is_inferred=False)
+
+    def _on_new_optimizer(self, *_args: Any, **_kwargs: Any) -> None:
+        self._period = None
+        # The one that has counted so far may be done, as after a first stage of training.
+        self._optimizer = lambda: None
+
+    def _on_eval(self, module: Any) -> None:
+        # A frozen part, such as a teacher, stays in this mode while the rest trains.
+        if any(parameter.requires_grad for parameter in module.parameters()):
+            self._set_evaluating(True)
+
+    def _on_train(self, _module: Any, mode: bool = True) -> None:
+        if mode and self._is_evaluating:
+            self._set_evaluating(False)
+
+    @staticmethod
+    def _call_before(owner: type, name: str, hook: Callable[..., None]) -> None:
+        method, guarded_hook = getattr(owner, name), guard.guarded(hook)
+        is_compiling = torch.compiler.is_compiling
+
+        @functools.wraps(method)
+        def hooked(*args: Any, **kwargs: Any) -> Any:
+            if not is_compiling():
+                guarded_hook(*args, **kwargs)
+            return method(*args, **kwargs)
+
+        setattr(owner, name, hooked)
+
+    @guard.guarded
+    def _enter(self, phase: bytes) -> bool:
+        if self._recorder.is_thread_known and get_ident() != self._recorder.program_thread:
+            return False
+        self._scopes.append(phase)
+        self._show_phase()
+        return True
+
+    @guard.guarded
+    def _leave(self, phase: bytes) -> None:
+        if phase in self._scopes:
+            self._scopes.remove(phase)
+        self._show_phase()
+
+    def _mark_function(self, path: str, phase: bytes, module: ModuleType) -> None:
+        *owners, name = path.split(".")
+        owner = functools.reduce(getattr, owners, module)
+        function = getattr(owner, name, None)
+        if function is None:
+            return
+
+        @functools.wraps(function)
+        def marked(*args: Any, **kwargs: Any) -> Any:
+            has_entered = self._enter(phase)
+            try:
+                return function(*args, **kwargs)
+            finally:
+                if has_entered:
+                    self._leave(phase)
+
+        setattr(owner, name, marked)
+
+    def _mark_compilations(self, callbacks: ModuleType) -> None:
+        callbacks.on_compile_start(lambda *_: self._enter(COMPILATION))
+        callbacks.on_compile_end(lambda *_: self._leave(COMPILATION))

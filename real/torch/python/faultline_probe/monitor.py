@@ -1,0 +1,138 @@
+"""A thread that looks at the program twice a second, for what only Python can tell.
+
+It samples the program's stack, has PyTorch's flight recorder dumped when the rank stands still, and
+tells long work from idleness. It also tells the probe how the interpreter ends.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import sys
+import threading
+import time
+import traceback
+from typing import NoReturn
+
+import torch
+
+from faultline_probe import guard
+from faultline_probe import library as lib
+from faultline_probe.calls import Recorder
+from faultline_probe.marks import TRAINING, Marks
+from faultline_probe.stacks import stack_at, text_of
+
+INTERVAL_S = 0.5
+STACK_OF_MOVING_JOB_EVERY_S = 5
+DUMP_AFTER_S = 3
+
+# A marked phase is never a hang, so one that the probe has guessed must end when it stops working.
+LONGEST_IDLE_PHASE_S = 120
+
+# A rank that computes for long without a call is no hang either, unless it seems to be in a loop.
+BUSY_AFTER_S, LONGEST_BUSY_S = 5, 120
+LEAST_CPU_SHARE = 0.1
+
+INTERRUPTED = 130
+
+
+class Monitor:
+    def __init__(self, probe: lib.Library, recorder: Recorder, marks: Marks, rank: int, on_gpus: bool) -> None:
+        self._probe, self._recorder, self._marks, self._on_gpus = probe, recorder, marks, on_gpus
+        prefix = os.environ.get("FAULTLINE_DUMP_PREFIX")
+        self._dump_path = f"{prefix}{rank}" if prefix else None
+        self._has_dumped = False
+        self._calls = 0
+        self._moved_at = self._worked_at = time.monotonic()
+        self._cpu_time = time.process_time()
+        self._last_stack: tuple[int, bytes] | None = None
+        self._stack_sent_at = {lib.WORKING: float("-inf"), lib.WAITING: float("-inf")}
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="faultline-probe", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+        atexit.register(self._at_exit)
+        exit_at_once = os._exit
+
+        def say_goodbye_and_exit(status: int) -> NoReturn:
+            """This is how a rank that multiprocessing has forked ends, with no other handler run."""
+            self._probe.faultline_program_exit(status)
+            exit_at_once(status)
+
+        os._exit = say_goodbye_and_exit
+
+    def _run(self) -> None:
+        while guard.is_on and not self._stop.wait(INTERVAL_S):
+            self._look(time.monotonic())
+
+    @guard.guarded
+    def _look(self, now: float) -> None:
+        has_moved = self._recorder.calls != self._calls
+        if has_moved:
+            self._calls, self._moved_at = self._recorder.calls, now
+            self._remove_dump()
+        self._sample_stack(has_moved, now)
+        self._judge_work(has_moved, now)
+        if now - self._moved_at >= DUMP_AFTER_S and not self._has_dumped:
+            self._dump()
+
+    def _judge_work(self, has_moved: bool, now: float) -> None:
+        earlier, self._cpu_time = self._cpu_time, time.process_time()
+        if has_moved or self._cpu_time - earlier >= LEAST_CPU_SHARE * INTERVAL_S:
+            self._worked_at = now
+        if self._marks.phase != TRAINING and now - self._worked_at >= LONGEST_IDLE_PHASE_S:
+            self._marks.lapse()
+        # A host that waits for its GPU spins, so there the CPU's use says nothing.
+        still_s, is_starting = now - self._moved_at, not self._recorder.is_thread_known
+        if not self._on_gpus and still_s >= BUSY_AFTER_S:
+            self._marks.set_busy(now - self._worked_at < 1 and (is_starting or still_s < LONGEST_BUSY_S))
+
+    def _sample_stack(self, has_moved: bool, now: float) -> None:
+        kind = lib.WAITING if self._recorder.is_waiting else lib.WORKING
+        if has_moved and now - self._stack_sent_at[kind] < STACK_OF_MOVING_JOB_EVERY_S:
+            return
+        stack = stack_at(sys._current_frames().get(self._recorder.program_thread))
+        if (kind, stack) != self._last_stack:
+            self._last_stack, self._stack_sent_at[kind] = (kind, stack), now
+            self._probe.faultline_program_offer_stack(kind, stack)
+
+    def _dump(self) -> None:
+        c10d = torch._C._distributed_c10d
+        dump = getattr(c10d, "_dump_nccl_trace" if self._on_gpus else "_dump_fr_trace", None)
+        if self._dump_path is None or dump is None:
+            return
+        self._has_dumped = True
+        try:
+            os.makedirs(os.path.dirname(self._dump_path), exist_ok=True)
+            with open(self._dump_path, "wb") as file:
+                file.write(dump())
+        except (OSError, RuntimeError) as error:
+            guard.warn(f"cannot write {self._dump_path}: {error}")
+            self._dump_path = None
+
+    def _remove_dump(self) -> None:
+        """The rank was only waiting."""
+        if self._has_dumped and self._dump_path is not None:
+            self._has_dumped = False
+            with contextlib.suppress(OSError):
+                os.remove(self._dump_path)
+                os.rmdir(os.path.dirname(self._dump_path))
+
+    @guard.guarded
+    def _at_exit(self) -> None:
+        # A thread that is inside PyTorch while the interpreter ends can abort the process.
+        self._stop.set()
+        self._thread.join(timeout=2)
+        error = getattr(sys, "last_value", None)
+        if error is None:
+            self._remove_dump()
+            return
+        kind = lib.WAITING if self._recorder.is_waiting else lib.WORKING
+        self._probe.faultline_program_offer_stack(kind, text_of(traceback.walk_tb(error.__traceback__)))
+        is_interrupt = isinstance(error, KeyboardInterrupt)
+        # Before the interpreter closes our connections, which makes the peers fail too.
+        self._probe.faultline_program_exit(INTERRUPTED if is_interrupt else 1)
+        if not is_interrupt:
+            self._dump()

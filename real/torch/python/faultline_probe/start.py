@@ -1,0 +1,81 @@
+"""Starts the probe when the process joins a job. Until then it costs one import hook."""
+
+from __future__ import annotations
+
+import os
+import sys
+from types import ModuleType
+from typing import Any
+
+from faultline_probe import guard
+from faultline_probe.imports import when_imported
+
+# NCCL 2.27 can fail a large all-to-all while a profiler watches.
+OLDEST_SAFE_NCCL = (2, 28, 3)
+
+_rejoin: Any = None
+
+
+def when_a_job_begins() -> None:
+    when_imported("torch.distributed.distributed_c10d", _watch_default_group)
+
+
+def _watch_default_group(c10d: Any) -> None:
+    update = c10d._update_default_pg
+    has_plugin = _offer_plugin_to_nccl(sys.modules["torch"])
+
+    def update_and_join(group: Any) -> None:
+        update(group)
+        if group is not None:
+            _join(group, has_plugin)
+
+    c10d._update_default_pg = update_and_join
+
+
+def _offer_plugin_to_nccl(torch: ModuleType) -> bool:
+    code = torch._C._nccl_version() if hasattr(torch._C, "_nccl_version") else 0
+    library = os.environ["FAULTLINE_PROBE"]
+    if (code >> 32, code >> 16 & 0xFFFF, code & 0xFFFF) < OLDEST_SAFE_NCCL:
+        return False
+    # Without this, NCCL hides broadcasts from a profiler and mistimes the ops after them.
+    os.environ.setdefault("NCCL_ALLGATHERV_ENABLE", "0")
+    return os.environ.setdefault("NCCL_PROFILER_PLUGIN", library) == library
+
+
+@guard.guarded
+def _join(group: Any, has_plugin: bool) -> None:
+    global _rejoin
+    if _rejoin is not None:
+        _rejoin()
+        return
+
+    import torch
+
+    from faultline_probe import calls, library, marks, monitor, output
+
+    rank, size = group.rank(), group.size()
+    on_gpus = "nccl" in torch.distributed.get_backend_config(group) and torch.cuda.is_available()
+    if on_gpus and not has_plugin and rank == 0:
+        guard.warn(
+            "NCCL's calls go unseen, as that takes NCCL 2.28.3 or later and no other "
+            "NCCL_PROFILER_PLUGIN"
+        )
+    guard.ignore_forked_children()
+    if prefix := os.environ.get("FAULTLINE_LOG_PREFIX"):
+        output.copy_to(f"{prefix}{rank}.log")
+
+    probe = library.load(os.environ["FAULTLINE_PROBE"])
+    recorder = calls.Recorder(probe)
+    steps = marks.Marks(probe, recorder)
+    recorder.install()
+    steps.install()
+    _rejoin = recorder.forget_groups
+    store_port = int(os.environ.get("MASTER_PORT") or 0)
+    if address := os.environ.get("FAULTLINE_FAULT_DRIVER"):
+        from faultline_probe import injector
+
+        injector.start(address, rank, size, store_port, recorder, steps)
+    if error := probe.faultline_program_join(rank, size, not on_gpus, store_port):
+        raise RuntimeError(error.decode())
+    guard.when_off.append(lambda: probe.faultline_program_exit(0))
+    monitor.Monitor(probe, recorder, steps, rank, on_gpus).start()
