@@ -15,6 +15,7 @@
 #include "faultline/report/json.hpp"
 #include "faultline/report/progress.hpp"
 #include "faultline/report/terminal.hpp"
+#include "faultline/report/wording.hpp"
 #include "out_folder.hpp"
 
 namespace faultline::cli {
@@ -61,7 +62,12 @@ ExitStatus run_command(const Arguments& arguments) {
   RunOptions options{.backend = arguments.backend,
                      .fidelity = parse_name<sim::Fidelity>(arguments.fidelity, "--fidelity"),
                      .on_warning = warn,
-                     .on_job_output = pass_on};
+                     .on_job_output = pass_on,
+                     .on_event =
+                         [](const DiagnosisEvent& event) {
+                           note(fmt::format("{} {}", name_of(event.kind), headline(event.diagnosis)));
+                         },
+                     .on_notice = note};
   require_out_to_record(arguments);
   const Scenario scenario = scenario_of(arguments);
   if (arguments.out) point_at_folder(*arguments.out, arguments.record, options);

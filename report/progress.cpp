@@ -34,8 +34,10 @@ Progress::~Progress() {
 void Progress::show(double done) {
   const Clock::time_point now = Clock::now();
   // What comes before the first sign of progress, such as a job's start-up, does not recur.
-  if (done > 0 && first_done_ == 0)
-    std::tie(first_done_, started_at_, shown_at_) = std::tuple(done, now, is_terminal_ ? shown_at_ : now);
+  if (done > 0 && first_done_ == 0) {
+    first_done_ = done;
+    started_at_ = now;
+  }
   if (done <= first_done_ || now - shown_at_ < (is_terminal_ ? 100ms : 5s)) return;
   shown_at_ = now;
   const double fraction = done / total_;

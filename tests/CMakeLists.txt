@@ -17,7 +17,7 @@ function(faultline_tests folder)
 endfunction()
 
 faultline_tests(core LINKS faultline::core
-  SOURCES probe_test.cpp recording_test.cpp schedule_test.cpp units_test.cpp workload_test.cpp)
+  SOURCES pattern_test.cpp probe_test.cpp recording_test.cpp schedule_test.cpp units_test.cpp workload_test.cpp)
 faultline_tests(faults LINKS faultline::faults SOURCES timeline_test.cpp)
 faultline_tests(detectors LINKS faultline::detectors SOURCES analyzer_parts_test.cpp baselines_test.cpp)
 faultline_tests(sim LINKS faultline::experiment SOURCES calibration_test.cpp fidelity_test.cpp timing_test.cpp
@@ -28,7 +28,8 @@ faultline_tests(cli LINKS faultline::core nlohmann_json::nlohmann_json SOURCES c
 target_compile_definitions(cli_tests PRIVATE PROGRAM="$<TARGET_FILE:faultline>")
 add_dependencies(cli_tests faultline)
 
-faultline_tests(real LINKS faultline::real nlohmann_json::nlohmann_json SOURCES host_test.cpp parts_test.cpp watch_test.cpp)
+faultline_tests(real LINKS faultline::real nlohmann_json::nlohmann_json SOURCES host_test.cpp parts_test.cpp plugin_test.cpp
+                watch_test.cpp)
 faultline_plugin(tsan_plugin)
 add_executable(fake_rank real/fake_rank.cpp)
 target_include_directories(fake_rank PRIVATE . ${PROJECT_BINARY_DIR}/include/core ${PROJECT_BINARY_DIR}/include/real)
@@ -43,16 +44,16 @@ target_compile_definitions(real_tests PRIVATE PROGRAM="$<TARGET_FILE:faultline>"
 add_dependencies(real_tests faultline fake_rank tsan_plugin)
 
 # scripts/fuzz links these with libFuzzer. Here they are only compiled, so that they are kept up and linted.
-add_library(fuzzers OBJECT fuzz/dump.cpp fuzz/nccl_log.cpp fuzz/telemetry.cpp)
+add_library(fuzzers OBJECT fuzz/dump.cpp fuzz/frames.cpp fuzz/nccl_log.cpp fuzz/telemetry.cpp)
 set_target_properties(fuzzers PROPERTIES UNITY_BUILD OFF)
 target_include_directories(fuzzers PRIVATE .)
-target_link_libraries(fuzzers PRIVATE faultline::detectors faultline::sim)
+target_link_libraries(fuzzers PRIVATE faultline::detectors faultline::real faultline::sim)
 add_library(example_detector OBJECT ../examples/cpp-detector/silent_rank.cpp)
 target_link_libraries(example_detector PRIVATE faultline::detectors)
 
 # The program as a user meets it: in a browser, an editor, a terminal and the manual. Debian's Python has the modules.
 set(FAULTLINE_PYTHON /usr/bin/python3 CACHE FILEPATH "Python 3.11 or later, with jsonschema and yaml")
-foreach(class Manual Report Schema Terminal)
+foreach(class Attach Manual Report Schema Terminal Torch)
   string(TOLOWER ${class}_test module)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS product/${module}.py)
   file(STRINGS product/${module}.py methods REGEX "^    def test_")
@@ -63,7 +64,11 @@ foreach(class Manual Report Schema Terminal)
   foreach(method IN LISTS methods)
     add_test(NAME product.${class}.${method} COMMAND ${FAULTLINE_PYTHON} -B -m unittest ${module}.${class}.${method}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/product)
-    set_tests_properties(product.${class}.${method} PROPERTIES ENVIRONMENT FAULTLINE_BUILD=${PROJECT_BINARY_DIR} COST 10)
+    set_tests_properties(product.${class}.${method} PROPERTIES ENVIRONMENT FAULTLINE_BUILD=${PROJECT_BINARY_DIR} COST 10
+                         SKIP_REGULAR_EXPRESSION "OK [(]skipped=1[)]")
+    if(class MATCHES "Attach|Torch" OR method STREQUAL test_readme) # each starts several copies of PyTorch
+      set_tests_properties(product.${class}.${method} PROPERTIES RESOURCE_LOCK pytorch COST 100)
+    endif()
   endforeach()
 endforeach()
 

@@ -15,7 +15,9 @@ from torch.distributed.tensor import parallel
 def blocks(width: int, count: int = 4) -> Any:
     return nn.Sequential(
         *(
-            nn.Sequential(nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
+            nn.Sequential(
+                nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
+            )
             for _ in range(count)
         )
     )
@@ -44,7 +46,9 @@ class Layout:
 
 class Ddp(Layout):
     def __init__(self, width: int, device: str) -> None:
-        model = nn.parallel.DistributedDataParallel(blocks(width).to(device), bucket_cap_mb=1)
+        model = nn.parallel.DistributedDataParallel(
+            blocks(width).to(device), bucket_cap_mb=1
+        )
         super().__init__(model, dist.get_rank())
 
 
@@ -61,14 +65,20 @@ class Fsdp(Layout):
 
 class Hsdp(Fsdp):
     def mesh(self, device: str) -> Any:
-        return init_device_mesh(device, (dist.get_world_size() // 2, 2), mesh_dim_names=("replicate", "shard"))
+        return init_device_mesh(
+            device,
+            (dist.get_world_size() // 2, 2),
+            mesh_dim_names=("replicate", "shard"),
+        )
 
 
 class TensorParallel(Layout):
     """Pairs of ranks split each block, and the pairs average their gradients."""
 
     def __init__(self, width: int, device: str) -> None:
-        self._mesh = init_device_mesh(device, (dist.get_world_size() // 2, 2), mesh_dim_names=("dp", "tp"))
+        self._mesh = init_device_mesh(
+            device, (dist.get_world_size() // 2, 2), mesh_dim_names=("dp", "tp")
+        )
         model = blocks(width).to(device)
         for block in model:
             plan = {"0": parallel.ColwiseParallel(), "2": parallel.RowwiseParallel()}
@@ -78,9 +88,14 @@ class TensorParallel(Layout):
     def train(self, batch: Any) -> Any:
         loss = super().train(batch)
         gradients = [parameter.grad.to_local() for parameter in self.model.parameters()]
-        flat = torch.cat([gradient.flatten() for gradient in gradients]) / self._mesh["dp"].size()
+        flat = (
+            torch.cat([gradient.flatten() for gradient in gradients])
+            / self._mesh["dp"].size()
+        )
         dist.all_reduce(flat, group=self._mesh["dp"].get_group())
-        for gradient, mean in zip(gradients, flat.split([each.numel() for each in gradients]), strict=True):
+        for gradient, mean in zip(
+            gradients, flat.split([each.numel() for each in gradients]), strict=True
+        ):
             gradient.copy_(mean.view_as(gradient))
         return loss
 
@@ -91,13 +106,17 @@ class Pipeline(Layout):
     def __init__(self, width: int, device: str) -> None:
         super().__init__(blocks(width).to(device), replica=0)
         ranks = dist.get_world_size()
-        self._stage = pipelining.PipelineStage(self.model, dist.get_rank(), ranks, torch.device(device))
+        self._stage = pipelining.PipelineStage(
+            self.model, dist.get_rank(), ranks, torch.device(device)
+        )
         self._schedule = pipelining.Schedule1F1B(self._stage, ranks, loss_fn=loss_of)
 
     def train(self, batch: Any) -> Any:
         losses: list[Any] = []
         inputs = [batch] if self._stage.is_first else []
-        self._schedule.step(*inputs, target=batch if self._stage.is_last else None, losses=losses)
+        self._schedule.step(
+            *inputs, target=batch if self._stage.is_last else None, losses=losses
+        )
         return sum((loss.detach() for loss in losses), batch.new_zeros(()))
 
 
@@ -115,8 +134,12 @@ class Experts(nn.Module):  # type: ignore[misc]
         received = torch.empty_like(sent)
         dist.all_to_all_single(received, sent)
         exchange = collectives.all_to_all_single_autograd
-        tokens = exchange(self.before(batch)[order], received.tolist(), sent.tolist(), world)
-        return exchange(self.expert(tokens), sent.tolist(), received.tolist(), world)[order.argsort()]
+        tokens = exchange(
+            self.before(batch)[order], received.tolist(), sent.tolist(), world
+        )
+        return exchange(self.expert(tokens), sent.tolist(), received.tolist(), world)[
+            order.argsort()
+        ]
 
 
 class ExpertParallel(Layout):

@@ -20,10 +20,14 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--layout", choices=LAYOUTS, default="ddp")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--steps", type=int, help="without it, it trains until it is stopped")
+    parser.add_argument(
+        "--steps", type=int, help="without it, it trains until it is stopped"
+    )
     parser.add_argument("--width", type=int, default=256)
     parser.add_argument("--batch", type=int, default=256)
-    parser.add_argument("--compile", metavar="BACKEND", help="such as inductor or aot_eager")
+    parser.add_argument(
+        "--compile", metavar="BACKEND", help="such as inductor or aot_eager"
+    )
     parser.add_argument("--evaluate-every", type=int, default=40, help="steps")
     parser.add_argument("--save-every", type=int, default=100, help="steps")
     return parser.parse_args()
@@ -55,7 +59,9 @@ def main() -> None:
     data = torch.Generator().manual_seed(job.replica)
 
     def next_batch() -> torch.Tensor:
-        return torch.randn(options.batch, options.width, generator=data).to(options.device)
+        return torch.randn(options.batch, options.width, generator=data).to(
+            options.device
+        )
 
     for step in itertools.islice(itertools.count(1), options.steps):
         started_at = time.perf_counter()
@@ -64,12 +70,16 @@ def main() -> None:
         optimizer.zero_grad()
         dist.all_reduce(loss)
         if dist.get_rank() == 0:
-            print(f"step {step} loss {loss.item().hex()} seconds {time.perf_counter() - started_at:.6f}")
+            print(
+                f"step {step} loss {loss.item().hex()} seconds {time.perf_counter() - started_at:.6f}"
+            )
 
         if step % options.evaluate_every == 0:
             job.model.eval()
             with torch.no_grad():
-                total = torch.stack([job.evaluate(next_batch()) for _ in range(3)]).sum()
+                total = torch.stack(
+                    [job.evaluate(next_batch()) for _ in range(3)]
+                ).sum()
             dist.all_reduce(total)
             job.model.train()
         if step % options.save_every == 0:

@@ -22,6 +22,13 @@ void check_nccl(ncclResult_t status, const char* what) {
     throw BackendError(std::string("NCCL could not ") + what + ": " + ncclGetErrorString(status));
 }
 
+/// A peer's death is a symptom, and the call then hangs. Any other error is ours.
+bool is_peers_fault(ncclResult_t status) { return status == ncclRemoteError || status == ncclSystemError; }
+
+void check_call(ncclResult_t status, const char* what) {
+  if (!is_peers_fault(status)) check_nccl(status, what);
+}
+
 ncclResult_t state_of(ncclComm_t communicator) {
   ncclResult_t state = ncclSuccess;
   check_nccl(ncclCommGetAsyncError(communicator, &state), "tell a communicator's state");
@@ -55,8 +62,8 @@ ncclResult_t enqueue(const Part& part, const Communicator& group, unsigned char*
     case Op::kAllToAll:
       for (int peer = 0; peer < group.size(); ++peer) {
         if (peer == payload.member) continue;
-        check_nccl(ncclSend(data + share / 2 * peer, share / 2, ncclUint8, peer, communicator, stream), "send");
-        check_nccl(ncclRecv(data + size / 2 + share / 2 * peer, share / 2, ncclUint8, peer, communicator, stream),
+        check_call(ncclSend(data + share / 2 * peer, share / 2, ncclUint8, peer, communicator, stream), "send");
+        check_call(ncclRecv(data + size / 2 + share / 2 * peer, share / 2, ncclUint8, peer, communicator, stream),
                    "receive");
       }
       return ncclSuccess;
@@ -129,13 +136,19 @@ class NcclEngine final : public DeviceEngine {
     stream.calls.upload(launch);
     check_nccl(ncclGroupStart(), "start a group");
     for (std::size_t i = 0; i < launch.parts.size(); ++i) {
-      enqueue(launch.parts[i], group(launch.communicator), stream.calls.buffer(i), stream.communicator,
-              stream.calls.stream());
+      check_call(enqueue(launch.parts[i], group(launch.communicator), stream.calls.buffer(i), stream.communicator,
+                         stream.calls.stream()),
+                 "enqueue a call");
     }
-    ncclGroupEnd();
+    check_call(ncclGroupEnd(), "launch a group");
     // A communicator in error, as after a peer's crash, never gets here: the call hangs, which is the symptom.
     when(
-        context(), [&stream] { return state_of(stream.communicator) == ncclSuccess; },
+        context(),
+        [&stream] {
+          const ncclResult_t state = state_of(stream.communicator);
+          check_call(state, "run a call");
+          return state == ncclSuccess;
+        },
         [&stream, launch = std::move(launch)] { stream.calls.download_and_finish(launch); });
   }
 
@@ -175,6 +188,8 @@ class NcclEngine final : public DeviceEngine {
     set("NCCL_NET", "Socket");
     set("NCCL_IB_DISABLE", "1");
     set("NCCL_MAX_CTAS", "2");
+    // Otherwise a mismatch can block while it connects, before the plugin hears of the call.
+    set("NCCL_RUNTIME_CONNECT", "0");
     if (rank.loop.is_loopback(rank.coordinator)) set("NCCL_SOCKET_IFNAME", "lo");
     set("NCCL_PROFILER_PLUGIN", installed_path(kPlugin));
     set("FAULTLINE_ADDRESS", to_string(rank.coordinator));

@@ -50,9 +50,13 @@ class Manual(ProgramTest):
                     self.run_page(page)
 
     def test_readme(self):
-        # These two build, which a test must not: they stand for the program, and for the test that is running.
+        # These build and install, which a test must not: they stand for the program, and for the test that is running.
         (self.folder / "scripts").mkdir()
-        for name, command in (("run", 'faultline run "$@"'), ("test", "true")):
+        for name, command in (
+            ("run", 'faultline run "$@"'),
+            ("with-pytorch", '"$@"'),
+            ("test", "true"),
+        ):
             (
                 self.folder / self.write(f"scripts/{name}", f"#!/bin/sh\n{command}\n")
             ).chmod(0o755)
@@ -85,6 +89,16 @@ class Manual(ProgramTest):
             self.assertTrue(
                 (prefix / "lib/faultline/libnccl-profiler-faultline.so").exists()
             )
+            self.assertTrue((prefix / "include/faultline/faultline_plugin.h").exists())
+            loaded = self.execute(
+                program,
+                "attach",
+                "--",
+                "python3",
+                "-c",
+                "import faultline_probe as p; print(p.__file__)",
+            ).stdout
+            self.assertTrue(loaded.startswith(str(prefix)), loaded)
             for path in (
                 path
                 for path in prefix.rglob("*")

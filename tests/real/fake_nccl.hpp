@@ -65,6 +65,12 @@ class FakeNccl {
     }
   }
 
+  /// A kernel that NCCL says has started at that time of the GPU's, and has ended.
+  void run_at(void* op, std::uint64_t gpu_time) {
+    for (std::uint8_t channel = 0; channel < kChannels; ++channel)
+      profiler_->stop_event(start(plugin::abi::kKernelChannel, op, {.kernel = {channel, gpu_time}}));
+  }
+
   /// Sends and receives in one group. Those between a rank and itself get no kernel events.
   void all_to_all() {
     std::vector<void*> remote;

@@ -30,20 +30,40 @@ void train(Nccl& nccl) {
   proxy.join();
 }
 
+/// After a broadcast that gave no event, each op gets at once the kernel times of the op before it.
+template <class Nccl>
+void drift(Nccl& nccl) {
+  const auto gpu_time = [] { return std::chrono::system_clock::now().time_since_epoch().count(); };
+  void* sound = nccl.enqueue("AllReduce", 1024);
+  const auto earlier = gpu_time();
+  nccl.run_at(sound, earlier);
+  std::this_thread::sleep_for(std::chrono::seconds(1));
+  nccl.run_at(nccl.enqueue("AllReduce", 1024), earlier);
+}
+
 template <class Nccl>
 int run_rank(const char* library, int rank, const std::string& ending) {
   Nccl world(library, 1, "world", 4, rank);
   // Its members are in another order than their ranks.
-  Nccl pair(library, 2 + rank / 2, "tp", 2, 1 - rank % 2);
+  Nccl pair(library, 2 + rank / 2, rank < 2 ? "mesh_tp:1" : "mesh_tp:2", 2, 1 - rank % 2);
   std::thread other([&] { train(pair); });
   world.all_to_all();
   train(world);
   other.join();
 
-  if (ending == "waits") world.run(world.enqueue("AllReduce", 1024), false);
+  if (ending.starts_with("graph")) {
+    world.enqueue("AllReduce", 8);
+    world.enqueue("AllReduce", 8);
+    world.run(world.enqueue("AllReduce", 1024), true);
+  }
+  if (ending == "drifts") drift(world);
+  if (ending == "enqueues") world.enqueue("AllReduce", 1024);
+  if (ending.ends_with("waits")) world.run(world.enqueue("AllReduce", 1024), false);
   if (ending == "differs") world.run(world.enqueue("Broadcast", 1024), false);
   if (ending == "checkpoints")
     reinterpret_cast<int (*)(const char*)>(dlsym(dlopen(library, RTLD_NOW), "faultline_mark_phase"))("checkpoint");
+  std::printf("NCCL_ALLGATHERV_ENABLE=%s\n", std::getenv("NCCL_ALLGATHERV_ENABLE"));
+  std::fflush(stdout);
   const bool is_careful = world.ignores_foreign_proxy_op();
   while (std::getchar() != EOF) {
   }

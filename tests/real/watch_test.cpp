@@ -1,102 +1,16 @@
-// `faultline watch`, fed by the real plugin under ThreadSanitizer.
-#include <deque>
+#include <sys/resource.h>
 
-#include <fmt/core.h>
-#include <gmock/gmock.h>
-
-#include "faultline/real/watch/assembler.hpp"
 #include "faultline/real/watch/metrics.hpp"
 #include "faultline/real/watch/server.hpp"
-#include "faultline/real/wire/channel.hpp"
-#include "process.hpp"
+#include "faultline/real/watch/web_server.hpp"
+#include "property.hpp"
+#include "real/watch_fixture.hpp"
 
 namespace faultline::real {
 namespace {
 
 using testing::HasSubstr;
 using testing::Not;
-
-class Watch : public testing::Test {
- protected:
-  void start_watch(const std::string& settings = "", int port = 0) {
-    watch.emplace(fmt::format("{} '{}' watch --json --listen 127.0.0.1:{} --metrics 0 --set hang_after=2s",
-                              settings, PROGRAM, port));
-    ASSERT_TRUE(eventually([&] { return watch->err().find("/metrics") != std::string::npos; })) << watch->err();
-    const auto address_after = [text = watch->err()](const std::string& before) {
-      const std::size_t start = text.find(before) + before.size();
-      return parse_address(text.substr(start, text.find_first_of(",/", start) - start));
-    };
-    address = address_after("listening on ");
-    metrics = address_after("http://");
-  }
-
-  /// Rank 2 ends as given, and the others wait in one more collective.
-  void start_job(const std::string& ending, const std::string& settings = "") {
-    // ThreadSanitizer cannot map its shadow memory under some kernels' address randomisation. Some containers do
-    // not let a process turn that off.
-    static const std::string kFixedAddresses = std::system("setarch -R true 2>/dev/null") == 0 ? "setarch -R" : "";
-    for (int rank = 0; rank < 4; ++rank) {
-      ranks.emplace_back(
-          fmt::format("{} FAULTLINE_ADDRESS={} FAULTLINE_PERIOD=200ms RANK={} LOCAL_RANK={} WORLD_SIZE=4 "
-                      "{} '{}' '{}' {} {}",
-                      settings, to_string(address), rank, rank + 4, kFixedAddresses, FAKE_RANK, TSAN_PLUGIN, rank,
-                      rank == 2 ? ending : "waits"));
-    }
-  }
-
-  bool says(const std::string& text) {
-    return eventually([&] { return (watch->out() + watch->err()).find(text) != std::string::npos; });
-  }
-
-  /// All that comes back until the other side closes.
-  static std::string exchange(const Address& to, const std::string& bytes) {
-    const std::unique_ptr<Loop> loop = Loop::make();
-    const std::shared_ptr<Socket> socket = loop->connect(to);
-    socket->write(std::as_bytes(std::span(bytes)), [](std::size_t) {});
-    std::string answer;
-    std::array<char, 4096> piece{};
-    for (std::optional<std::size_t> read; read != 0U; answer.append(piece.data(), *read)) {
-      read.reset();
-      socket->read_some(std::as_writable_bytes(std::span(piece)), [&](std::size_t count) { read = count; });
-      loop->run_until([&] { return read.has_value(); });
-    }
-    return answer;
-  }
-
-  std::string scrape() const { return exchange(metrics, "GET /metrics HTTP/1.0\r\n\r\n"); }
-
-  /// Four ranks that introduce themselves at once, and then say nothing.
-  std::vector<std::shared_ptr<Socket>> introduce_job(std::uint64_t nonce) {
-    std::vector<std::shared_ptr<Socket>> sockets;
-    for (std::uint64_t rank = 0; rank < 4; ++rank) {
-      const std::string bytes = to_bytes(hello("")) +
-                                to_bytes({Frame::Kind::kIdentity, {rank, 4, 0, word_of(1s), nonce}, "host"}) +
-                                to_bytes({Frame::Kind::kMembership, {0, nonce, 4, rank, 0}, "world"});
-      bool is_written = false;
-      sockets.push_back(own_loop->connect(address));
-      sockets.back()->write(std::as_bytes(std::span(bytes)), [&](std::size_t) { is_written = true; });
-      own_loop->run_until([&] { return is_written; });
-    }
-    return sockets;
-  }
-
-  bool has_no_connections() const {
-    return eventually([&] { return scrape().find("\nfaultline_connections 0") != std::string::npos; });
-  }
-
-  void end_job() {
-    for (Process& rank : ranks) EXPECT_EQ(rank.wait(), 0) << rank.err();
-    ranks.clear();
-  }
-
-  void TearDown() override { end_job(); }
-
-  std::unique_ptr<Loop> own_loop = Loop::make();
-  std::optional<Process> watch;
-  std::deque<Process> ranks;
-  Address address;
-  Address metrics;
-};
 
 TEST_F(Watch, SuspectsALateRankBeforeItCallsAHang) {
   start_watch();
@@ -123,10 +37,7 @@ TEST_F(Watch, AMarkedCheckpointIsNoHangButADeathInItIs) {
   start_watch();
   start_job("checkpoints");
   // Sixty periods are six times the wait before a suspicion.
-  EXPECT_TRUE(eventually([&] {
-    const std::string page = scrape();
-    return std::stoi(page.substr(page.find("\nfaultline_reports_total ") + 25)) > 4 * 60;
-  }));
+  EXPECT_TRUE(eventually([&] { return reports() > 4 * 60; }));
   EXPECT_THAT(watch->out(), Not(HasSubstr("made no call")));
   ranks[2].signal(SIGKILL);
   EXPECT_TRUE(says(R"("class":"H3","ranks":[2])"));
@@ -163,10 +74,92 @@ TEST_F(Watch, LetsGoOfRanksThatHaveGoneSilent) {
 }
 
 TEST_F(Watch, AHostsNameStaysTextInTheMetrics) {
-  Metrics served({"127.0.0.1", 0}, "");
-  metrics = served.address();
+  Metrics served;
+  const WebServer server(
+      {"127.0.0.1", 0}, "", [&] { return served.text(); }, [] { return ""; });
+  metrics = server.address();
   served.show({.hosts = {"a\"} 0\nforged 1 \\"}, .ranks = {{}}}, {{FaultClass::kH1, {0}}}, 0);
   EXPECT_THAT(scrape(), HasSubstr(R"(host="a\"} 0\nforged 1 \\")"));
+}
+
+TEST_F(Watch, ThePageNeedsTheTokenAsItsPassword) {
+  const WebServer server(
+      {"127.0.0.1", 0}, "secret", [] { return ""; }, [] { return "the page"; });
+  const auto get = [&](const char* credentials) {
+    return exchange(server.address(),
+                    fmt::format("GET / HTTP/1.0\r\nAuthorization: Basic {}\r\n\r\n", credentials));
+  };
+  EXPECT_THAT(get("bWU6c2VjcmV0"), HasSubstr("the page"));  // me:secret
+  EXPECT_THAT(get("bWU6Z3Vlc3M="), HasSubstr(" 401 "));     // me:guess
+}
+
+TEST_F(Watch, ShowsAndStoresWhatItFindsAndItsRecordingGivesTheSame) {
+  const ScratchFolder folder;
+  start_watch("", 0, fmt::format("--out '{}' --record", folder / "out"));
+  const auto page = [&] { return exchange(metrics, "GET / HTTP/1.0\r\n\r\n"); };
+  EXPECT_THAT(page(), HasSubstr("Waiting for a job"));
+  start_job("differs");
+  ASSERT_TRUE(says(R"("class":"H2","ranks":[2])"));
+  EXPECT_THAT(page(), HasSubstr("<h1>H2 (hang, inconsistent calls) on rank 2"));
+  watch->signal(SIGTERM);
+  EXPECT_EQ(watch->wait(), 0);
+  EXPECT_THAT(read_file(folder / "out/report.html", Bytes{1 << 30}), HasSubstr("called broadcast"));
+  Process replay(fmt::format("'{}' diagnose '{}'", PROGRAM, folder / "out"));
+  EXPECT_EQ(replay.wait(), 0);
+  EXPECT_THAT(replay.out(), HasSubstr("H2 (hang, inconsistent calls) on rank 2"));
+}
+
+TEST_F(Watch, AJobThatIsKilledAsAWholeHasEnded) {
+  start_watch();
+  start_ranks({"idles", "idles", "idles", "idles"});
+  ASSERT_TRUE(eventually([&] { return reports() > 8; }));
+  for (const Process& rank : ranks) rank.signal(SIGKILL);
+  ranks.clear();
+  EXPECT_TRUE(says("the job ended"));
+  EXPECT_EQ(watch->out(), "");
+}
+
+TEST_F(Watch, AGapInAllTelemetryAccusesNobody) {
+  start_watch();
+  start_ranks({"idles", "idles", "idles", "idles"});
+  ASSERT_TRUE(eventually([&] { return reports() > 8; }));
+  for (const Process& rank : ranks) rank.signal(SIGSTOP);
+  EXPECT_TRUE(says("no telemetry"));
+  const int before = reports();
+  for (const Process& rank : ranks) rank.signal(SIGCONT);
+  EXPECT_TRUE(says("telemetry is back"));
+  EXPECT_TRUE(eventually([&] { return reports() > before + 60; }));
+  EXPECT_EQ(watch->out(), "");
+}
+
+TEST_F(Watch, ServesMoreRanksThanItsSoftLimitOnFiles) {
+  allow_many_connections();
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  const rlim_t size = std::min<rlim_t>(16384, files.rlim_cur - 200);
+  if (size < 1100) GTEST_SKIP() << "this machine allows too few open files";
+  start_watch("prlimit --nofile=1024:");
+  const auto job = introduce_job(1, size);
+  EXPECT_TRUE(says(fmt::format("watching {} ranks", size))) << watch->err();
+}
+
+TEST_F(Watch, SaysWhenItsHardLimitOnFilesIsTooLow) {
+  start_watch("prlimit --nofile=100:100");
+  const auto job = introduce_job(1, 150);
+  EXPECT_TRUE(says("this job of 150 ranks cannot be watched, as this process may open only 100 files"));
+}
+
+TEST(Membership, AnyMembersSurviveTheWire) {
+  EXPECT_TRUE(always([] {
+    const auto members = *rc::gen::nonEmpty(rc::gen::unique<std::vector<Rank>>(rc::gen::inRange(0, 200)));
+    const Membership sent{7, static_cast<int>(members.size()), 0, false, "tp", Membership::pack(members)};
+    RC_ASSERT(Membership::from_frame(sent.to_frame(3), 200).unpack() == members);
+  }));
+}
+
+TEST(Membership, RanksOutsideTheJobAreRefused) {
+  EXPECT_THROW(Membership::from_frame({Frame::Kind::kMembership, {0, 7, 3, 0, 0, 2, 0}}, 4), InputError);
+  EXPECT_THROW(Membership::from_frame({Frame::Kind::kMembership, {0, 7, 3, 0, 0, 0, 1, 2}}, 4), InputError);
 }
 
 TEST(Assembler, KeepsNamesPrintable) {

@@ -17,7 +17,7 @@ def _run_the_users_own() -> None:
 
 
 # A launcher may run on an older Python than PyTorch needs, and has no use for the probe.
-if os.environ.get("FAULTLINE_PROBE") and sys.version_info >= (3, 9):  # noqa: UP036
+if os.environ.get("FAULTLINE_PROBE") and sys.version_info >= (3, 9):
     from faultline_probe import start
 
     start.when_a_job_begins()

@@ -22,7 +22,13 @@ import torch.distributed as dist
 from faultline_probe import guard
 from faultline_probe import library as lib
 from faultline_probe.groups import Group, Groups
-from faultline_probe.operations import DATA_TYPES, Operation, bytes_in, known_operations, tensors_in
+from faultline_probe.operations import (
+    DATA_TYPES,
+    Operation,
+    bytes_in,
+    known_operations,
+    tensors_in,
+)
 from faultline_probe.stacks import stack_at
 
 Work = torch._C._distributed_c10d.Work
@@ -36,7 +42,12 @@ class Call:
     __slots__ = ("is_stale", "number", "outputs", "work")
 
     def __init__(self, number: int, work: Any, outputs: Any) -> None:
-        self.number, self.work, self.outputs, self.is_stale = number, work, outputs, False
+        self.number, self.work, self.outputs, self.is_stale = (
+            number,
+            work,
+            outputs,
+            False,
+        )
 
 
 class Listener:
@@ -56,13 +67,17 @@ class Recorder:
         self.calls = 0
         self.is_waiting = False
         self.program_thread = get_ident()
-        self.is_thread_known = False  # until the first step, any thread may be the program's
+        self.is_thread_known = (
+            False  # until the first step, any thread may be the program's
+        )
         self.listener: Listener | None = None
         self.on_call: Callable[[Group, Operation], None] | None = None
         self._probe = probe
         self._open: dict[int, Call] = {}  # by the id of the Work
         self._backward_pass = -1
-        self._unwaited: list[Call] | None = None  # of a backward pass or a broadcast of buffers
+        self._unwaited: list[Call] | None = (
+            None  # of a backward pass or a broadcast of buffers
+        )
         self._is_blocking = False
         self._libraries: list[Any] = []
 
@@ -71,17 +86,34 @@ class Recorder:
 
     def is_in_background(self) -> bool:
         """As an asynchronous checkpoint's thread is. Autograd's threads work for the program."""
-        return self.is_thread_known and get_ident() != self.program_thread and backward_pass_id() < 0
+        return (
+            self.is_thread_known
+            and get_ident() != self.program_thread
+            and backward_pass_id() < 0
+        )
 
     def install(self) -> None:
         after = torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.BackendSelect)
-        c10d, functional = (torch.library.Library(space, "IMPL") for space in ("c10d", "_c10d_functional"))
+        c10d, functional = (
+            torch.library.Library(space, "IMPL")
+            for space in ("c10d", "_c10d_functional")
+        )
         self._libraries += [c10d, functional]
         for operation in known_operations():
-            c10d.impl(operation.name, self._kernel(operation, after), "BackendSelect", with_keyset=True)
+            c10d.impl(
+                operation.name,
+                self._kernel(operation, after),
+                "BackendSelect",
+                with_keyset=True,
+            )
         for name in ("wait_tensor", "wait_tensors"):
             if hasattr(torch.ops._c10d_functional, name):
-                functional.impl(name, self._wait_kernel(name, after), "BackendSelect", with_keyset=True)
+                functional.impl(
+                    name,
+                    self._wait_kernel(name, after),
+                    "BackendSelect",
+                    with_keyset=True,
+                )
         Work.wait = self._watched_wait(Work.wait)
         torch._C.Future.wait = self._watched_future_wait(torch._C.Future.wait)
         dist._broadcast_coalesced = self._blocking(dist._broadcast_coalesced)
@@ -89,7 +121,11 @@ class Recorder:
     def _kernel(self, operation: Operation, after: Any) -> Callable[..., Any]:
         @guard.hide_from_compiler
         def kernel(keys: Any, *args: Any) -> Any:
-            if self.listener is not None and guard.is_on and not self.is_in_background():
+            if (
+                self.listener is not None
+                and guard.is_on
+                and not self.is_in_background()
+            ):
                 return self.listener.call(operation, keys & after, args)
             return self.make(operation, keys & after, args)
 
@@ -101,7 +137,9 @@ class Recorder:
         if not number:
             return operation.redispatch(keys, *args)
         if operation.results == 0:
-            return self._wait(Call(number, None, None), operation.redispatch, (keys, *args), {})
+            return self._wait(
+                Call(number, None, None), operation.redispatch, (keys, *args), {}
+            )
         try:
             result = operation.redispatch(keys, *args)
         except Exception:
@@ -128,7 +166,11 @@ class Recorder:
         if operation.kind == lib.BARRIER:
             data_type, size = lib.FLOAT32, 4
         else:
-            data_type = lib.UINT8 if operation.kind == lib.SEND_RECV else DATA_TYPES.get(tensors[0].dtype, lib.UINT8)
+            data_type = (
+                lib.UINT8
+                if operation.kind == lib.SEND_RECV
+                else DATA_TYPES.get(tensors[0].dtype, lib.UINT8)
+            )
             size = bytes_in(tensors) if operation.has_agreed_size else 0
         departs = self._probe.faultline_program_issue(
             number,
@@ -137,11 +179,15 @@ class Recorder:
             data_type,
             size,
             -1 if operation.send_to_at is None else args[operation.send_to_at],
-            -1 if operation.receive_from_at is None else args[operation.receive_from_at],
+            -1
+            if operation.receive_from_at is None
+            else args[operation.receive_from_at],
             is_in_background,
         )
         if departs > 0:
-            self._probe.faultline_program_offer_stack(lib.DEPARTURE, stack_at(sys._getframe()))
+            self._probe.faultline_program_offer_stack(
+                lib.DEPARTURE, stack_at(sys._getframe())
+            )
         if not is_in_background:
             self.is_waiting = False
         return number
@@ -155,9 +201,13 @@ class Recorder:
         call = self._open[id(work)] = Call(number, work, outputs)
         if len(self._open) > MOST_OPEN_CALLS:
             self._complete(next(iter(self._open.values())))
-        if (backward_pass := backward_pass_id()) >= 0 and backward_pass != self._backward_pass:
+        if (
+            backward_pass := backward_pass_id()
+        ) >= 0 and backward_pass != self._backward_pass:
             self._backward_pass, self._unwaited = backward_pass, []
-            torch.autograd.Variable._execution_engine.queue_callback(self._at_end_of_backward)
+            torch.autograd.Variable._execution_engine.queue_callback(
+                self._at_end_of_backward
+            )
         if self._unwaited is not None and not self.is_in_background():
             self._unwaited.append(call)
             if self._is_blocking:
@@ -187,9 +237,17 @@ class Recorder:
 
     def _note_failure(self) -> None:
         """The rank stays in the call that has failed, which marks it as a victim."""
-        self._probe.faultline_program_offer_stack(lib.WAITING, stack_at(sys._getframe()))
+        self._probe.faultline_program_offer_stack(
+            lib.WAITING, stack_at(sys._getframe())
+        )
 
-    def _wait(self, call: Call, wait: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _wait(
+        self,
+        call: Call,
+        wait: Callable[..., Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> Any:
         if self.is_in_background():
             result = wait(*args, **kwargs)
             self._complete(call)
@@ -207,7 +265,11 @@ class Recorder:
         @guard.hide_from_compiler
         def watched(*args: Any, **kwargs: Any) -> Any:
             call = self._open.get(id(args[0])) if guard.is_on else None
-            return wait(*args, **kwargs) if call is None else self._wait(call, wait, args, kwargs)
+            return (
+                wait(*args, **kwargs)
+                if call is None
+                else self._wait(call, wait, args, kwargs)
+            )
 
         return watched
 
@@ -218,7 +280,11 @@ class Recorder:
         def kernel(keys: Any, awaited: Any) -> Any:
             call = self._call_that_fills(awaited) if self._open else None
             args = (keys & after, awaited)
-            return redispatch(*args) if call is None else self._wait(call, redispatch, args, {})
+            return (
+                redispatch(*args)
+                if call is None
+                else self._wait(call, redispatch, args, {})
+            )
 
         return kernel
 
@@ -227,7 +293,9 @@ class Recorder:
         for tensor in tensors_in(awaited):
             for call in reversed(list(self._open.values())):
                 for output in tensors_in(call.outputs):
-                    if output is tensor or (output is not None and torch._C._is_alias_of(output, tensor)):
+                    if output is tensor or (
+                        output is not None and torch._C._is_alias_of(output, tensor)
+                    ):
                         return call
         return None
 
@@ -236,7 +304,12 @@ class Recorder:
 
         @guard.hide_from_compiler
         def watched(future: Any) -> Any:
-            if not self._open or not guard.is_on or self.is_waiting or self.is_in_background():
+            if (
+                not self._open
+                or not guard.is_on
+                or self.is_waiting
+                or self.is_in_background()
+            ):
                 return wait(future)
             self._begin_wait(0)
             result = wait(future)
@@ -247,7 +320,13 @@ class Recorder:
 
     @guard.guarded
     def _end_wait_for(self, calls: list[Call]) -> None:
-        self._end_wait([call for call in calls if call.work is not None and call.work.is_completed()])
+        self._end_wait(
+            [
+                call
+                for call in calls
+                if call.work is not None and call.work.is_completed()
+            ]
+        )
 
     @guard.guarded
     def _at_end_of_backward(self) -> None:

@@ -37,21 +37,38 @@ class Condition:
         """As FaultDriver::condition_of writes them."""
         stalled, dead_for, factor, delay, mismatch, made, rate, *links = words
         shares = {links[i]: links[i + 1] / 1e6 for i in range(0, len(links), 2)}
-        return Condition(bool(stalled), dead_for, factor / 1e6, delay / 1e9, MISMATCHES[mismatch], made, rate, shares)
+        return Condition(
+            bool(stalled),
+            dead_for,
+            factor / 1e6,
+            delay / 1e9,
+            MISMATCHES[mismatch],
+            made,
+            rate,
+            shares,
+        )
 
 
 class Driver:
     def __init__(self, address: str, rank: int, world_size: int) -> None:
         host, _, port = address.rpartition(":")
-        self._socket = socket.create_connection((host.strip("[]"), int(port)), timeout=30)
+        self._socket = socket.create_connection(
+            (host.strip("[]"), int(port)), timeout=30
+        )
         self._socket.settimeout(None)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._sending = threading.Lock()
-        self.send(HELLO, [PROTOCOL_VERSION], os.environ.get("FAULTLINE_TOKEN", "").encode())
+        self.send(
+            HELLO, [PROTOCOL_VERSION], os.environ.get("FAULTLINE_TOKEN", "").encode()
+        )
         self.send(IDENTITY, [rank, world_size])
 
     def send(self, kind: int, words: Sequence[int], text: bytes = b"") -> None:
-        frame = _HEADER.pack(kind, len(words), len(text)) + struct.pack(f"<{len(words)}Q", *words) + text
+        frame = (
+            _HEADER.pack(kind, len(words), len(text))
+            + struct.pack(f"<{len(words)}Q", *words)
+            + text
+        )
         with self._sending, contextlib.suppress(OSError):
             self._socket.sendall(frame)
 
@@ -59,6 +76,10 @@ class Driver:
         """Until the run is gone."""
         with contextlib.suppress(OSError, struct.error):
             while True:
-                _, count, _ = _HEADER.unpack(self._socket.recv(_HEADER.size, socket.MSG_WAITALL))
-                words = struct.unpack(f"<{count}Q", self._socket.recv(8 * count, socket.MSG_WAITALL))
+                _, count, _ = _HEADER.unpack(
+                    self._socket.recv(_HEADER.size, socket.MSG_WAITALL)
+                )
+                words = struct.unpack(
+                    f"<{count}Q", self._socket.recv(8 * count, socket.MSG_WAITALL)
+                )
                 yield Condition.from_words(words)

@@ -14,7 +14,9 @@ _LABELS = {"default_pg": "world", "undefined": "unnamed", "": "unnamed"}
 
 
 class Group:
-    def __init__(self, probe: Library, name: str, label: str, ranks: list[int], member: int) -> None:
+    def __init__(
+        self, probe: Library, name: str, label: str, ranks: list[int], member: int
+    ) -> None:
         self.label = label.encode()  # the C++ side keeps a pointer to it
         self.uses_nccl = False
         self._probe, self._name, self._ranks, self._member = probe, name, ranks, member
@@ -23,7 +25,9 @@ class Group:
     def number(self) -> int:
         """It is announced only once a call goes past NCCL, whose plugin tells of its own."""
         if self._number is None:
-            digest = hashlib.blake2b(repr((self._name, self._ranks)).encode(), digest_size=8)
+            digest = hashlib.blake2b(
+                repr((self._name, self._ranks)).encode(), digest_size=8
+            )
             self._number = self._probe.faultline_program_add_group(
                 self.label,
                 int(digest.hexdigest(), 16) | 1,

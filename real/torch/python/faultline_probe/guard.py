@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 is_on = True
-when_off: list[Callable[[], None]] = []
+when_off: list[Callable[[], object]] = []
 
 
 def warn(message: str) -> None:
@@ -55,7 +55,9 @@ def hide_from_compiler(function: Function) -> Function:
     frames = sys.modules["torch"]._C._dynamo.eval_frame
     if hasattr(frames, "set_code_exec_strategy"):
         skip = frames._FrameAction.SKIP
-        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+        frames.set_code_exec_strategy(
+            function.__code__, frames._FrameExecStrategy(skip, skip)
+        )
     else:
         frames.skip_code(function.__code__)
     return function

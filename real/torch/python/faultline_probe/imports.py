@@ -19,7 +19,10 @@ class _Finder:
         if name not in _actions:
             return None
         others = (finder for finder in sys.meta_path if finder is not self)
-        spec = next(filter(None, (other.find_spec(name, path, target) for other in others)), None)
+        spec = next(
+            filter(None, (other.find_spec(name, path, target) for other in others)),
+            None,
+        )
         if spec is None or spec.loader is None:
             return spec
         execute = spec.loader.exec_module

@@ -27,23 +27,47 @@ from faultline_probe.throttle import CpuThrottle, GpuThrottle
 SCAN_INTERVAL_S = 0.5
 
 
-def start(address: str, rank: int, world_size: int, store_port: int, recorder: Recorder, marks: Marks) -> None:
-    injector = Injector(Driver(address, rank, world_size), Links(store_port), recorder, marks)
+def start(
+    address: str,
+    rank: int,
+    world_size: int,
+    store_port: int,
+    recorder: Recorder,
+    marks: Marks,
+) -> None:
+    injector = Injector(
+        Driver(address, rank, world_size), Links(store_port), recorder, marks
+    )
     recorder.listener = injector
     marks.after_step = injector.after_step
     for work in (injector.follow_conditions, injector.follow_sockets):
-        threading.Thread(target=guard.guarded(work), name="faultline-injector", daemon=True).start()
+        threading.Thread(
+            target=guard.guarded(work), name="faultline-injector", daemon=True
+        ).start()
 
 
 class Injector(Listener):
-    def __init__(self, connection: Driver, links: Links, recorder: Recorder, marks: Marks) -> None:
-        self._driver, self._links, self._recorder, self._marks = connection, links, recorder, marks
+    def __init__(
+        self, connection: Driver, links: Links, recorder: Recorder, marks: Marks
+    ) -> None:
+        self._driver, self._links, self._recorder, self._marks = (
+            connection,
+            links,
+            recorder,
+            marks,
+        )
         self._condition = Condition()
-        self._reported: set[int] = set()  # the sites that have had an effect under this condition
+        self._reported: set[int] = (
+            set()
+        )  # the sites that have had an effect under this condition
         self._mismatches_made = 0
         self._throttle: CpuThrottle | GpuThrottle = CpuThrottle()
-        self._phases_begun = 0  # when the rank last began to compute; a phase is no compute
-        self._under_way: dict[int, tuple[int, float]] = {}  # by call: its size and its start
+        self._phases_begun = (
+            0  # when the rank last began to compute; a phase is no compute
+        )
+        self._under_way: dict[
+            int, tuple[int, float]
+        ] = {}  # by call: its size and its start
         self._changing_links = threading.Lock()
 
     def _report(self, site: int) -> None:
@@ -60,13 +84,18 @@ class Injector(Listener):
             self._apply_to_links()
         # The run is gone, and must leave no fault behind.
         healed = dict.fromkeys(self._condition.link_shares, 1.0)
-        self._condition = Condition(link_bytes_per_s=driver.NEVER_NS, link_shares=healed)
+        self._condition = Condition(
+            link_bytes_per_s=driver.NEVER_NS, link_shares=healed
+        )
         self._apply_to_links()
 
     def follow_sockets(self) -> None:
         told: list[int] = []
         while True:
-            if self._condition.link_bytes_per_s and (found := self._links.scan()) != told:
+            if (
+                self._condition.link_bytes_per_s
+                and (found := self._links.scan()) != told
+            ):
                 self._driver.send(driver.SOCKETS, told := found)
             # A slow link waits until the job's own speed has been measured.
             self._apply_to_links()
@@ -74,19 +103,30 @@ class Injector(Listener):
 
     def _apply_to_links(self) -> None:
         with self._changing_links:
-            if self._links.apply(self._condition.link_bytes_per_s, self._condition.link_shares):
+            if self._links.apply(
+                self._condition.link_bytes_per_s, self._condition.link_shares
+            ):
                 self._report(driver.LINK)
 
     def _crash(self, for_ns: int) -> None:
         self._report(driver.CRASH)
         if for_ns < driver.NEVER_NS:
-            subprocess.run(["sh", "-c", f"(sleep {for_ns / 1e9:.3f}; kill -CONT {os.getpid()}) &"], check=False)
-        os.kill(os.getpid(), signal.SIGSTOP if for_ns < driver.NEVER_NS else signal.SIGKILL)
+            subprocess.run(
+                ["sh", "-c", f"(sleep {for_ns / 1e9:.3f}; kill -CONT {os.getpid()}) &"],
+                check=False,
+            )
+        os.kill(
+            os.getpid(), signal.SIGSTOP if for_ns < driver.NEVER_NS else signal.SIGKILL
+        )
 
     def _end_compute(self) -> None:
         """As in the simulator, a fault that begins during a checkpoint or the like bites after it."""
         is_training = self._marks.phase == TRAINING
-        if self._condition.compute_factor > 1 and is_training and not self._recorder.is_waiting:
+        if (
+            self._condition.compute_factor > 1
+            and is_training
+            and not self._recorder.is_waiting
+        ):
             self._report(driver.COMPUTE)
             if self._marks.phases_begun == self._phases_begun:
                 self._throttle.stretch(self._condition.compute_factor)
@@ -98,7 +138,9 @@ class Injector(Listener):
 
     def call(self, operation: Operation, keys: Any, args: tuple[Any, ...]) -> Any:
         tensors = tensors_in(args[operation.payload_at])
-        group = self._recorder.groups.find(dist.ProcessGroup.unbox(args[operation.group_at]))
+        group = self._recorder.groups.find(
+            dist.ProcessGroup.unbox(args[operation.group_at])
+        )
         if group is None or not tensors or tensors[0].is_meta:
             return self._recorder.make(operation, keys, args)
         if tensors[0].is_cuda and isinstance(self._throttle, CpuThrottle):
@@ -109,11 +151,16 @@ class Injector(Listener):
             time.sleep(0.01)
 
         condition = self._condition
-        is_due = condition.mismatches_made == self._mismatches_made and self._marks.phase == TRAINING
+        is_due = (
+            condition.mismatches_made == self._mismatches_made
+            and self._marks.phase == TRAINING
+        )
         if condition.mismatch and is_due and can_apply(condition.mismatch, operation):
             self._mismatches_made += 1
             self._driver.send(driver.EFFECT, [driver.MISMATCH])
-            return make_wrong_call(condition.mismatch, self._recorder, operation, keys, args)
+            return make_wrong_call(
+                condition.mismatch, self._recorder, operation, keys, args
+            )
 
         started_at = time.perf_counter()
         result = self._recorder.make(operation, keys, args)
@@ -126,7 +173,9 @@ class Injector(Listener):
         self._end_compute()
 
     def after_wait(self, numbers: list[int]) -> None:
-        for size, started_at in filter(None, (self._under_way.pop(number, None) for number in numbers)):
+        for size, started_at in filter(
+            None, (self._under_way.pop(number, None) for number in numbers)
+        ):
             self._links.speedometer.add(size, time.perf_counter() - started_at)
         self._begin_compute()
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import hashlib
+import itertools
 import os
 import socket
 from collections import deque
@@ -40,7 +41,7 @@ def _name_of(file: int) -> str:
 class Speedometer:
     """How fast the job's calls move their bytes, which is all that it gets of a link."""
 
-    FEWEST_CALLS = 4
+    FEWEST_CALLS = 16
 
     def __init__(self) -> None:
         self._calls: deque[tuple[int, float]] = deque(maxlen=512)
@@ -49,32 +50,45 @@ class Speedometer:
         self._calls.append((size, size / max(seconds, 1e-6)))
 
     def bytes_per_s(self) -> float | None:
-        """Of its large calls, and of the quicker ones among those: the rest have waited for peers."""
-        calls = list(self._calls)
-        largest = max((size for size, _ in calls), default=0)
-        rates = sorted(rate for size, rate in calls if 4 * size > largest)
-        return rates[len(rates) * 3 // 4] if len(rates) >= self.FEWEST_CALLS else None
+        """The rate that a quarter of its bytes reach. Slower calls have mostly waited for peers."""
+        calls = sorted(self._calls.copy(), key=lambda call: call[1], reverse=True)
+        if len(calls) < self.FEWEST_CALLS:
+            return None
+        quarter = sum(size for size, _ in calls) / 4
+        totals = itertools.accumulate(size for size, _ in calls)
+        return (
+            next(rate for (_, rate), total in zip(calls, totals) if total >= quarter)
+            or None
+        )
 
 
 class Links:
     def __init__(self, store_port: int) -> None:
         self.speedometer = Speedometer()
         self._store_port = f":{store_port:04X}"
-        self._files: dict[int, tuple[int, str]] = {}  # by connection: its descriptor, and that one's name
+        self._files: dict[
+            int, tuple[int, str]
+        ] = {}  # by connection: its descriptor, and that one's name
         self._healthy_speed: float | None = None  # as measured before the fault
 
     def scan(self) -> list[int]:
         """Finds the process's connections, and returns them as the words of a frame."""
-        files = {_name_of(int(entry)): int(entry) for entry in os.listdir("/proc/self/fd")}
+        files = {
+            _name_of(int(entry)): int(entry) for entry in os.listdir("/proc/self/fd")
+        }
         found, words = {}, []
         for table in filter(os.path.exists, ("/proc/net/tcp", "/proc/net/tcp6")):
             with open(table) as lines:
                 for fields in map(str.split, lines):
                     near, far, name = fields[1], fields[2], f"socket:[{fields[9]}]"
-                    is_store = near.endswith(self._store_port) or far.endswith(self._store_port)
+                    is_store = near.endswith(self._store_port) or far.endswith(
+                        self._store_port
+                    )
                     if name in files and fields[3] == ESTABLISHED and not is_store:
                         found[_hash_of(near, far)] = (files[name], name)
-                        words.append((files[name], _hash_of(near, far), _hash_of(far, near)))
+                        words.append(
+                            (files[name], _hash_of(near, far), _hash_of(far, near))
+                        )
         self._files = found
         return [word for connection in sorted(words) for word in connection]
 
@@ -95,6 +109,8 @@ class Links:
                 has_effect = True
             _set_option(file, socket.SOL_SOCKET, SO_MAX_PACING_RATE, max(int(rate), 1))
             _set_option(file, socket.IPPROTO_IP, IP_MINTTL, 0 if share else HIGHEST_TTL)
-            _set_option(file, socket.IPPROTO_IPV6, IPV6_MINHOPCOUNT, 0 if share else HIGHEST_TTL)
+            _set_option(
+                file, socket.IPPROTO_IPV6, IPV6_MINHOPCOUNT, 0 if share else HIGHEST_TTL
+            )
             has_effect = has_effect or not share
         return has_effect

@@ -19,7 +19,12 @@ from faultline_probe.imports import when_imported
 from faultline_probe.library import BROADCAST, Library
 from faultline_probe.operations import Operation
 
-TRAINING, CHECKPOINT, EVALUATION, COMPILATION = b"training", b"checkpoint", b"evaluation", b"compilation"
+TRAINING, CHECKPOINT, EVALUATION, COMPILATION = (
+    b"training",
+    b"checkpoint",
+    b"evaluation",
+    b"compilation",
+)
 
 # Inner functions, which their callers look up each time. The public ones may already be bound
 # under other names when the job begins.
@@ -58,7 +63,9 @@ class PeriodFinder:
 
     def _period_of(self, calls: list[Any]) -> int:
         periods = range(1, len(calls) // self.REPEATS + 1)
-        return next((period for period in periods if calls[period:] == calls[:-period]), 0)
+        return next(
+            (period for period in periods if calls[period:] == calls[:-period]), 0
+        )
 
 
 class Marks:
@@ -77,7 +84,9 @@ class Marks:
         self._recorder.on_call = self._on_call
         guard.hide_from_compiler(self._on_optimizer_step.__func__)  # type: ignore[attr-defined]
         register_optimizer_step_post_hook(self._on_optimizer_step)
-        self._call_before(torch.optim.Optimizer, "add_param_group", self._on_new_optimizer)
+        self._call_before(
+            torch.optim.Optimizer, "add_param_group", self._on_new_optimizer
+        )
         self._call_before(torch.nn.Module, "eval", self._on_eval)
         self._call_before(torch.nn.Module, "train", self._on_train)
         for module, path, phase in _PHASES:
@@ -95,7 +104,13 @@ class Marks:
         self._show_phase()
 
     def _show_phase(self) -> None:
-        self.phase = self._scopes[0] if self._scopes else EVALUATION if self._is_evaluating else TRAINING
+        self.phase = (
+            self._scopes[0]
+            if self._scopes
+            else EVALUATION
+            if self._is_evaluating
+            else TRAINING
+        )
         shown = EVALUATION if self._is_busy and self.phase == TRAINING else self.phase
         if shown != self._shown:
             self._shown = shown
@@ -120,7 +135,11 @@ class Marks:
         if self._is_evaluating and backward_pass_id() >= 0:
             self._set_evaluating(False)
         # Start-up is full of broadcasts, which repeat too.
-        if self._period is not None and operation.kind != BROADCAST and self._period.begins_step((group, operation)):
+        if (
+            self._period is not None
+            and operation.kind != BROADCAST
+            and self._period.begins_step((group, operation))
+        ):
             self._end_step(is_inferred=True)
 
     def _on_optimizer_step(self, optimizer: Any, _args: Any, _kwargs: Any) -> None:
@@ -165,7 +184,10 @@ class Marks:
 
     @guard.guarded
     def _enter(self, phase: bytes) -> bool:
-        if self._recorder.is_thread_known and get_ident() != self._recorder.program_thread:
+        if (
+            self._recorder.is_thread_known
+            and get_ident() != self._recorder.program_thread
+        ):
             return False
         self._scopes.append(phase)
         self._show_phase()
@@ -180,7 +202,7 @@ class Marks:
     def _mark_function(self, path: str, phase: bytes, module: ModuleType) -> None:
         *owners, name = path.split(".")
         owner = functools.reduce(getattr, owners, module)
-        function = getattr(owner, name, None)
+        function: Any = getattr(owner, name, None)
         if function is None:
             return
 

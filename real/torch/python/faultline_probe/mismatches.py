@@ -27,7 +27,13 @@ def _changed(argument: Any, change: Callable[[Any], Any]) -> Any:
     return change(argument) if isinstance(argument, torch.Tensor) else argument
 
 
-def make_wrong_call(what: str, recorder: Recorder, operation: Operation, keys: Any, args: tuple[Any, ...]) -> Any:
+def make_wrong_call(
+    what: str,
+    recorder: Recorder,
+    operation: Operation,
+    keys: Any,
+    args: tuple[Any, ...],
+) -> Any:
     """Returns what the dispatcher expects of the call that was meant."""
     group = dist.ProcessGroup.unbox(args[operation.group_at])
     payload = tensors_in(args[operation.payload_at])
@@ -40,14 +46,28 @@ def make_wrong_call(what: str, recorder: Recorder, operation: Operation, keys: A
         work = torch._C._distributed_c10d._create_work_from_future(done).boxed()
     elif what == "op":
         is_all_reduce = operation.kind == lib.ALL_REDUCE
-        work = (group.broadcast(payload[:1]) if is_all_reduce else group.allreduce([payload[0].clone()])).boxed()
+        work = (
+            group.broadcast(payload[:1])
+            if is_all_reduce
+            else group.allreduce([payload[0].clone()])
+        ).boxed()
     else:
-        buffers = [tensor for argument in args[: operation.group_at] for tensor in tensors_in(argument)]
+        buffers = [
+            tensor
+            for argument in args[: operation.group_at]
+            for tensor in tensors_in(argument)
+        ]
         scale = 2 if any(tensor.numel() % 2 for tensor in buffers) else 0.5
-        other_type = torch.bfloat16 if payload[0].dtype == torch.float32 else torch.float32
+        other_type = (
+            torch.bfloat16 if payload[0].dtype == torch.float32 else torch.float32
+        )
 
         def change(tensor: Any) -> Any:
-            return tensor.new_zeros(int(tensor.numel() * scale)) if what == "size" else tensor.to(other_type)
+            return (
+                tensor.new_zeros(int(tensor.numel() * scale))
+                if what == "size"
+                else tensor.to(other_type)
+            )
 
         result = recorder.make(operation, keys, tuple(_changed(list(args), change)))
         work = result[-1] if operation.results > 1 else result

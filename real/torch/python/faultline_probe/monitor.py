@@ -38,8 +38,20 @@ INTERRUPTED = 130
 
 
 class Monitor:
-    def __init__(self, probe: lib.Library, recorder: Recorder, marks: Marks, rank: int, on_gpus: bool) -> None:
-        self._probe, self._recorder, self._marks, self._on_gpus = probe, recorder, marks, on_gpus
+    def __init__(
+        self,
+        probe: lib.Library,
+        recorder: Recorder,
+        marks: Marks,
+        rank: int,
+        on_gpus: bool,
+    ) -> None:
+        self._probe, self._recorder, self._marks, self._on_gpus = (
+            probe,
+            recorder,
+            marks,
+            on_gpus,
+        )
         prefix = os.environ.get("FAULTLINE_DUMP_PREFIX")
         self._dump_path = f"{prefix}{rank}" if prefix else None
         self._has_dumped = False
@@ -49,7 +61,9 @@ class Monitor:
         self._last_stack: tuple[int, bytes] | None = None
         self._stack_sent_at = {lib.WORKING: float("-inf"), lib.WAITING: float("-inf")}
         self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="faultline-probe", daemon=True)
+        self._thread = threading.Thread(
+            target=self._run, name="faultline-probe", daemon=True
+        )
 
     def start(self) -> None:
         self._thread.start()
@@ -82,12 +96,17 @@ class Monitor:
         earlier, self._cpu_time = self._cpu_time, time.process_time()
         if has_moved or self._cpu_time - earlier >= LEAST_CPU_SHARE * INTERVAL_S:
             self._worked_at = now
-        if self._marks.phase != TRAINING and now - self._worked_at >= LONGEST_IDLE_PHASE_S:
+        if (
+            self._marks.phase != TRAINING
+            and now - self._worked_at >= LONGEST_IDLE_PHASE_S
+        ):
             self._marks.lapse()
         # A host that waits for its GPU spins, so there the CPU's use says nothing.
         still_s, is_starting = now - self._moved_at, not self._recorder.is_thread_known
         if not self._on_gpus and still_s >= BUSY_AFTER_S:
-            self._marks.set_busy(now - self._worked_at < 1 and (is_starting or still_s < LONGEST_BUSY_S))
+            self._marks.set_busy(
+                now - self._worked_at < 1 and (is_starting or still_s < LONGEST_BUSY_S)
+            )
 
     def _sample_stack(self, has_moved: bool, now: float) -> None:
         kind = lib.WAITING if self._recorder.is_waiting else lib.WORKING
@@ -100,7 +119,9 @@ class Monitor:
 
     def _dump(self) -> None:
         c10d = torch._C._distributed_c10d
-        dump = getattr(c10d, "_dump_nccl_trace" if self._on_gpus else "_dump_fr_trace", None)
+        dump = getattr(
+            c10d, "_dump_nccl_trace" if self._on_gpus else "_dump_fr_trace", None
+        )
         if self._dump_path is None or dump is None:
             return
         self._has_dumped = True
@@ -130,7 +151,9 @@ class Monitor:
             self._remove_dump()
             return
         kind = lib.WAITING if self._recorder.is_waiting else lib.WORKING
-        self._probe.faultline_program_offer_stack(kind, text_of(traceback.walk_tb(error.__traceback__)))
+        self._probe.faultline_program_offer_stack(
+            kind, text_of(traceback.walk_tb(error.__traceback__))
+        )
         is_interrupt = isinstance(error, KeyboardInterrupt)
         # Before the interpreter closes our connections, which makes the peers fail too.
         self._probe.faultline_program_exit(INTERRUPTED if is_interrupt else 1)

@@ -54,7 +54,10 @@ def _join(group: Any, has_plugin: bool) -> None:
     from faultline_probe import calls, library, marks, monitor, output
 
     rank, size = group.rank(), group.size()
-    on_gpus = "nccl" in torch.distributed.get_backend_config(group) and torch.cuda.is_available()
+    on_gpus = (
+        "nccl" in torch.distributed.get_backend_config(group)
+        and torch.cuda.is_available()
+    )
     if on_gpus and not has_plugin and rank == 0:
         guard.warn(
             "NCCL's calls go unseen, as that takes NCCL 2.28.3 or later and no other "

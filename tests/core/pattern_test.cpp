@@ -1,0 +1,67 @@
+#include <gtest/gtest.h>
+
+#include "faultline/core/telemetry/codec.hpp"
+#include "faultline/core/telemetry/pattern_learner.hpp"
+#include "property.hpp"
+
+namespace faultline {
+namespace {
+
+/// Returns how many of the calls were departures.
+int run_steps(PatternLearner& learner, const std::vector<int>& step, int times, bool is_excused = false) {
+  int departures = 0;
+  for (int i = 0; i < times; ++i) {
+    for (const int kind : step) departures += learner.note_call(kind, {}, is_excused) ? 1 : 0;
+    learner.note_step_end();
+  }
+  return departures;
+}
+
+TEST(PatternLearner, AnySkippedCallLeavesWhatItsPeersKnow) {
+  EXPECT_TRUE(always([] {
+    const auto step = *rc::gen::nonEmpty(rc::gen::container<std::vector<int>>(rc::gen::inRange(1, 4)));
+    std::vector<int> shorter = step;
+    shorter.erase(shorter.begin() + *rc::gen::inRange<std::ptrdiff_t>(0, std::ssize(step)));
+    PatternLearner steady(0);
+    RC_ASSERT(run_steps(steady, step, 12) == 0);
+    PatternLearner skipper = steady;
+    const int departures = run_steps(skipper, shorter, 1) + run_steps(skipper, step, 1);
+    RC_ASSERT(run_steps(steady, step, 2) == 0);
+    // Inside a step, one stretch can look like another. What the skip makes new must then show.
+    RC_ASSERT((departures > 0) == (skipper.pattern().known != steady.pattern().known));
+    if (departures == 1) RC_ASSERT(skipper.pattern().known_before == steady.pattern().known);
+  }));
+}
+
+TEST(PatternLearner, ASkippedOnlyCallIsADeparture) {
+  PatternLearner learner(0);
+  EXPECT_EQ(run_steps(learner, {1}, 10) + run_steps(learner, {}, 1), 0);
+  EXPECT_EQ(run_steps(learner, {1}, 1), 1);
+  EXPECT_EQ(learner.pattern().departed_at, 11);
+}
+
+TEST(PatternLearner, LearnsAnEvaluationOnceAndExcusesOneInAPhase) {
+  PatternLearner learner(0);
+  run_steps(learner, {1, 2}, 10);
+  EXPECT_EQ(run_steps(learner, {3, 3, 1, 2}, 1) + run_steps(learner, {1, 2}, 10), 1);
+  EXPECT_EQ(run_steps(learner, {3, 3, 1, 2}, 1) + run_steps(learner, {1, 2}, 10), 0);
+  EXPECT_EQ(run_steps(learner, {4, 1, 2}, 1, true), 0);
+}
+
+TEST(PatternLearner, PatternsAreStoredAfterTheFieldsOfVersionOne) {
+  Report report;
+  Words plain;
+  encode(report, plain);
+  report.patterns.push_back({.calls = 5, .known = 9, .departed_at = 3});
+  Words extended;
+  encode(report, extended);
+  EXPECT_TRUE(std::equal(plain.begin(), plain.end(), extended.begin()));
+  Report read;
+  decode_unchecked(extended, read);
+  EXPECT_EQ(read, report);
+  decode_unchecked(plain, read);
+  EXPECT_TRUE(read.patterns.empty());
+}
+
+}  // namespace
+}  // namespace faultline
