@@ -16,10 +16,17 @@ import time
 from pathlib import Path
 
 TRAIN = Path(__file__).resolve().parents[1] / "examples/pytorch/train.py"
-RANKS, STEPS, WARM_UP_STEPS, TURN_S = 2, 110, 10, 0.7
+RANKS, STEPS, WARM_UP_STEPS, TURN_S = 2, 130, 10, 0.7
 
 # For steps of a little over 100 ms on two recent cores.
-BATCHES = {"ddp": 1024, "fsdp": 1024, "hsdp": 1024, "tp": 2048, "pipeline": 768, "experts": 1024}
+BATCHES = {
+    "ddp": 768,
+    "fsdp": 384,
+    "hsdp": 448,
+    "tp": 1024,
+    "pipeline": 640,
+    "experts": 640,
+}
 
 
 class Job:
@@ -27,9 +34,18 @@ class Job:
         with socket.create_server(("127.0.0.1", 0)) as server:
             port = server.getsockname()[1]
         self.log = folder / str(port)
-        variables = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "WORLD_SIZE": str(RANKS)}
+        variables = {
+            "MASTER_ADDR": "127.0.0.1",
+            "MASTER_PORT": str(port),
+            "WORLD_SIZE": str(RANKS),
+        }
         variables |= {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
-        script = [str(TRAIN), f"--layout={layout}", f"--steps={STEPS}", f"--batch={BATCHES[layout]}"]
+        script = [
+            str(TRAIN),
+            f"--layout={layout}",
+            f"--steps={STEPS}",
+            f"--batch={BATCHES[layout]}",
+        ]
         with self.log.open("w") as log:
             self.ranks = [
                 subprocess.Popen(
@@ -51,8 +67,9 @@ class Job:
         return len(self.steps()) < STEPS and self.ranks[0].poll() is None
 
     def step_s(self) -> float:
-        """Of the middle half, which leaves out the steps that a stop fell into."""
-        times = sorted(float(seconds) for _, seconds in self.steps()[WARM_UP_STEPS:])
+        """The mean of the middle half, of the steps that no stop fell into."""
+        every = (float(seconds) for _, seconds in self.steps()[WARM_UP_STEPS:])
+        times = sorted(seconds for seconds in every if seconds < TURN_S)
         return statistics.mean(times[len(times) // 4 : len(times) * 3 // 4])
 
 
@@ -80,13 +97,23 @@ def main() -> None:
     command = [program, "watch", "--listen", "127.0.0.1:0"]
     with (
         tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as watch,
+        subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        ) as watch,
     ):
         try:
             greeting = watch.stderr.readline() if watch.stderr else ""
-            attach = [program, "attach", "--address", re.findall(r"on (\S+),", greeting)[0], "--"]
+            attach = [
+                program,
+                "attach",
+                "--address",
+                re.findall(r"on (\S+),", greeting)[0],
+                "--",
+            ]
             for layout in BATCHES:
-                steps, ratios, same = zip(*(compare(attach, layout, Path(folder)) for _ in range(pairs)))
+                steps, ratios, same = zip(
+                    *(compare(attach, layout, Path(folder)) for _ in range(pairs))
+                )
                 print(
                     f"| {layout} | {1000 * statistics.median(steps):.0f} | {statistics.median(ratios):.3f} "
                     f"| {min(ratios):.3f} to {max(ratios):.3f} | {'yes' if all(same) else 'NO'} |",

@@ -17,14 +17,21 @@ int faultline_program_add_group(const char* label, uint64_t hash, const int* ran
 /* The NCCL communicator that is used next belongs to a group with this label, which must never be freed. */
 void faultline_program_name_nccl_calls(const char* label);
 
-/* `call` is a new number above 0, and peers are members or -1. Returns 1 if the call departs from the job's
- * pattern. */
-int faultline_program_issue(uint64_t call, int group, int op, int type, uint64_t bytes, int send_to,
-                            int receive_from, int is_in_background);
+/* One struct, as Python pays for each argument. */
+struct faultline_program_call {  // NOLINT(readability-identifier-naming): C
+  uint64_t bytes;                /* 0 if members need not agree on them */
+  int number;                    /* new, and above 0 */
+  int group, op, type;
+  int send_to, receive_from; /* members, or -1 */
+  int is_in_background;
+};
+
+/* Returns 1 if the call departs from the job's pattern. */
+int faultline_program_issue(const struct faultline_program_call* call);
 
 /* Either takes 0 for no call in particular. */
-void faultline_program_begin_wait(uint64_t call);
-void faultline_program_complete(uint64_t call, int ends_wait);
+void faultline_program_begin_wait(int call);
+void faultline_program_complete(int call, int ends_wait);
 
 void faultline_program_end_step(int is_inferred);
 void faultline_program_offer_stack(int kind, const char* frames);

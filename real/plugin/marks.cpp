@@ -74,24 +74,29 @@ int faultline_program_add_group(const char* label, uint64_t hash, const int* ran
 
 void faultline_program_name_nccl_calls(const char* label) { tracks().label_in_use = label; }
 
-int faultline_program_issue(uint64_t call, int group, int op, int type, uint64_t bytes, int send_to,
-                            int receive_from, int is_in_background) {
+int faultline_program_issue(const faultline_program_call* call) {
+  using faultline::Op;
+  faultline::Signature signature{
+      static_cast<Op>(call->op), static_cast<faultline::DataType>(call->type), {call->bytes}};
+  if (signature.op == Op::kBarrier) signature = faultline::kBarrier;
+  // Sends and receives are matched by their peers alone.
+  if (signature.op == Op::kSendRecv) signature.type = faultline::DataType::kUint8;
   return change_program([&](ProgramCalls& program, Phase phase, Duration now) {
-    const faultline::Signature signature{
-        static_cast<faultline::Op>(op), static_cast<faultline::DataType>(type), {bytes}};
-    return program.issue(call, group, {signature, send_to, receive_from}, is_in_background != 0, phase, now) ? 1
-                                                                                                             : 0;
+    return program.issue(call->number, call->group, {signature, call->send_to, call->receive_from},
+                         call->is_in_background != 0, phase, now)
+               ? 1
+               : 0;
   });
 }
 
-void faultline_program_begin_wait(uint64_t call) {
+void faultline_program_begin_wait(int call) {
   change_program([&](ProgramCalls& program, Phase, Duration) {
     program.begin_waiting(call);
     return 0;
   });
 }
 
-void faultline_program_complete(uint64_t call, int ends_wait) {
+void faultline_program_complete(int call, int ends_wait) {
   change_program([&](ProgramCalls& program, Phase, Duration now) {
     program.complete(call, now);
     if (ends_wait != 0) program.end_waiting();

@@ -19,10 +19,7 @@ using real::Frame;
 using real::machine_time;
 using real::to_bytes;
 
-// Between two looks at NCCL's tracks, and at the sockets of a job that has no core to spare.
 constexpr Duration kCatchUpInterval = 10ms;
-constexpr Duration kSamplingInterval = 25ms;
-
 constexpr Duration kLongestFarewell = 500ms;
 constexpr std::size_t kMostUnsent = 1 << 18;
 
@@ -93,19 +90,17 @@ void Reporter::run() {
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, nullptr);
-  const Duration interval = sockets_ ? kSamplingInterval : kCatchUpInterval;
   try {
     for (Duration now = machine_time(), due = now; !has_ended(ending_);) {
       const Duration before = std::exchange(now, machine_time());
-      // A long pause of this thread says nothing of the time that it missed.
-      if (sockets_) sockets_->sample(std::min(now - before, 2 * interval));
+      if (sockets_) sockets_->sample(now - before);
       summarizer_.catch_up();
       if (now >= due) {
         due = std::max(due + period_, now);
         send_period();
       }
       flush();
-      const timespec next = timespec_of(std::min(now + interval, due));
+      const timespec next = timespec_of(std::min(now + (sockets_ ? sockets_->interval() : kCatchUpInterval), due));
       sem_clockwait(&wake_, CLOCK_MONOTONIC, &next);
     }
     finish();

@@ -76,12 +76,18 @@ void SocketSampler::scan() {
   connections_ = std::move(found);
 }
 
+Duration SocketSampler::interval() const { return since_data_waited_ < 3s ? 25ms : 125ms; }
+
 void SocketSampler::sample(Duration elapsed) {
+  // A long pause of the sampling thread says nothing of the time that it missed.
+  elapsed = std::min(elapsed, 2 * interval());
+  since_data_waited_ += elapsed;
   for (auto& [hash, connection] : connections_) {
     const std::optional<tcp_info> state = connection.is_in_use ? state_of(connection.file) : std::nullopt;
     if (!state || (state->tcpi_notsent_bytes == 0 && state->tcpi_retransmits == 0)) continue;
     const bool peer_has_room = state->tcpi_snd_wnd > std::min(state->tcpi_notsent_bytes, state->tcpi_snd_mss);
     (peer_has_room ? connection.counters.wire : connection.counters.peer_wait) += elapsed;
+    if (peer_has_room) since_data_waited_ = 0s;
   }
 }
 

@@ -19,6 +19,9 @@ class SocketSampler {
   /// Books `elapsed` for the connections that were in use at the last scan.
   void sample(Duration elapsed);
 
+  /// Until the next sample. Each wakes a thread beside the job's own, so they are rare until data has waited.
+  Duration interval() const;
+
   /// A lane's channel is its connection's number. Only the analyzer can tell its peer, from `ends`.
   std::vector<Lane> lanes() const;
   real::Frame ends() const;
@@ -34,6 +37,7 @@ class SocketSampler {
 
   int ignored_port_;
   int next_number_ = 0;
+  Duration since_data_waited_ = 1h;
   std::map<std::uint64_t, Connection> connections_;  ///< by the hash of their ends
 };
 

@@ -47,6 +47,7 @@ void Summarizer::play_tracks() {
     const int slot = probe_.add_communicator(static_cast<int>(probe_.state().communicators.size()));
     followed_.push_back({tracks_.communicators[followed_.size()], slot});
   }
+  if (followed_.empty() && steps_ == tracks_.steps && phase_ == tracks_.phase) return;
   std::vector<Event> events;
   for (int communicator = 0; communicator < std::ssize(followed_); ++communicator) gather(communicator, events);
   for (const std::uint64_t steps = tracks_.steps; steps_ < steps; ++steps_)

@@ -32,10 +32,13 @@ from faultline_probe.operations import (
 from faultline_probe.stacks import stack_at
 
 Work = torch._C._distributed_c10d.Work
+unbox_group, unbox_work, pack_call = dist.ProcessGroup.unbox, Work.unbox, lib.CALL.pack
 backward_pass_id = torch._C._current_graph_task_id  # -1 outside of one
 
 # An open call keeps its tensors alive, so those that the job never waits for must not pile up.
 MOST_OPEN_CALLS = 1024
+
+LARGEST_INT = 2**31 - 1
 
 
 class Call:
@@ -132,8 +135,12 @@ class Recorder:
         return kernel
 
     def make(self, operation: Operation, keys: Any, args: tuple[Any, ...]) -> Any:
-        """Makes the call, and tells the probe."""
-        number = self._issue(operation, args)
+        """Makes the call, and tells the probe. Every line here is paid for at each call."""
+        try:
+            number = self._issue(operation, args) if guard.is_on else 0
+        except Exception as error:  # noqa: BLE001
+            guard.turn_off(error)
+            number = 0
         if not number:
             return operation.redispatch(keys, *args)
         if operation.results == 0:
@@ -146,55 +153,49 @@ class Recorder:
             self._begin_wait(number)
             self._note_failure()
             raise
-        self._track(number, result[-1] if operation.results > 1 else result, args[0])
+        try:
+            self._track(
+                number, result[-1] if operation.results > 1 else result, args[0]
+            )
+        except Exception as error:  # noqa: BLE001
+            guard.turn_off(error)
         return result
 
-    @guard.guarded
     def _issue(self, operation: Operation, args: tuple[Any, ...]) -> int:
         """Returns the call's number, or 0 if it is not ours to time."""
         tensors = tensors_in(args[operation.payload_at])
-        group = self.groups.find(dist.ProcessGroup.unbox(args[operation.group_at]))
+        group = self.groups.find(unbox_group(args[operation.group_at]))
         if group is None or not tensors or tensors[0].is_meta:
             return 0
-        self.calls = number = self.calls + 1
+        self.calls = number = self.calls % LARGEST_INT + 1
         is_in_background = self.is_in_background()
-        if self.on_call is not None and not is_in_background:
-            self.on_call(group, operation)
+        if not is_in_background:
+            self.is_waiting = False
+            if self.on_call is not None:
+                self.on_call(group, operation)
         if group.uses_nccl and tensors[0].is_cuda:
             self._probe.faultline_program_name_nccl_calls(group.label)
             return 0
-        if operation.kind == lib.BARRIER:
-            data_type, size = lib.FLOAT32, 4
-        else:
-            data_type = (
-                lib.UINT8
-                if operation.kind == lib.SEND_RECV
-                else DATA_TYPES.get(tensors[0].dtype, lib.UINT8)
-            )
-            size = bytes_in(tensors) if operation.has_agreed_size else 0
-        departs = self._probe.faultline_program_issue(
+        call = pack_call(
+            bytes_in(tensors) if operation.has_agreed_size else 0,
             number,
             group.number(),
             operation.kind,
-            data_type,
-            size,
+            DATA_TYPES.get(tensors[0].dtype, lib.UINT8),
             -1 if operation.send_to_at is None else args[operation.send_to_at],
             -1
             if operation.receive_from_at is None
             else args[operation.receive_from_at],
             is_in_background,
         )
-        if departs > 0:
+        if self._probe.faultline_program_issue(call) > 0:
             self._probe.faultline_program_offer_stack(
                 lib.DEPARTURE, stack_at(sys._getframe())
             )
-        if not is_in_background:
-            self.is_waiting = False
         return number
 
-    @guard.guarded
     def _track(self, number: int, boxed_work: Any, outputs: Any) -> None:
-        work = Work.unbox(boxed_work)
+        work = unbox_work(boxed_work)
         if work is None:
             self._probe.faultline_program_complete(number, False)
             return
@@ -274,7 +275,9 @@ class Recorder:
         return watched
 
     def _wait_kernel(self, name: str, after: Any) -> Callable[..., Any]:
-        redispatch = getattr(torch.ops._c10d_functional, name).default.redispatch
+        redispatch = getattr(
+            torch.ops._c10d_functional, name
+        ).default._handle.redispatch_boxed
 
         @guard.hide_from_compiler
         def kernel(keys: Any, awaited: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import struct
 from ctypes import c_char_p, c_int, c_uint64, c_void_p
 
 # Op
@@ -16,23 +17,15 @@ WORKING, WAITING, DEPARTURE = range(3)
 
 Library = ctypes.PyDLL
 
-_SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
-    "faultline_mark_phase": (c_int, [c_char_p]),
+CALL = struct.Struct("Q7i")  # faultline_program_call
+
+# The others take only ints and bytes, which ctypes passes fastest when it is not told so.
+_SIGNATURES: dict[str, tuple[type, list[type]]] = {
     "faultline_program_join": (c_char_p, [c_int] * 4),
     "faultline_program_add_group": (
         c_int,
         [c_char_p, c_uint64, c_void_p, c_int, c_int],
     ),
-    "faultline_program_name_nccl_calls": (None, [c_char_p]),
-    "faultline_program_issue": (
-        c_int,
-        [c_uint64, *[c_int] * 3, c_uint64, *[c_int] * 3],
-    ),
-    "faultline_program_begin_wait": (None, [c_uint64]),
-    "faultline_program_complete": (None, [c_uint64, c_int]),
-    "faultline_program_end_step": (None, [c_int]),
-    "faultline_program_offer_stack": (None, [c_int, c_char_p]),
-    "faultline_program_exit": (None, [c_int]),
 }
 
 

@@ -49,7 +49,7 @@ class Operation:
         self.name = name
         self.kind, self.payload_at, self.has_agreed_size = _TABLE[name]
         overload = getattr(torch.ops.c10d, name).default
-        self.redispatch = overload.redispatch
+        self.redispatch = overload._handle.redispatch_boxed
         arguments = [argument.name for argument in overload._schema.arguments]
         self.group_at = arguments.index("process_group")
         self.send_to_at = arguments.index("dst") if "dst" in arguments else None
