@@ -2,14 +2,14 @@
 version: 1
 name: torch
 seed: 1
-duration: 36s
+duration: 34s
 cluster: {nodes: 4, gpus_per_node: 1}
 detectors: [faultline]
 
 campaign:
-  runs: 78
+  runs: 66
   parts:
-    - &at {between: [9s, 14s]}
+    - &at {between: [9s, 12s]}
     - &script ../examples/pytorch/train.py
   vary:
     job:

@@ -12,8 +12,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CommunicatorInfo, label, ranks, shares_input)
 namespace {
 
 constexpr std::string_view kFormat = "faultline-telemetry";
-// Version 2 is for the reports of a job on CPUs, which release 1 could not read.
-constexpr int kNewestVersion = 2;
+constexpr int kVersion = 1;
 
 void require(bool holds, std::string_view cause) {
   if (!holds) throw InputError(std::string(cause));
@@ -44,7 +43,7 @@ void validate(const Manifest& manifest) {
 
 std::string manifest_to_json(const Manifest& manifest) {
   nlohmann::json json{{"format", kFormat},
-                      {"version", 1},
+                      {"version", kVersion},
                       {"period_s", to_seconds(manifest.period)},
                       {"oversubscription", manifest.oversubscription},
                       {"hashes_routes", manifest.hashes_routes},
@@ -53,7 +52,7 @@ std::string manifest_to_json(const Manifest& manifest) {
                       {"hosts", manifest.hosts},
                       {"ranks", manifest.ranks},
                       {"communicators", manifest.communicators}};
-  if (manifest.runs_on_cpus) json.update({{"version", 2}, {"runs_on_cpus", true}});
+  if (manifest.runs_on_cpus) json["runs_on_cpus"] = true;
   return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
 }
 
@@ -63,9 +62,9 @@ Manifest manifest_from_json(const std::string& text) {
     require(json.is_object() && json.value("format", "") == kFormat,
             "it is not the manifest of recorded telemetry");
     const int version = json.at("version");
-    require(version >= 1 && version <= kNewestVersion,
-            fmt::format("it has version {}, and this release reads up to version {}; use a newer faultline",
-                        version, kNewestVersion));
+    require(version == kVersion, fmt::format("it has version {}, and this release reads version {}; use a newer "
+                                             "faultline",
+                                             version, kVersion));
     Manifest manifest{.period = from_seconds(std::max(json.at("period_s").get<double>(), 0.0)),
                       .oversubscription = json.at("oversubscription")};
     manifest.hashes_routes = json.value("hashes_routes", false);

@@ -163,7 +163,7 @@ void validate(const Report& report, const Manifest& manifest) {
 void encode(const Report& report, Words& words) {
   words.clear();
   Encoder{words}(report);
-  // These follow the fields of version 1, and only if there are any.
+  // Only if there are any, so that recordings without them read as they always did.
   if (!report.patterns.empty()) Encoder{words}(report.patterns);
 }
 

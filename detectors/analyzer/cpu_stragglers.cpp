@@ -1,6 +1,7 @@
 #include "faultline/detectors/analyzer/cpu_stragglers.hpp"
 
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include <fmt/core.h>
@@ -19,6 +20,9 @@ constexpr double kChangesInThreshold = 3;
 
 // Less of the wall time than this is not worth an alarm.
 constexpr double kLeastCost = 0.08;
+
+// Ranks that have made no step while another has made this many are not training.
+constexpr std::uint64_t kStepsWithoutOthers = 4;
 
 constexpr int kWindowsToRaise = 4;
 constexpr int kWindowsToClear = 2;
@@ -49,32 +53,48 @@ void CpuStragglers::observe(const Report& report) {
   }
 }
 
-std::optional<std::vector<CpuStragglers::Effort>> CpuStragglers::cut_window() {
-  if (paces_.size() < 2 || !std::ranges::all_of(paces_, [](const Pace& pace) { return pace.latest.has_value(); }))
-    return std::nullopt;
+/// None while the window must stay open.
+Ranks CpuStragglers::ranks_in_window() const {
+  Ranks ranks;
+  bool has_any_run_ahead = false;
+  for (Rank rank = 0; rank < view_.ranks(); ++rank) {
+    const Pace& pace = paces_[rank];
+    if (!pace.latest) continue;
+    ranks.push_back(rank);
+    has_any_run_ahead = has_any_run_ahead || pace.latest->position >= pace.start->position + kStepsWithoutOthers;
+  }
+  return ranks.size() > 1 && (ranks.size() == paces_.size() || has_any_run_ahead) ? ranks : Ranks{};
+}
+
+std::vector<CpuStragglers::Effort> CpuStragglers::cut_window(const Ranks& ranks) {
   std::vector<Effort> efforts;
-  std::vector<double> times;
-  for (Pace& pace : paces_) {
+  std::map<int, std::vector<std::size_t>> by_role;
+  for (const Rank rank : ranks) {
+    Pace& pace = paces_[rank];
     const Duration own = std::max<Duration>(pace.latest->own_time - pace.start->own_time, 1us);
     const auto steps =
         static_cast<double>(std::max<std::uint64_t>(pace.latest->position - pace.start->position, 1));
-    times.push_back(std::log(to_seconds(own) / steps));
-    efforts.push_back({times.back(), ratio(own, std::max(pace.latest->at - pace.start->at, own))});
+    by_role[view_.manifest().ranks[rank].role].push_back(efforts.size());
+    efforts.push_back(
+        {rank, std::log(to_seconds(own) / steps), ratio(own, std::max(pace.latest->at - pace.start->at, own))});
     pace.start = std::exchange(pace.latest, std::nullopt);
   }
+  std::vector<double> times(efforts.size());
+  std::ranges::transform(efforts, times.begin(), &Effort::time);
   const std::vector<double> others = medians_of_others(times);
-  for (std::size_t rank = 0; rank < efforts.size(); ++rank) efforts[rank].ratio = times[rank] - others[rank];
-  for (const Ranks& peers : view_.roles()) {
+  for (std::size_t i = 0; i < efforts.size(); ++i) efforts[i].ratio = times[i] - others[i];
+  for (const auto& [role, peers] : by_role) {
     if (peers.size() < 2) continue;
     std::vector<double> theirs(peers.size());
-    std::ranges::transform(peers, theirs.begin(), [&](Rank rank) { return times[rank]; });
+    std::ranges::transform(peers, theirs.begin(), [&](std::size_t i) { return times[i]; });
     const std::vector<double> medians = medians_of_others(theirs);
     for (std::size_t i = 0; i < peers.size(); ++i) efforts[peers[i]].ratio_to_peers = theirs[i] - medians[i];
   }
   return efforts;
 }
 
-void CpuStragglers::judge(Rank rank, const Effort& effort, double threshold) {
+void CpuStragglers::judge(const Effort& effort, double threshold) {
+  const Rank rank = effort.rank;
   Pace& pace = paces_[rank];
   const bool has_past = pace.usual_ratios.size() > 0;
   // A rank is not slow just because the others have become faster.
@@ -113,15 +133,15 @@ void CpuStragglers::judge(Rank rank, const Effort& effort, double threshold) {
 }
 
 Findings CpuStragglers::find(Duration now) {
-  if (const auto efforts = now - window_began_at_ >= settings_.window ? cut_window() : std::nullopt) {
+  if (const Ranks ranks = now - window_began_at_ >= settings_.window ? ranks_in_window() : Ranks{};
+      !ranks.empty()) {
     const double noise = changes_.size() > 2 ? kChangesInThreshold * changes_.median() : 0;
     const double threshold = std::max({std::log(kLeastFactor), std::log(settings_.slow_compute), noise});
     std::vector<double> changes;
-    for (Rank rank = 0; rank < view_.ranks(); ++rank) {
-      const Effort& effort = (*efforts)[rank];
-      if (const auto last = std::exchange(paces_[rank].last_ratio, effort.ratio))
+    for (const Effort& effort : cut_window(ranks)) {
+      if (const auto last = std::exchange(paces_[effort.rank].last_ratio, effort.ratio))
         changes.push_back(std::abs(effort.ratio - *last));
-      judge(rank, effort, threshold);
+      judge(effort, threshold);
     }
     if (!changes.empty()) changes_.push(quantile(changes, 0.5));
     window_began_at_ = now;

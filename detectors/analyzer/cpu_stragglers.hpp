@@ -34,14 +34,16 @@ class CpuStragglers {
 
   /// One rank in one window.
   struct Effort {
+    Rank rank = 0;
     double time = 0;                       ///< own time for a step
     double share = 0;                      ///< of the window that was its own; not a logarithm
     double ratio = 0;                      ///< to all other ranks
     std::optional<double> ratio_to_peers;  ///< to those that run the same program
   };
 
-  std::optional<std::vector<Effort>> cut_window();
-  void judge(Rank rank, const Effort& effort, double threshold);
+  Ranks ranks_in_window() const;
+  std::vector<Effort> cut_window(const Ranks& ranks);
+  void judge(const Effort& effort, double threshold);
 
   const JobView& view_;
   DetectorSettings settings_;

@@ -98,12 +98,20 @@ class HangSearch {
            "look for the error in that process's log");
   }
 
+  /// This is how one rank gets to download or prepare data for all, before the first step.
+  bool is_awaited_at_barrier(Rank rank) const {
+    const GroupWait* wait = graph_.wait_for(rank);
+    return wait != nullptr &&
+           view_.report(wait->waiters.front()).communicator(wait->communicator)->current.signature == kBarrier;
+  }
+
   /// A probe that sees neither the GPU's work nor marks cannot tell a hang from a checkpoint or a compilation.
   Duration wait_before_calling_idle(const Report& report) const {
     constexpr std::uint64_t kCallsOfStartUp = 100;
     constexpr int kUnmarked = 4;
     constexpr int kStartingUp = 20;
-    if (report.gpu_time || report.steps > 0 || view_.manifest().runs_on_cpus) return hang_after_;
+    if (report.gpu_time || report.steps > 0) return hang_after_;
+    if (view_.manifest().runs_on_cpus) return hang_after_ * (is_awaited_at_barrier(report.rank) ? kStartingUp : 1);
     return hang_after_ * (report.calls < kCallsOfStartUp ? kStartingUp : kUnmarked);
   }
 
@@ -157,6 +165,7 @@ class HangSearch {
                             view_.describe_group(wait->communicator));
       }
       if (still < wait_before_calling_idle(first)) {
+        if (view_.manifest().runs_on_cpus) continue;
         report(FaultClass::kUndetermined, Component::kUnknown, group, view_.moved_at(group.front()), what,
                "this is only a suspicion, as it may be starting up or writing a checkpoint that the job does not "
                "mark");

@@ -26,9 +26,6 @@ constexpr Duration kPollInterval = 50ms;
 constexpr Duration kLongestImport = 30s;
 constexpr Duration kLongestJoin = 10min;
 
-// A terminal's Ctrl-C reaches a launcher by itself. One that has not ended by then may not have got it.
-constexpr Duration kBeforePassingOnInterrupt = 3s;
-
 constexpr const char* kWhatJoiningTakes =
     "it must be Python that imports torch and calls init_process_group, without -I, -E or -S";
 
@@ -51,6 +48,8 @@ class TorchRun {
                                            : launches_of_ranks(variables));
     real::allow_many_connections();
     loop_->on_interrupt([this](int signal) { interrupt(signal); });
+    // Schedulers send these to have a job save its state.
+    for (const int signal : {SIGUSR1, SIGUSR2}) loop_->also_hear(signal);
     look_after_job();
     serve();
 
@@ -114,6 +113,7 @@ class TorchRun {
   Duration deadline() const { return attachment_.has_scenario ? scenario_.duration : kNever; }
 
   void interrupt(int signal) {
+    if (signal == SIGUSR1 || signal == SIGUSR2) return processes_->send_signal(signal);
     // A job that is only watched ends in its own time, as it may want to save its state. A second signal ends it.
     const bool is_first = !std::exchange(is_interrupted_, true);
     if (attachment_.has_scenario || !is_first) {
@@ -121,8 +121,7 @@ class TorchRun {
       is_over_ = true;
       return;
     }
-    loop_->at(machine_time() + (signal == SIGINT ? kBeforePassingOnInterrupt : 0s),
-              [this] { processes_->send_signal(SIGTERM); });
+    if (signal != SIGINT || !real::is_in_foreground()) processes_->send_signal(signal);
   }
 
   void look_after_job() {

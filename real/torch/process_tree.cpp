@@ -61,7 +61,7 @@ void execute(const Launch& launch) {
     dup2(STDOUT_FILENO, STDERR_FILENO);
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   }
-  for (const int number : {SIGINT, SIGTERM, SIGXFSZ}) std::signal(number, SIG_DFL);
+  for (const int number : {SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ}) std::signal(number, SIG_DFL);
   for (const auto& [name, value] : launch.environment) setenv(name.c_str(), value.c_str(), 1);
   std::vector<std::string> words = launch.command;
   std::vector<char*> arguments(words.size() + 1);
@@ -90,11 +90,11 @@ void end_descendants() {
 
 [[noreturn]] void supervise(const std::vector<Launch>& launches, int socket, int start_errors) {
   // Apart in name and group, so that it survives whatever is aimed at the run as a whole.
-  const pid_t terminal_group = getpgrp();
+  const pid_t terminal_group = is_in_foreground() ? getpgrp() : 0;
   setpgid(0, 0);
   prctl(PR_SET_NAME, "job-supervisor");
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  for (const int number : {SIGINT, SIGTERM}) std::signal(number, SIG_IGN);
+  for (const int number : {SIGINT, SIGTERM, SIGUSR1, SIGUSR2}) std::signal(number, SIG_IGN);
 
   std::map<pid_t, std::size_t> running;
   for (std::size_t i = 0; i < launches.size(); ++i) {
@@ -126,13 +126,21 @@ void end_descendants() {
     if (poll(&parent, 1, 50) <= 0) continue;
     int number = 0;
     if (recv(parent.fd, &number, sizeof number, 0) <= 0) break;
-    for (const auto& [process, launch] : running) kill(process, number);
+    for (const auto& [process, launch] : running) kill(getpgid(process) == process ? -process : process, number);
   }
   end_descendants();
   _exit(0);
 }
 
 }  // namespace
+
+bool is_in_foreground() {
+  const int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+  if (terminal < 0) return false;
+  const bool is_ours = tcgetpgrp(terminal) == getpgrp();
+  close(terminal);
+  return is_ours;
+}
 
 void become(const Launch& launch) {
   execute(launch);

@@ -17,9 +17,12 @@ struct Launch {
   std::string folder;                              ///< empty for ours
   std::map<std::string, std::string> environment;  ///< on top of ours
   std::optional<int> output;                       ///< a file for standard output
-  /// It keeps our standard input and error, and gets the terminal's Ctrl-C. Otherwise errors go to `output`.
+  /// It keeps our standard input and error, and our place at a terminal. Otherwise errors go to `output`.
   bool shares_terminal = false;
 };
+
+/// Whether a terminal's Ctrl-C reaches this process, and so also a program that shares the terminal.
+bool is_in_foreground();
 
 /// Replaces this process with the program. Throws InputError.
 [[noreturn]] void become(const Launch& launch);
@@ -40,7 +43,7 @@ class ProcessTree {
   /// By launch, as a shell would give them: 128 and the number for a signal. Absent while it runs.
   const std::vector<std::optional<int>>& exit_statuses();
 
-  /// To the programs themselves.
+  /// To each program, and to its process group if it has one of its own.
   void send_signal(int number) const;
 
   /// Whether any process of the tree has loaded a library with this in its path.

@@ -89,8 +89,8 @@ void ProbeServer::take(Caller& caller, const Frame& frame) {
 }
 
 void ProbeServer::take_report(Duration now) {
-  if (now - std::exchange(last_report_at_, now) > longest_gap())
-    ticks_resume_at_ = now + kPeriodsToReconnect * manifest_.period;
+  if (const Duration gap = now - std::exchange(last_report_at_, now); gap > 2 * manifest_.period)
+    ticks_resume_at_ = now + std::min(gap, kPeriodsToReconnect * manifest_.period);
   if (std::exchange(state_, State::kWatching) != State::kWatching) listener_.on_notice("telemetry is back");
   listener_.receive(report_, now);
   // It stands for the rank once that has ended, and its samples must not be counted again.
@@ -160,7 +160,10 @@ void ProbeServer::tick_job(Duration now) {
   if (state_ == State::kEnded) return;
   const bool is_silent = now - last_report_at_ > longest_gap();
   const bool have_all_ended = std::ranges::all_of(last_reports_, has_ended, &Report::phase);
-  if (!is_silent && (now >= ticks_resume_at_ || have_all_ended)) {
+  // Beside ranks that have ended, the silence of the others is news.
+  const bool has_news = now - last_report_at_ <= 2 * manifest_.period ||
+                        std::ranges::any_of(last_reports_, has_ended, &Report::phase);
+  if (!is_silent && has_news && (now >= ticks_resume_at_ || have_all_ended)) {
     // A rank that has said goodbye is not dead.
     for (const Report& last : last_reports_) {
       if (has_ended(last.phase)) listener_.receive(last, now);

@@ -77,6 +77,8 @@ class AsioLoop final : public Loop {
     await_signal(std::move(action));
   }
 
+  void also_hear(int signal) override { signals_.value().add(signal); }
+
   Address listen(const Address& address, Acceptor on_accept) override {
     try {
       tcp::acceptor& acceptor = acceptors_.emplace_back(context_, resolve(address));

@@ -40,6 +40,9 @@ class Loop {
   /// For SIGINT and SIGTERM.
   virtual void on_interrupt(std::function<void(int signal)> action) = 0;
 
+  /// These signals go to the same action.
+  virtual void also_hear(int signal) = 0;
+
   /// Returns the address that it got. Throws InputError.
   virtual Address listen(const Address& address, Acceptor on_accept) = 0;
 

@@ -23,32 +23,49 @@ TEST(PatternLearner, AnySkippedCallLeavesWhatItsPeersKnow) {
     std::vector<int> shorter = step;
     shorter.erase(shorter.begin() + *rc::gen::inRange<std::ptrdiff_t>(0, std::ssize(step)));
     PatternLearner steady(0);
-    RC_ASSERT(run_steps(steady, step, 12) == 0);
+    run_steps(steady, step, 12);
     PatternLearner skipper = steady;
-    const int departures = run_steps(skipper, shorter, 1) + run_steps(skipper, step, 1);
+    const int at_once = run_steps(skipper, shorter, 1);
+    RC_ASSERT(at_once + run_steps(skipper, step, 1) > 0);
     RC_ASSERT(run_steps(steady, step, 2) == 0);
-    // Inside a step, one stretch can look like another. What the skip makes new must then show.
-    RC_ASSERT((departures > 0) == (skipper.pattern().known != steady.pattern().known));
-    if (departures == 1) RC_ASSERT(skipper.pattern().known_before == steady.pattern().known);
+    RC_ASSERT(skipper.pattern().known != steady.pattern().known);
   }));
 }
 
 TEST(PatternLearner, ASkippedOnlyCallIsADeparture) {
   PatternLearner learner(0);
-  EXPECT_EQ(run_steps(learner, {1}, 10) + run_steps(learner, {}, 1), 0);
+  EXPECT_EQ(run_steps(learner, {1}, 10), 0);
+  EXPECT_EQ(run_steps(learner, {}, 1), 0);
+  const std::uint64_t known = learner.pattern().known;
   EXPECT_EQ(run_steps(learner, {1}, 1), 1);
   EXPECT_EQ(learner.pattern().departed_at, 11);
+  EXPECT_EQ(learner.pattern().known_before, known);
+}
+
+TEST(PatternLearner, ARunThatGrowsTooLongDepartsAtOnce) {
+  PatternLearner learner(0);
+  run_steps(learner, {2, 1, 1}, 10);
+  EXPECT_TRUE(learner.note_call(1, {}, false));
+}
+
+TEST(PatternLearner, ASkippedOptimizerStepIsNone) {
+  PatternLearner learner(0);
+  run_steps(learner, {1, 1, 2}, 10);
+  EXPECT_EQ(run_steps(learner, {1, 1, 2, 1, 1, 2}, 1), 0);
+  EXPECT_EQ(run_steps(learner, {1, 1, 2}, 2), 0);
 }
 
 TEST(PatternLearner, LearnsAnEvaluationOnceAndExcusesOneInAPhase) {
   PatternLearner learner(0);
   run_steps(learner, {1, 2}, 10);
-  EXPECT_EQ(run_steps(learner, {3, 3, 1, 2}, 1) + run_steps(learner, {1, 2}, 10), 1);
-  EXPECT_EQ(run_steps(learner, {3, 3, 1, 2}, 1) + run_steps(learner, {1, 2}, 10), 0);
+  EXPECT_EQ(run_steps(learner, {3, 3, 1, 2}, 1), 1);
+  EXPECT_EQ(run_steps(learner, {1, 2}, 10), 0);
+  EXPECT_EQ(run_steps(learner, {3, 3, 1, 2}, 1), 0);
+  EXPECT_EQ(run_steps(learner, {1, 2}, 10), 0);
   EXPECT_EQ(run_steps(learner, {4, 1, 2}, 1, true), 0);
 }
 
-TEST(PatternLearner, PatternsAreStoredAfterTheFieldsOfVersionOne) {
+TEST(PatternLearner, PatternsAreStoredAfterAllOtherFields) {
   Report report;
   Words plain;
   encode(report, plain);

@@ -76,7 +76,7 @@ class PyTorchTest(ProgramTest):
         self.eventually(
             lambda: text in self.errors() or process.poll() is not None, self.errors
         )
-        if "raised" in text:
+        if "raised H1" in text:
             # For the stacks and the dumps, which follow a diagnosis.
             for _ in range(40):
                 time.sleep(0.1 if process.poll() is None else 0)

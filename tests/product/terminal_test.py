@@ -197,6 +197,8 @@ class Terminal(ProgramTest):
                 "study": "--set cluster.nodes=4 --set study.rehearsals=1",
                 "watch": "--help",
             }
+            # `attach` needs the user's own script.
+            line = line.replace(" -- ", " --help -- ")
             self.execute(
                 "sh", "-c", f"'{PROGRAM}' {line} {smaller.get(line.split()[0], '')}"
             )

@@ -11,6 +11,7 @@ On NCCL the host does not wait, so there the plugin times the calls and this onl
 from __future__ import annotations
 
 import functools
+import itertools
 import sys
 from collections.abc import Callable
 from threading import get_ident
@@ -36,7 +37,7 @@ unbox_group, unbox_work, pack_call = dist.ProcessGroup.unbox, Work.unbox, lib.CA
 backward_pass_id = torch._C._current_graph_task_id  # -1 outside of one
 
 # An open call keeps its tensors alive, so those that the job never waits for must not pile up.
-MOST_OPEN_CALLS = 1024
+FEW_OPEN_CALLS, MOST_OPEN_CALLS = 4, 1024
 
 LARGEST_INT = 2**31 - 1
 
@@ -70,6 +71,9 @@ class Recorder:
         self.calls = 0
         self.is_waiting = False
         self.program_thread = get_ident()
+        self._program_threads = {
+            get_ident()
+        }  # the one that has joined, and those that step
         self.is_thread_known = (
             False  # until the first step, any thread may be the program's
         )
@@ -84,14 +88,11 @@ class Recorder:
         self._is_blocking = False
         self._libraries: list[Any] = []
 
-    def forget_groups(self) -> None:
-        self.groups.forget_names()
-
     def is_in_background(self) -> bool:
         """As an asynchronous checkpoint's thread is. Autograd's threads work for the program."""
         return (
             self.is_thread_known
-            and get_ident() != self.program_thread
+            and get_ident() not in self._program_threads
             and backward_pass_id() < 0
         )
 
@@ -199,9 +200,12 @@ class Recorder:
         if work is None:
             self._probe.faultline_program_complete(number, False)
             return
+        if len(self._open) >= FEW_OPEN_CALLS:
+            for oldest in list(itertools.islice(self._open.values(), FEW_OPEN_CALLS)):
+                work_done = oldest.work is None or oldest.work.is_completed()
+                if work_done or len(self._open) >= MOST_OPEN_CALLS:
+                    self._complete(oldest)
         call = self._open[id(work)] = Call(number, work, outputs)
-        if len(self._open) > MOST_OPEN_CALLS:
-            self._complete(next(iter(self._open.values())))
         if (
             backward_pass := backward_pass_id()
         ) >= 0 and backward_pass != self._backward_pass:
@@ -359,7 +363,10 @@ class Recorder:
 
     def end_step(self) -> None:
         """A call that a whole step has not waited for is taken to be complete."""
-        self.program_thread, self.is_thread_known = get_ident(), True
+        self.is_thread_known = True
+        if backward_pass_id() < 0:
+            self.program_thread = get_ident()
+            self._program_threads.add(self.program_thread)
         for call in list(self._open.values()):
             if call.is_stale:
                 self._complete(call)

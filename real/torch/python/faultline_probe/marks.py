@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import functools
-import weakref
 from collections.abc import Callable
-from threading import get_ident
 from types import ModuleType
 from typing import Any
 
@@ -18,6 +16,7 @@ from faultline_probe.groups import Group
 from faultline_probe.imports import when_imported
 from faultline_probe.library import BROADCAST, Library
 from faultline_probe.operations import Operation
+from faultline_probe.steps import OptimizerSteps, PeriodFinder
 
 TRAINING, CHECKPOINT, EVALUATION, COMPILATION = (
     b"training",
@@ -38,36 +37,6 @@ _PHASES = (
 )
 
 
-class PeriodFinder:
-    """Finds steps in a job without an optimizer, as the period with which its calls repeat.
-
-    It decides only at fixed counts of calls, so ranks with the same program agree.
-    """
-
-    FIRST_TRY, LAST_TRY, REPEATS = 16, 8192, 3
-
-    def __init__(self) -> None:
-        self._history: list[Any] = []
-        self._next_try = self.FIRST_TRY
-        self._period = 0
-        self._calls = 0
-
-    def begins_step(self, call: Any) -> bool:
-        self._calls += 1
-        if not self._period and self._next_try <= self.LAST_TRY:
-            self._history.append(call)
-            if len(self._history) == self._next_try:
-                self._next_try *= 2
-                self._period = self._period_of(self._history[len(self._history) // 4 :])
-        return self._period > 0 and self._calls % self._period == 0
-
-    def _period_of(self, calls: list[Any]) -> int:
-        periods = range(1, len(calls) // self.REPEATS + 1)
-        return next(
-            (period for period in periods if calls[period:] == calls[:-period]), 0
-        )
-
-
 class Marks:
     def __init__(self, probe: Library, recorder: Recorder) -> None:
         self.phase = TRAINING
@@ -77,8 +46,7 @@ class Marks:
         self._scopes: list[bytes] = []
         self._is_evaluating = self._is_busy = False
         self._shown = TRAINING
-        self._optimizer: Callable[[], Any] = lambda: None
-        self._period: PeriodFinder | None = PeriodFinder()
+        self._optimizers, self._period = OptimizerSteps(), PeriodFinder()
 
     def install(self) -> None:
         self._recorder.on_call = self._on_call
@@ -104,13 +72,8 @@ class Marks:
         self._show_phase()
 
     def _show_phase(self) -> None:
-        self.phase = (
-            self._scopes[0]
-            if self._scopes
-            else EVALUATION
-            if self._is_evaluating
-            else TRAINING
-        )
+        unscoped = EVALUATION if self._is_evaluating else TRAINING
+        self.phase = self._scopes[0] if self._scopes else unscoped
         shown = EVALUATION if self._is_busy and self.phase == TRAINING else self.phase
         if shown != self._shown:
             self._shown = shown
@@ -136,7 +99,7 @@ class Marks:
             self._set_evaluating(False)
         # Start-up is full of broadcasts, which repeat too.
         if (
-            self._period is not None
+            not self._optimizers.has_counted
             and operation.kind != BROADCAST
             and self._period.begins_step((group, operation))
         ):
@@ -148,17 +111,11 @@ class Marks:
 
     @guard.guarded
     def _count_optimizer_step(self, optimizer: Any) -> None:
-        """Of several optimizers, the first to step counts."""
-        self._period = None
-        if self._optimizer() is None:
-            self._optimizer = weakref.ref(optimizer)
-        if self._optimizer() is optimizer:
+        if self._optimizers.ends_step(optimizer, self._recorder.calls):
             self._end_step(is_inferred=False)
 
     def _on_new_optimizer(self, *_args: Any, **_kwargs: Any) -> None:
-        self._period = None
-        # The one that has counted so far may be done, as after a first stage of training.
-        self._optimizer = lambda: None
+        self._period.expect_optimizer()
 
     def _on_eval(self, module: Any) -> None:
         # A frozen part, such as a teacher, stays in this mode while the rest trains.
@@ -184,10 +141,7 @@ class Marks:
 
     @guard.guarded
     def _enter(self, phase: bytes) -> bool:
-        if (
-            self._recorder.is_thread_known
-            and get_ident() != self._recorder.program_thread
-        ):
+        if self._recorder.is_in_background():
             return False
         self._scopes.append(phase)
         self._show_phase()

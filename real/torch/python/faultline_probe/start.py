@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -13,7 +14,7 @@ from faultline_probe.imports import when_imported
 # NCCL 2.27 can fail a large all-to-all while a profiler watches.
 OLDEST_SAFE_NCCL = (2, 28, 3)
 
-_rejoin: Any = None
+_joined: tuple[int, int, Callable[[], None]] | None = None
 
 
 def when_a_job_begins() -> None:
@@ -44,16 +45,24 @@ def _offer_plugin_to_nccl(torch: ModuleType) -> bool:
 
 @guard.guarded
 def _join(group: Any, has_plugin: bool) -> None:
-    global _rejoin
-    if _rejoin is not None:
-        _rejoin()
+    global _joined
+    rank, size = group.rank(), group.size()
+    if _joined is not None:
+        earlier_rank, earlier_size, forget_groups = _joined
+        if (earlier_rank, earlier_size) != (rank, size):
+            raise RuntimeError(
+                f"rank {earlier_rank} of {earlier_size} has become {rank} of {size}"
+            )
+        forget_groups()
+        return
+    # Some libraries make a group of their own process alone before the job's.
+    if size == 1 and os.environ.get("WORLD_SIZE", "1") != "1":
         return
 
     import torch
 
     from faultline_probe import calls, library, marks, monitor, output
 
-    rank, size = group.rank(), group.size()
     on_gpus = (
         "nccl" in torch.distributed.get_backend_config(group)
         and torch.cuda.is_available()
@@ -72,7 +81,7 @@ def _join(group: Any, has_plugin: bool) -> None:
     steps = marks.Marks(probe, recorder)
     recorder.install()
     steps.install()
-    _rejoin = recorder.forget_groups
+    _joined = (rank, size, recorder.groups.forget_names)
     store_port = int(os.environ.get("MASTER_PORT") or 0)
     if address := os.environ.get("FAULTLINE_FAULT_DRIVER"):
         from faultline_probe import injector
@@ -80,5 +89,7 @@ def _join(group: Any, has_plugin: bool) -> None:
         injector.start(address, rank, size, store_port, recorder, steps)
     if error := probe.faultline_program_join(rank, size, not on_gpus, store_port):
         raise RuntimeError(error.decode())
-    guard.when_off.append(lambda: probe.faultline_program_exit(0))
+    # A rank in a phase is never blamed for calls that are not seen, and its heartbeat goes on.
+    guard.when_off.append(lambda: probe.faultline_program_complete(0, True))
+    guard.when_off.append(lambda: probe.faultline_mark_phase(marks.EVALUATION))
     monitor.Monitor(probe, recorder, steps, rank, on_gpus).start()
