@@ -11,7 +11,7 @@ class Stopwatch final : public TelemetrySink {
  public:
   explicit Stopwatch(const Scenario& scenario) {
     const Job job(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed);
-    const Manifest manifest = job.manifest(scenario.telemetry);
+    const Manifest manifest = job.manifest(scenario.telemetry.period);
     detector_ = make_detector(scenario.detectors.front(), manifest);
     Timeline timeline(scenario.faults, scenario.cluster);
     sim::simulate(job, timeline, {.duration = scenario.duration}, *this);

@@ -37,7 +37,7 @@ class Tape final : public TelemetrySink {
  private:
   explicit Tape(const Scenario& scenario) : periods_(1) {
     const Job job(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed);
-    manifest_ = job.manifest(scenario.telemetry);
+    manifest_ = job.manifest(scenario.telemetry.period);
     Timeline timeline(scenario.faults, scenario.cluster);
     sim::simulate(job, timeline, {.duration = scenario.duration}, *this);
     periods_.pop_back();

@@ -20,12 +20,12 @@ RANKS, STEPS, WARM_UP_STEPS, TURN_S = 2, 130, 10, 0.7
 
 # For steps of a little over 100 ms on two recent cores.
 BATCHES = {
-    "ddp": 768,
-    "fsdp": 384,
-    "hsdp": 448,
-    "tp": 1024,
-    "pipeline": 640,
-    "experts": 640,
+    "ddp": 1088,
+    "fsdp": 512,
+    "hsdp": 576,
+    "tp": 1216,
+    "pipeline": 768,
+    "experts": 800,
 }
 
 
@@ -40,6 +40,8 @@ class Job:
             "WORLD_SIZE": str(RANKS),
         }
         variables |= {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
+        # Whether malloc returns memory in each step is chance, and moves a step by several percent.
+        variables |= {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
         script = [
             str(TRAIN),
             f"--layout={layout}",

@@ -7,7 +7,7 @@ cluster: {nodes: {one_of: [4, 8]}}
 workload:
   noise: {jitter: 1.5%}
 telemetry: {loss: 1%, clock_skew: 3s}
-detectors: [faultline, ccl-d, c4d, greyhound, nccl-ras, stacks, bisection, watchdog]
+detectors: [faultline, ccl-d, c4d, greyhound, nccl-ras, stacks, watchdog]
 
 campaign:
   runs: 240

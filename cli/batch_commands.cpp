@@ -32,7 +32,7 @@ void prepare_output(const std::optional<std::string>& path, std::string_view fla
 }
 
 void prepare_outputs(const Arguments& arguments) {
-  if (arguments.out) prepare_out(*arguments.out);
+  if (arguments.out) prepare_out(*arguments.out, arguments.shard ? FolderUse::kAsShard : FolderUse::kAlone);
   if (arguments.out && arguments.shard) prepare_folder(fs::path(*arguments.out) / "shards");
   prepare_output(arguments.write_baseline, "--write-baseline", kBaselineFormat);
   prepare_output(arguments.junit, "--junit", "<testsuite");
@@ -41,6 +41,12 @@ void prepare_outputs(const Arguments& arguments) {
 
 std::optional<Shard> shard_of(const Arguments& arguments) {
   return arguments.shard ? std::optional(parse_shard(*arguments.shard)) : std::nullopt;
+}
+
+fs::path unfinished_folder(const Arguments& arguments) {
+  const std::optional<Shard> shard = shard_of(arguments);
+  return fs::path(*arguments.out) /
+         (shard ? fmt::format(".unfinished-{}-of-{}", shard->index, shard->count) : ".unfinished");
 }
 
 void store(const SuiteResult& result, const fs::path& out) { store_out(to_json(result), to_html(result), out); }
@@ -76,7 +82,12 @@ ExitStatus finish(const SuiteResult& result, const Arguments& arguments) {
         "no baseline is written from a suite that ended early or regressed; to accept regressions, leave out "
         "--baseline");
   }
+  std::error_code ignored;
+  if (arguments.out && result.is_complete()) fs::remove_all(unfinished_folder(arguments), ignored);
   if (result.error) std::rethrow_exception(result.error);
+  if (result.interrupted)
+    note(arguments.out ? "interrupted; the same command goes on from here"
+                       : "interrupted; with --out DIR, a suite can be resumed");
   return result.passed() ? kDone : kExpectationFailed;
 }
 
@@ -100,7 +111,12 @@ ExitStatus suite_command(const Arguments& arguments) {
   const bool has_real_jobs =
       std::ranges::any_of(cases, [](const Case& each) { return each.scenario.command.has_value(); });
   SuiteOptions options{.jobs = arguments.jobs.value_or(has_real_jobs ? 1 : usable_cores()),
-                       .shard = shard_of(arguments)};
+                       .shard = shard_of(arguments),
+                       .has_controls = arguments.control};
+  if (arguments.out) options.unfinished = unfinished_folder(arguments);
+  options.on_resume = [](std::size_t done) {
+    note(fmt::format("{} cases are kept from the suite that ended early here", done));
+  };
   if (arguments.baseline) options.baseline = read_baseline(*arguments.baseline);
   prepare_outputs(arguments);
   std::optional<Progress> progress;

@@ -76,7 +76,8 @@ ExitStatus run_command(const Arguments& arguments) {
   if (backend->follow()) return kDone;
   if (arguments.out) prepare_run_folder(*arguments.out, arguments.record);
   std::optional<Interrupts> interrupts;
-  if (kind.is_simulated) options.interrupts = &interrupts.emplace();
+  // A real backend hears Ctrl-C by itself.
+  if (kind.is_simulated) interrupts.emplace();
   return publish_run(run_with_progress(scenario, options, *backend), arguments);
 }
 

@@ -38,6 +38,7 @@ struct Arguments {
   std::optional<std::string> write_baseline;
   std::optional<std::string> junit;
   std::optional<std::string> shard;
+  bool control = false;
   std::optional<int> jobs;
   std::optional<std::string> csv;
   std::string starter = "run";

@@ -101,6 +101,8 @@ ExitStatus dispatch(int argc, char** argv) {
   suite->add_option("PATH", arguments.paths, "Scenarios, campaigns, and folders of them")->required();
   suite->add_option("--baseline", arguments.baseline, "Exit with 1 if a case is worse than in this file")
       ->type_name("FILE");
+  suite->add_flag("--control", arguments.control,
+                  "Also run each case without its faults, to catch a detector that does not need them");
   CLI::App* study = add_command(app, "study", "Goodput over weeks of failures, for each point of a sweep", "FILE",
                                 "A scenario with a study", arguments);
   CLI::App* merge = app.add_subcommand("merge", "Join the shards of a suite or a study");

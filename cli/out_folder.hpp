@@ -7,8 +7,11 @@
 
 namespace faultline::cli {
 
-/// Before any work: proves that a result can be stored in the folder.
-void prepare_out(const std::filesystem::path& folder);
+enum class FolderUse { kAlone, kAsShard };
+
+/// Before any work: proves that a result can be stored in the folder, and keeps other runs out of it until this
+/// process ends. Shards share it with each other.
+void prepare_out(const std::filesystem::path& folder, FolderUse use = FolderUse::kAlone);
 
 /// Writes result.json and report.html. Those of another command are kept under its name, as run-result.json.
 void store_out(const std::string& json, const std::string& page, const std::filesystem::path& folder);

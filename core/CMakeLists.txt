@@ -21,7 +21,9 @@ faultline_library(core
   ranks.cpp
   telemetry/delivery.cpp
   telemetry/flight_dump.cpp
+  telemetry/inferred_manifest.cpp
   telemetry/manifest_codec.cpp
+  telemetry/nccl_probe.cpp
   telemetry/pattern_learner.cpp
   telemetry/probe.cpp
   telemetry/recording.cpp
@@ -35,6 +37,7 @@ faultline_library(core
   workload/model.cpp
   workload/noise.cpp
   workload/pipeline.cpp
+  workload/probe_profiles.cpp
   workload/program.cpp
   workload/resharding.cpp
   workload/roles.cpp

@@ -17,9 +17,10 @@ class Interrupts {
   Interrupts& operator=(const Interrupts&) = delete;
   ~Interrupts() {
     for (std::size_t i = 0; i < kSignals.size(); ++i) std::signal(kSignals[i], earlier_[i]);
+    flag() = 0;
   }
 
-  bool have_come() const { return flag() != 0; }
+  static bool have_come() { return flag() != 0; }
 
  private:
   static constexpr std::array kSignals{SIGINT, SIGTERM};

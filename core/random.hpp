@@ -31,7 +31,8 @@ enum class RandomSource {
   kClockSkew,
   kCampaign,
   kFailures,
-  kWeights
+  kWeights,
+  kNetwork
 };
 
 /// Draws are addressed, not consumed: draw (rank 3, step 9) is the same whatever else was drawn, and in whatever

@@ -27,9 +27,12 @@ void Casebook::update(const std::vector<Diagnosis>& beliefs, Duration now) {
     if (!known.cleared_at && std::ranges::none_of(beliefs, holds)) known.cleared_at = now;
   }
   for (const Diagnosis& belief : beliefs) {
-    if (std::ranges::any_of(
-            diagnoses_, [&](const Diagnosis& known) { return !known.cleared_at && says_the_same(belief, known); }))
+    const auto open = std::ranges::find_if(
+        diagnoses_, [&](const Diagnosis& known) { return !known.cleared_at && says_the_same(belief, known); });
+    if (open != diagnoses_.end()) {
+      if (open->component == Component::kUnknown) open->component = belief.component;
       continue;
+    }
     const auto earlier = std::ranges::find_if(
         diagnoses_, [&](const Diagnosis& known) { return known.cleared_at == now && refines(belief, known); });
     const Duration first_at = earlier == diagnoses_.end() ? now : earlier->first_at;

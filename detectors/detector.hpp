@@ -45,6 +45,7 @@ struct DetectorKind {
   /// The manifest must outlive the detector.
   std::unique_ptr<Detector> (*make)(const Manifest& manifest, const DetectorSettings& settings);
   std::string_view meaning;
+  double least_number = 1;  ///< of its settings
 };
 
 std::span<const DetectorKind> detector_kinds();

@@ -11,7 +11,8 @@ std::span<const DetectorKind> detector_kinds() {
       DetectorKind{"ccl-d",
                    {.hang_after = 300s, .window = 60s, .slow_ratio = 3},
                    make_ccl_d,
-                   "CCL-D's published rules for hangs and slowness"},
+                   "CCL-D's published rules for hangs and slowness",
+                   0.01},
       DetectorKind{"watchdog", {.hang_after = 10min}, make_watchdog, "PyTorch's timeout, which names no rank"},
       DetectorKind{"nccl-ras",
                    {.hang_after = 60s},
@@ -31,6 +32,11 @@ std::span<const DetectorKind> detector_kinds() {
                    {.hang_after = 60s, .round_time = 30s},
                    make_bisection,
                    "halves a hung job until the fault is isolated"},
+      DetectorKind{"ccl-d-send",
+                   {.hang_after = 300s, .window = 60s, .slow_ratio = 3},
+                   make_ccl_d_send,
+                   "CCL-D with another reading of its rate: sends alone, waits included",
+                   0.01},
   };
   return kKinds;
 }

@@ -9,11 +9,14 @@ faultline_library(experiment
   chronicle/chronicle.cpp
   chronicle/heat.cpp
   chronicle/step_times.cpp
+  claims.cpp
   collective.cpp
   detector_choice.cpp
   diagnose.cpp
+  expectations.cpp
   intervals.cpp
   json_lines.cpp
+  link_peers.cpp
   live/live_job.cpp
   live/stack_store.cpp
   live/watch.cpp
@@ -50,6 +53,7 @@ faultline_library(experiment
   study/trial.cpp
   suite/baseline.cpp
   suite/cases.cpp
+  suite/finished_cases.cpp
   suite/outcome.cpp
   suite/outcome_json.cpp
   suite/suite.cpp

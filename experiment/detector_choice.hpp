@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "faultline/detectors/detector.hpp"
 
 namespace faultline {
@@ -18,8 +20,12 @@ struct DetectorChoice {
   Encoding encoding = Encoding::kJson;
 };
 
-/// The manifest must outlive the detector. A program that cannot start, ends, or answers wrongly throws InputError
-/// from here or from the detector's calls.
-std::unique_ptr<Detector> make_detector(const DetectorChoice& choice, const Manifest& manifest);
+using OnDetectorFailure = std::function<void(const std::string& why)>;
+
+/// The manifest must outlive the detector. Throws InputError for a program that cannot start. One that ends,
+/// stalls or answers wrongly throws it from the detector's calls, or with `on_failure` calls that and says no
+/// more.
+std::unique_ptr<Detector> make_detector(const DetectorChoice& choice, const Manifest& manifest,
+                                        OnDetectorFailure on_failure = nullptr);
 
 }  // namespace faultline

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "faultline/core/error.hpp"
+#include "faultline/core/workload/probe_profiles.hpp"
 
 namespace faultline {
 namespace {
@@ -12,7 +13,8 @@ constexpr std::string_view kLaterPrefix = "from-";
 
 }  // namespace
 
-Panel::Panel(Options options) : options_(std::move(options)), earlier_(options_.detectors.size()) {
+Panel::Panel(Options options)
+    : options_(std::move(options)), earlier_(options_.detectors.size()), failures_(options_.detectors.size()) {
   if (options_.record_to) {
     std::error_code ignored;
     for (const auto& [origin, folder] : recordings_in(*options_.record_to)) {
@@ -32,9 +34,14 @@ void Panel::record(const Write& write) try {
 }
 
 void Panel::meet(const Job& job, Duration now) {
-  meet(job.manifest(options_.telemetry), now);
+  meet(manifest_for_detectors(job, options_.telemetry), now);
   absent_ = those_of(job.workload().layout.group_of(0, Group::kWorld),
                      [&](Rank rank) { return !job.remains().has(rank); });
+}
+
+std::unique_ptr<Detector> Panel::start(std::size_t detector) {
+  const OnDetectorFailure note = [this, detector](const std::string& why) { failures_[detector] = why; };
+  return make_detector(options_.detectors[detector], *manifest_, options_.outlives_detectors ? note : nullptr);
 }
 
 void Panel::retire(std::size_t detector, Duration now) {
@@ -49,7 +56,7 @@ void Panel::follow_manifest(const Manifest& manifest, Duration now) {
   for (std::size_t i = 0; i < detectors_.size(); ++i) {
     if (detectors_[i]->follow_manifest()) continue;
     retire(i, now);
-    detectors_[i] = make_detector(options_.detectors[i], *manifest_);
+    detectors_[i] = start(i);
   }
   if (options_.chronicler != nullptr) options_.chronicler->follow_manifest(manifest);
 }
@@ -64,7 +71,7 @@ void Panel::meet(Manifest manifest, Duration now) {
     const std::filesystem::path first = *options_.record_to;
     recorder_ = Recorder(now == 0s ? first : first / (std::string(kLaterPrefix) + to_string(now)), *manifest_);
   });
-  for (const DetectorChoice& choice : options_.detectors) detectors_.push_back(make_detector(choice, *manifest_));
+  for (std::size_t i = 0; i < options_.detectors.size(); ++i) detectors_.push_back(start(i));
   if (options_.chronicler != nullptr) options_.chronicler->meet(*manifest_, now);
   is_sitting_ = true;
 }
@@ -76,6 +83,7 @@ void Panel::adjourn() {
 void Panel::receive(const Report& report, Duration now) {
   if (!is_sitting_ || now < origin_) return;
   if (options_.chronicler != nullptr) options_.chronicler->receive(report, now);
+  if (options_.link_peers != nullptr) options_.link_peers->receive(report, *manifest_);
   record([&] { recorder_->receive(report, now - origin_); });
   for (const auto& detector : detectors_) detector->receive(report, now - origin_);
 }

@@ -7,6 +7,7 @@
 #include "faultline/core/workload/job.hpp"
 #include "faultline/experiment/chronicle/chronicle.hpp"
 #include "faultline/experiment/detector_choice.hpp"
+#include "faultline/experiment/link_peers.hpp"
 
 namespace faultline {
 
@@ -20,6 +21,8 @@ class Panel final : public TelemetrySink {
     std::optional<std::string> record_to;
     std::function<void(Duration now)> on_tick;
     Chronicler* chronicler = nullptr;
+    LinkPeers* link_peers = nullptr;
+    bool outlives_detectors = false;  ///< one that breaks then stops alone, and has a `failure`
   };
 
   explicit Panel(Options options);
@@ -41,6 +44,7 @@ class Panel final : public TelemetrySink {
 
   /// Why the recording ended early, or nothing. The detectors go on without it.
   const std::string& recording_failure() const { return recording_failure_; }
+  const std::string& failure(std::size_t detector) const { return failures_[detector]; }
   Duration last_tick() const { return last_tick_; }
 
   /// Since the last meeting, and on its clock.
@@ -51,12 +55,14 @@ class Panel final : public TelemetrySink {
  private:
   template <class Write>
   void record(const Write& write);
+  std::unique_ptr<Detector> start(std::size_t detector);
   void retire(std::size_t detector, Duration now);
 
   Options options_;
   std::unique_ptr<Manifest> manifest_;
   std::vector<std::unique_ptr<Detector>> detectors_;
   std::vector<std::vector<Diagnosis>> earlier_;
+  std::vector<std::string> failures_;
   std::map<std::size_t, std::vector<RankStack>> stacks_;
   std::optional<Recorder> recorder_;
   std::string recording_failure_;

@@ -109,7 +109,7 @@ bool run_in_processes(std::size_t count, int jobs, const std::function<std::stri
     pipes.reserve(workers.size());
     for (const Worker& worker : workers) pipes.push_back({worker.pipe(), POLLIN, 0});
     poll(pipes.data(), pipes.size(), kLongestWaitMilliseconds);
-    if (interrupts.have_come()) return false;
+    if (Interrupts::have_come()) return false;
     auto state = pipes.begin();
     workers.remove_if([&](Worker& worker) {
       if ((state++)->revents == 0 || worker.read_more()) return false;

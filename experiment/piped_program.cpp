@@ -1,39 +1,26 @@
 #include "faultline/experiment/piped_program.hpp"
 
 #include <array>
-#include <csignal>
-#include <system_error>
 #include <thread>
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "faultline/core/error.hpp"
+#include "faultline/core/interrupts.hpp"
 #include "faultline/core/units.hpp"
 
 namespace faultline {
 namespace {
 
-constexpr std::chrono::milliseconds kPatience = 60s;
+constexpr Duration kPatience = 60s;
+constexpr Duration kPatienceAfterInterrupt = 300ms;
+constexpr std::chrono::milliseconds kLongestPoll = 100ms;
 constexpr Duration kTimeToLeave = 2s;
 constexpr std::size_t kBatch = 64 << 10;
 constexpr std::size_t kLongestAnswer = 16 << 20;
-
-[[noreturn]] void become(const std::vector<char*>& arguments, const std::string& folder, int socket, int errors) {
-  // Even if we are killed, it must not live on.
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // Ctrl-C reaches it too, but it is for us to end the run.
-  std::signal(SIGINT, SIG_IGN);
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) dup2(socket, stream);
-  if (folder.empty() || chdir(folder.c_str()) == 0) execvp(arguments[0], arguments.data());
-  const int error = errno;
-  _exit(write(errors, &error, sizeof error) < 0 ? 2 : 1);
-}
 
 }  // namespace
 
@@ -43,35 +30,23 @@ PipedProgram::PipedProgram(std::string name, std::vector<std::string> command, c
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw BackendError("cannot make a socket");
-  std::vector<char*> arguments(command.size() + 1);
-  for (std::size_t i = 0; i < command.size(); ++i) arguments[i] = command[i].data();
-  // This pipe closes unused when the program starts, and otherwise brings back why it did not.
-  std::array<int, 2> outcome{};
-  process_ = pipe2(outcome.data(), O_CLOEXEC) == 0 ? fork() : -1;
-  if (process_ == 0) become(arguments, folder, ends[1], outcome[1]);
-  int error = errno;
-  close(ends[1]);
   socket_ = ends[0];
-  if (process_ > 0) {
-    close(outcome[1]);
-    const bool has_started = read(outcome[0], &error, sizeof error) == 0;
-    close(outcome[0]);
-    if (has_started) return;
-    waitpid(process_, nullptr, 0);
+  try {
+    processes_.emplace(std::vector<real::Launch>{
+        {.command = std::move(command), .folder = folder, .output = ends[1], .input = ends[1]}});
+  } catch (const InputError& error) {
+    for (const int end : ends) close(end);
+    fail(error.what());
   }
-  close(socket_);
-  fail(fmt::format("cannot start {}: {}", command[0], std::generic_category().message(error)));
+  close(ends[1]);
 }
 
 PipedProgram::~PipedProgram() {
   shutdown(socket_, SHUT_RDWR);
   close(socket_);
-  for (Duration waited{}; waited < kTimeToLeave; waited += 5ms) {
-    if (waitpid(process_, nullptr, WNOHANG) != 0) return;
+  for (Duration waited{}; !is_stalled_ && waited < kTimeToLeave && !processes_->exit_statuses().front();
+       waited += 5ms)
     std::this_thread::sleep_for(5ms);
-  }
-  kill(process_, SIGKILL);
-  waitpid(process_, nullptr, 0);
 }
 
 void PipedProgram::write(std::string_view text) {
@@ -91,13 +66,24 @@ std::string PipedProgram::ask(std::string_view question) {
   return line;
 }
 
+short PipedProgram::wait_for_socket() {
+  pollfd state{socket_, static_cast<short>(POLLIN | (unsent_.empty() ? 0 : POLLOUT)), 0};
+  for (Duration waited{}; waited < (is_interrupted_ ? kPatienceAfterInterrupt : kPatience);
+       waited += kLongestPoll) {
+    const int ready = poll(&state, 1, kLongestPoll.count());
+    if (ready > 0) return state.revents;
+    // A real backend has its own handler, which shows here only as a poll that was cut short.
+    is_interrupted_ = is_interrupted_ || ready < 0 || Interrupts::have_come();
+  }
+  is_stalled_ = true;
+  if (is_interrupted_) throw Interrupted(name_ + " was interrupted");
+  fail("has not responded for 60 s; it must print a line for each tick, and flush it");
+}
+
 /// Reads while it writes, since a program that has filled its output would read no more.
 void PipedProgram::exchange() {
-  pollfd state{socket_, static_cast<short>(POLLIN | (unsent_.empty() ? 0 : POLLOUT)), 0};
-  const int ready = poll(&state, 1, kPatience.count());
-  if (ready == 0) fail("has not responded for 60 s; it must print a line for each tick, and flush it");
-  if (ready < 0) return;
-  const bool can_read = (state.revents & POLLOUT) == 0 || (state.revents & POLLIN) != 0;
+  const short events = wait_for_socket();
+  const bool can_read = (events & POLLOUT) == 0 || (events & POLLIN) != 0;
   std::array<char, 4096> bytes{};
   const ssize_t count = can_read ? recv(socket_, bytes.data(), bytes.size(), MSG_DONTWAIT)
                                  : send(socket_, unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <stdexcept>
 #include <string>
 #include <vector>
+
+#include "faultline/real/torch/process_tree.hpp"
 
 namespace faultline {
 
@@ -9,11 +12,17 @@ namespace faultline {
 /// `name`, if it has ended or does not respond.
 class PipedProgram {
  public:
+  /// Thrown instead of waiting for a stalled program after Ctrl-C.
+  class Interrupted : public std::runtime_error {
+   public:
+    using std::runtime_error::runtime_error;
+  };
+
   PipedProgram(std::string name, std::vector<std::string> command, const std::string& folder);
   PipedProgram(const PipedProgram&) = delete;
   PipedProgram& operator=(const PipedProgram&) = delete;
 
-  /// Ends its input, and kills it if it does not leave then.
+  /// Ends its input, and then ends whatever is left of it and of its children.
   ~PipedProgram();
 
   void write(std::string_view text);
@@ -22,10 +31,13 @@ class PipedProgram {
 
  private:
   void exchange();
+  short wait_for_socket();
   [[noreturn]] void fail(std::string_view what) const;
 
   std::string name_;
-  int process_ = 0;
+  std::optional<real::ProcessTree> processes_;
+  bool is_stalled_ = false;
+  bool is_interrupted_ = false;
   int socket_ = -1;
   std::string unsent_;
   std::string unread_;

@@ -1,5 +1,7 @@
 #include "faultline/experiment/run.hpp"
 
+#include "faultline/experiment/expectations.hpp"
+
 namespace faultline {
 namespace {
 
@@ -16,8 +18,9 @@ std::vector<Ranks> suspects_of(const RunResult& result) {
 Observers::Observers(const Scenario& scenario, const RunOptions& options)
     : scenario_(scenario),
       options_(options),
+      link_peers_(scenario),
       panel_({scenario.detectors, scenario.telemetry, options.record_to, options.on_progress,
-              options.keeps_chronicle ? &chronicler_ : nullptr}) {}
+              options.keeps_chronicle ? &chronicler_ : nullptr, &link_peers_, options.outlives_detectors}) {}
 
 RunResult Observers::result(RunOutcome outcome, const std::vector<Injected>* injected) const {
   RunResult result{std::move(outcome)};
@@ -29,10 +32,15 @@ RunResult Observers::result(RunOutcome outcome, const std::vector<Injected>* inj
   result.is_scored = injected != nullptr;
   result.is_judged = scenario_.expect.has_value();
   if (result.is_scored) result.injected = *injected;
+  for (Injected& fault : result.injected) fault.peers = link_peers_.of(fault);
+  RunFacts facts{result.duration, result.steps.median.value_or(0s), scenario_.telemetry.period};
+  for (const Recovery& recovery : result.recoveries.value_or(std::vector<Recovery>{}))
+    facts.recoveries.push_back(recovery.at);
   for (std::size_t i = 0; i < scenario_.detectors.size(); ++i) {
     const std::vector<Diagnosis> diagnoses = panel_.diagnoses(i);
-    result.detectors.push_back(
-        {scenario_.detectors[i].name, diagnoses, result.is_scored ? score(diagnoses, result.injected) : Score{}});
+    result.detectors.push_back({scenario_.detectors[i].name, diagnoses,
+                                result.is_scored ? score(diagnoses, result.injected, facts) : Score{},
+                                panel_.failure(i)});
   }
   if (scenario_.expect)
     result.failures = unmet(*scenario_.expect, result.detectors.front().diagnoses, result.injected);

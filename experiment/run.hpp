@@ -10,6 +10,7 @@ struct DetectorResult {
   std::string name;
   std::vector<Diagnosis> diagnoses;
   Score score;
+  std::string failure;  ///< why it stopped early, if it did
 };
 
 struct RunResult : RunOutcome {
@@ -42,6 +43,7 @@ class Observers {
   const Scenario& scenario_;
   const RunOptions& options_;
   Chronicler chronicler_;
+  LinkPeers link_peers_;
   Panel panel_;
 };
 

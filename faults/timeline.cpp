@@ -27,8 +27,15 @@ Timeline::Timeline(std::vector<Fault> faults, const Cluster& cluster)
     const Ranks ranks = ranks_hit_by(fault, cluster);
     for (const Rank rank : ranks) faults_of_[rank].push_back(static_cast<int>(injected_.size()));
     victims_ = united(victims_, ranks);
-    injected_.push_back(
-        {fault.kind->name, fault.kind->fault_class, component_of(fault), ranks, fault.at, fault.end()});
+    injected_.push_back({.kind = fault.kind->name,
+                         .fault_class = fault.kind->fault_class,
+                         .component = component_of(fault),
+                         .ranks = ranks,
+                         .at = fault.at,
+                         .end = fault.end(),
+                         .link = fault.kind->site == Site::kLink ? std::optional(fault.link) : std::nullopt,
+                         .period = fault.period,
+                         .down = fault.down});
   }
 }
 

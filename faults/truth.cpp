@@ -31,7 +31,13 @@ std::vector<RightAnswer> right_answers(const std::vector<Injected>& injected) {
       const bool mixed = std::any_of(fault, injected.end(), [&](const Injected& other) {
         return joins(other) && other.fault_class != fault->fault_class;
       });
-      (mixed ? both : alone).ranks.push_back(rank);
+      RightAnswer& answer = mixed ? both : alone;
+      answer.ranks.push_back(rank);
+      for (auto other = fault; other != injected.end(); ++other) {
+        const std::size_t index = other - injected.begin();
+        if ((other == fault || joins(*other)) && std::ranges::count(answer.faults, index) == 0)
+          answer.faults.push_back(index);
+      }
     }
     if (!alone.ranks.empty()) answers.push_back(std::move(alone));
     if (!both.ranks.empty()) answers.push_back(std::move(both));

@@ -15,11 +15,18 @@ struct Injected {
   Duration at{};
   Duration end = kNever;
   std::optional<Duration> first_effect;  ///< absent if the job never met it
+
+  // Of a link fault.
+  std::optional<Transport> link;
+  Duration period{};  ///< of a flap
+  Duration down{};
+  Ranks peers;  ///< at the link's other ends, as far as the job has shown them
 };
 
 struct RightAnswer {
   FaultClass fault_class = FaultClass::kUndetermined;
   Ranks ranks;
+  std::vector<std::size_t> faults;  ///< those that it stands for, by their place among the injected
 };
 
 /// What a perfect detector says: one answer for each fault that had an effect, except that an S1 and an S2 on one

@@ -50,7 +50,8 @@ function(faultline_plugin name)
     ${real}/plugin/program_calls.cpp ${real}/plugin/reporter.cpp ${real}/plugin/sockets.cpp
     ${real}/plugin/summarizer.cpp ${real}/plugin/tracks.cpp
     ${real}/wire/address.cpp ${real}/wire/frame.cpp ${real}/wire/probe_frames.cpp
-    ${core}/names.cpp ${core}/ranks.cpp ${core}/units.cpp ${core}/telemetry/pattern_learner.cpp
+    ${core}/names.cpp ${core}/ranks.cpp ${core}/units.cpp ${core}/telemetry/inferred_manifest.cpp
+    ${core}/telemetry/nccl_probe.cpp ${core}/telemetry/pattern_learner.cpp
     ${core}/telemetry/probe.cpp ${core}/telemetry/report_codec.cpp ${core}/telemetry/routine.cpp)
   target_include_directories(${name} PRIVATE ${PROJECT_BINARY_DIR}/include/core ${PROJECT_BINARY_DIR}/include/real)
   target_link_libraries(${name} PRIVATE fmt::fmt-header-only pthread)

@@ -17,7 +17,7 @@ Coordinator::Coordinator(const Job& job, Timeline& timeline, const Settings& set
       crew_(crew),
       timeline_(timeline),
       settings_(settings),
-      manifest_(job.manifest(settings.telemetry)),
+      manifest_(job.manifest(settings.telemetry.period)),
       delivery_(settings.telemetry, settings.seed, sink),
       token_(std::move(token)),
       referee_(settings.seed),
@@ -168,7 +168,7 @@ void Coordinator::intervene(Intervention intervention) {
   timeline_.cure(intervention, time);
   reshaped_ = job_->after(intervention.losses);
   job_ = reshaped_.get();
-  manifest_ = job_->manifest(settings_.telemetry);
+  manifest_ = job_->manifest(settings_.telemetry.period);
   assembler_.adopt(manifest_);
   ready_ = 0;
   for (const Rank rank : members) {

@@ -89,7 +89,7 @@ void follow(const Job& job, const Timeline& timeline, const Settings& settings) 
   crew.children().end(Coordinator::kLongestStart + settings.duration + kGrace);
   // A launcher passes Ctrl-C on to all ranks, and kills rank 0 before it has written its result if another ends.
   // Rank 0 may end the run before the signal has come here.
-  if (interrupts.have_come() || machine_time() < start + settings.duration) std::this_thread::sleep_for(kGrace);
+  if (Interrupts::have_come() || machine_time() < start + settings.duration) std::this_thread::sleep_for(kGrace);
   if (crew.children().any_failed()) throw BackendError(fmt::format("rank {} broke", launch.rank));
 }
 

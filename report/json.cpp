@@ -43,7 +43,9 @@ Json json_of(const RightAnswer& answer) {
 }
 
 Json json_of(const Verdict& verdict) {
-  return {{"verdict", name_of(verdict.kind)}, {"latency_s", seconds(verdict.latency)}};
+  Json json{{"verdict", name_of(verdict.kind)}, {"latency_s", seconds(verdict.latency)}};
+  for (const Flaw flaw : verdict.flaws) json["flaws"].push_back(name_of(flaw));
+  return json;
 }
 
 Json json_of(const Recovery& recovery) {

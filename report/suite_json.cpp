@@ -22,6 +22,8 @@ Json json_of(const std::optional<DetectorSummary::Latency>& latency) {
 Json json_of(const DetectorSummary& summary) {
   Json json{{"faulty_runs", summary.faulty_runs}, {"healthy_runs", summary.healthy_runs}};
   put(json, "exact", summary.exact);
+  for (const DetectorSummary::Share& share : summary.shares) put(json, share.key, share.estimate);
+  json["wrong_accusations"] = summary.wrong_accusations ? Json(*summary.wrong_accusations) : Json();
   json.update({{"false_alarms", summary.false_alarms}, {"healthy_hours", summary.healthy_hours}});
   put(json, "false_alarms_per_hour", summary.false_alarms_per_hour);
   json.update({{"latency_s", json_of(summary.latency)},

@@ -44,6 +44,10 @@ std::string text_of(const DetectorSummary& summary) {
                                  share_with_interval(summary.exact),
                                  summary.faulty_runs > 0 ? summary.faulty_runs : summary.healthy_runs,
                                  summary.faulty_runs > 0 ? "faulty" : "healthy");
+  for (const DetectorSummary::Share& share : summary.shares) {
+    if (share.estimate) text += fmt::format("    {:<24}{}\n", share.title, share_with_interval(*share.estimate));
+  }
+  if (summary.wrong_accusations) text += fmt::format("  {} wrong accusations\n", *summary.wrong_accusations);
   if (const std::optional<Estimate>& rate = summary.false_alarms_per_hour) {
     text += fmt::format("  {} false alarms in {:.3g} healthy hours: {:.3g} an hour ({:.3g} to {:.3g})\n",
                         summary.false_alarms, summary.healthy_hours, rate->value, rate->low, rate->high);
@@ -94,7 +98,7 @@ std::string to_text(const SuiteResult& result, const Ink& ink) {
     regressions += entry(regression.case_name,
                          regression.detector + (regression.detector.empty() ? "" : " ") + regression.reason,
                          regression.replay);
-  text += section("Where the first detector is not exact", misses) + section("Failed expectations", failures) +
+  text += section("Where the first detector is not exact", misses) + section("Failures", failures) +
           section("Regressions", regressions);
   return fmt::format("{}\n{}\n", text, ink(result.passed() ? Tone::kGood : Tone::kBad, verdict_of(result)));
 }

@@ -8,7 +8,8 @@ namespace faultline {
 namespace {
 
 std::string judgement(const Verdict& verdict) {
-  if (!verdict.latency) return "WRONG, a false alarm";
+  if (verdict.is_early || !verdict.latency) return "WRONG, a false alarm";
+  if (!verdict.flaws.empty()) return fmt::format("WRONG, {}", meaning_of(verdict.flaws.front()));
   if (verdict.kind == Verdict::Kind::kWrong) return "WRONG";
   return fmt::format("{}, {} after the first effect", verdict.kind == Verdict::Kind::kRight ? "RIGHT" : "VAGUE",
                      approximately(*verdict.latency));

@@ -8,6 +8,7 @@ faultline_library(sim
   flows.cpp
   huge_pages.cpp
   injector.cpp
+  network_noise.cpp
   plan.cpp
   priced_plan.cpp
   profile.cpp

@@ -6,10 +6,11 @@
 namespace faultline::sim {
 
 FlowOperation::FlowOperation(PricedPlan& plan, const ExitListener& on_exit, const Network& network,
-                             Traffic& traffic, TimerQueue& timers)
+                             NetworkNoise& noise, Traffic& traffic, TimerQueue& timers)
     : Operation(plan, on_exit),
       priced_plan_(plan),
       network_(network),
+      noise_(noise),
       timers_(timers),
       transfer_(traffic, plan.loads(), [this] { on_transfer_done(); }),
       release_timer_(timers, [this] { release_due(); }),
@@ -43,6 +44,7 @@ void FlowOperation::on_links_changed() {
 
 void FlowOperation::launch() {
   reprice();
+  if (noise_.is_on()) draw_noise();
   // Those who came early have run ahead as far as the slack of those who came late allowed.
   Duration begun = opened_at_ - profile().duration;
   for (int member = 0; member < size(); ++member) {
@@ -52,6 +54,34 @@ void FlowOperation::launch() {
   progress_ = price_->is_cut ? 0 : std::min(ratio(ahead, profile().duration), halting_point());
   earliest_exit_ = progress_ + ratio(profile().shortest_stay, profile().duration);
   move_on();
+}
+
+void FlowOperation::draw_noise() {
+  for (int lane = 0; lane < std::ssize(plan().lanes()); ++lane) {
+    const Plan::LaneShare& share = plan().lanes()[lane];
+    if (!share.is_on_nic || share.sending_connections == 0) continue;
+    noise_factors_.resize(plan().lanes().size(), 1);
+    noise_factors_[lane] = noise_.factor(plan().rank_of(share.member), timers_.now(), profile().duration);
+  }
+}
+
+/// The op goes at the pace of the connection that is longest on the wire, so noise on one with slack costs
+/// nothing.
+Duration FlowOperation::noisy_duration() const {
+  if (noise_factors_.empty()) return profile().duration;
+  double longest = 0;
+  double longest_with_noise = 0;
+  for (std::size_t lane = 0; lane < noise_factors_.size(); ++lane) {
+    const double wire =
+        to_seconds(profile().lanes[lane].wire) / std::max(plan().lanes()[lane].sending_connections, 1);
+    longest = std::max(longest, wire);
+    longest_with_noise = std::max(longest_with_noise, wire * noise_factors_[lane]);
+  }
+  return longest > 0 ? scaled(profile().duration, longest_with_noise / longest) : profile().duration;
+}
+
+Duration FlowOperation::noise_on(int lane) const {
+  return noise_factors_.empty() ? 0s : scaled(profile().lanes[lane].wire, noise_factors_[lane] - 1);
 }
 
 void FlowOperation::move_on() {
@@ -67,7 +97,7 @@ void FlowOperation::move_on() {
   const double first_exit = ratio(profile().exit_of(profile().leaver(0)), profile().duration);
   goal_ = halt < 1 ? halt : std::min(std::max({first_exit, earliest_exit_, progress_}), 1.0);
   stage_ = Stage::kMoving;
-  transfer_.start(profile().duration, goal_ - progress_);
+  transfer_.start(noisy_duration(), goal_ - progress_);
 }
 
 void FlowOperation::pause() {
@@ -109,7 +139,7 @@ void FlowOperation::drain() {
   stage_ = Stage::kDraining;
   drain_origin_ = timers_.now() - scaled(profile().duration, progress_);
   goal_ = 1;
-  transfer_.start(profile().duration, 1 - progress_);
+  transfer_.start(noisy_duration(), 1 - progress_);
   release_due();
 }
 
@@ -130,12 +160,13 @@ void FlowOperation::release_due() {
 void FlowOperation::release(int member) {
   if (seat(member).presence != Presence::kInside) return;
   const Duration delay = timers_.now() - seat(member).entered_at - profile().exit_of(member);
-  if (delay >= 0s && extra_wire_.empty() && credited_.empty()) {
+  if (delay >= 0s && extra_wire_.empty() && credited_.empty() && noise_factors_.empty()) {
     priced_plan_.defer(member, profile(), delay);
     return exit(member);
   }
   for (int lane = plan().first_lane_of(member); lane < plan().first_lane_of(member + 1); ++lane) {
-    credit(lane, priced_plan_.lane_total(lane, profile(), delay, extra_wire_.empty() ? 0s : extra_wire_[lane]));
+    credit(lane, priced_plan_.lane_total(lane, profile(), delay,
+                                         noise_on(lane) + (extra_wire_.empty() ? 0s : extra_wire_[lane])));
   }
   exit(member);
 }
@@ -251,8 +282,8 @@ void FlowOperation::credit_messages(const std::function<int(int, int)>& first_un
     if (seat(share.member).presence != Presence::kInside) continue;
     if (so_far[lane].bytes_sent > credited_[lane].bytes_sent) {
       const double sent = static_cast<double>(so_far[lane].bytes_sent) / static_cast<double>(share.bytes);
-      so_far[lane].wire =
-          scaled(profile().lanes[lane].wire, sent) + (extra_wire_.empty() ? 0s : extra_wire_[lane]);
+      so_far[lane].wire = scaled(profile().lanes[lane].wire + noise_on(lane), sent) +
+                          (extra_wire_.empty() ? 0s : extra_wire_[lane]);
     }
     credit(lane, so_far[lane]);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "faultline/sim/network_noise.hpp"
 #include "faultline/sim/operation.hpp"
 #include "faultline/sim/priced_plan.hpp"
 #include "faultline/sim/standstill.hpp"
@@ -10,8 +11,8 @@ namespace faultline::sim {
 /// The fast fidelity: the whole op is one transfer that follows its profile. Messages are counted, not sent.
 class FlowOperation final : public Operation {
  public:
-  FlowOperation(PricedPlan& plan, const ExitListener& on_exit, const Network& network, Traffic& traffic,
-                TimerQueue& timers);
+  FlowOperation(PricedPlan& plan, const ExitListener& on_exit, const Network& network, NetworkNoise& noise,
+                Traffic& traffic, TimerQueue& timers);
 
   bool has_posted(int member, int round) override;
   void on_links_changed() override;
@@ -29,6 +30,7 @@ class FlowOperation final : public Operation {
   void on_halt_changed(int member) override;
 
   void launch();
+  void draw_noise();
   void move_on();
   void pause();
   void reprice();
@@ -43,6 +45,8 @@ class FlowOperation final : public Operation {
   std::vector<bool> cut_connections() const;
   Standstill standstill();
 
+  Duration noisy_duration() const;
+  Duration noise_on(int lane) const;
   void add_extra_wire(int lane, Duration time);
   void charge_contention();
   void credit_messages(const std::function<int(int member, int channel)>& first_unposted,
@@ -53,6 +57,7 @@ class FlowOperation final : public Operation {
 
   PricedPlan& priced_plan_;
   const Network& network_;
+  NetworkNoise& noise_;
   TimerQueue& timers_;
   const PricedPlan::Price* price_ = nullptr;
   Transfer transfer_;
@@ -70,9 +75,10 @@ class FlowOperation final : public Operation {
   Duration drain_origin_{};  ///< when the op would have begun had it always gone by its profile
   std::size_t released_ = 0;
 
-  // By lane. Both stay empty for an op that goes by its profile between two reports.
+  // By lane. The first two stay empty for an op that goes by its profile between two reports.
   std::vector<Duration> extra_wire_;
   std::vector<LaneCounters> credited_;
+  std::vector<double> noise_factors_;  ///< empty where there is no noise
 };
 
 }  // namespace faultline::sim

@@ -74,12 +74,14 @@ void Plan::lay_out_lanes(const Cluster& cluster) {
         const bool sends = connection.from == member;
         const int peer = sends ? connection.to : connection.from;
         const Rank named = schedule_->has_own_lane(member, peer) ? rank_of(peer) : kNoRank;
-        const int index =
-            self.probe->lane_index(self.slot, channel, named, cluster.transport(self.rank, rank_of(peer)));
+        const Transport transport = cluster.transport(self.rank, rank_of(peer));
+        const int index = self.probe->lane_index(self.slot, channel, named, transport);
 
         auto lane =
             std::ranges::find(lanes_.begin() + first_lanes_.back(), lanes_.end(), index, &LaneShare::index);
-        if (lane == lanes_.end()) lane = lanes_.insert(lane, {member, index});
+        if (lane == lanes_.end())
+          lane =
+              lanes_.insert(lane, {.member = member, .index = index, .is_on_nic = transport == Transport::kNic});
         (sends ? paths_[i].send_lane : paths_[i].receive_lane) = static_cast<int>(lane - lanes_.begin());
         ++(sends ? lane->sending_connections : lane->receiving_connections);
         if (sends) lane->bytes += bytes_of(connection);

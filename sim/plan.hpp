@@ -33,6 +33,7 @@ class Plan {
     int sending_connections = 0;
     int receiving_connections = 0;
     std::uint64_t bytes = 0;
+    bool is_on_nic = false;
   };
 
   /// A connection's place in the hardware.

@@ -74,10 +74,11 @@ void Rendezvous::publish(Duration since) {
 Operation& Rendezvous::open(PricedPlan& plan, std::uint64_t sequence) {
   OperationStore::Handle operation;
   if (world_.fidelity == Fidelity::kStep) {
-    operation = world_.operations.make<StepOperation>(plan, on_exit_, world_.network, world_.flows, world_.timers);
+    operation = world_.operations.make<StepOperation>(plan, on_exit_, world_.network, world_.noise, world_.flows,
+                                                      world_.timers);
   } else {
-    operation =
-        world_.operations.make<FlowOperation>(plan, on_exit_, world_.network, world_.traffic, world_.timers);
+    operation = world_.operations.make<FlowOperation>(plan, on_exit_, world_.network, world_.noise, world_.traffic,
+                                                      world_.timers);
   }
   return *live_.emplace_back(Live{std::move(operation), sequence}).operation;
 }

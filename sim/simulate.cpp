@@ -1,6 +1,7 @@
 #include "faultline/sim/simulate.hpp"
 
-#include "faultline/core/telemetry/flight_dump.hpp"
+#include "faultline/core/interrupts.hpp"
+#include "faultline/core/workload/probe_profiles.hpp"
 #include "faultline/sim/injector.hpp"
 
 namespace faultline::sim {
@@ -10,8 +11,8 @@ std::vector<Probe> make_probes(const Job& job, const Settings& settings) {
   std::vector<Probe> probes;
   probes.reserve(job.ranks());
   for (Rank rank = 0; rank < job.ranks(); ++rank) {
-    probes.emplace_back(rank, clock_offset(settings.telemetry, settings.seed, rank), settings.telemetry.profile);
-    if (!settings.flight_folder.empty()) probes.back().start_flight_recorder();
+    probes.push_back(make_probe(job, rank, settings.telemetry, settings.seed));
+    if (settings.dumps != nullptr) probes.back().start_flight_recorder();
   }
   return probes;
 }
@@ -34,12 +35,12 @@ class Simulation {
     std::optional<Intervention> intervention;
     for (Duration report = period; report <= end && !intervention && !is_over(); report += period) {
       run_until(report);
-      if (is_interrupted()) break;
+      if (Interrupts::have_come()) break;
       send_reports();
       if (settings_.supervisor != nullptr) intervention = settings_.supervisor->decide(now());
     }
     if (!intervention) run_until(end);
-    if (!settings_.flight_folder.empty()) dump_if_hung();
+    if (settings_.dumps != nullptr) keep_dumps_if_hung();
     return intervention;
   }
 
@@ -53,27 +54,24 @@ class Simulation {
   }
 
  private:
-  bool is_interrupted() const { return settings_.interrupts != nullptr && settings_.interrupts->have_come(); }
-
   bool is_over() const {
-    return is_interrupted() || (settings_.most_steps && workers_.steps().size() >= *settings_.most_steps);
+    return Interrupts::have_come() || (settings_.most_steps && workers_.steps().size() >= *settings_.most_steps);
   }
 
-  void dump_if_hung() {
+  void keep_dumps_if_hung() {
     Ranks living = world_.job.workload().layout.group_of(0, Group::kWorld);
     std::erase_if(living, [&](Rank rank) { return workers_.is_dead(rank); });
     const auto is_still = [&](Rank rank) {
       return world_.probes[rank].has_stood_still(kPeriodsOfAHang * settings_.telemetry.period, world_.now());
     };
     const auto waits = [&](Rank rank) {
-      return world_.probes[rank].report(world_.now()).blocked_on != Report::kNotBlocked;
+      return world_.probes[rank].full_report(world_.now()).blocked_on != Report::kNotBlocked;
     };
     if (!std::ranges::all_of(living, is_still) || std::ranges::none_of(living, waits)) return;
-    remove_flight_dumps(settings_.flight_folder);
-    const Manifest manifest = world_.job.manifest(settings_.telemetry);
+    *settings_.dumps = {world_.job.manifest(settings_.telemetry.period)};
     for (const Rank rank : living) {
       Probe& probe = world_.probes[rank];
-      write_flight_dump(settings_.flight_folder, manifest, probe.report(world_.now()), *probe.flight_recorder());
+      settings_.dumps->ranks.emplace_back(probe.full_report(world_.now()), probe.take_flight_recorder());
     }
   }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "faultline/core/interrupts.hpp"
 #include "faultline/core/telemetry/delivery.hpp"
+#include "faultline/core/telemetry/flight_dump.hpp"
 #include "faultline/core/workload/job.hpp"
 #include "faultline/core/workload/step_log.hpp"
 #include "faultline/faults/timeline.hpp"
@@ -14,11 +14,10 @@ struct Settings {
   Fidelity fidelity = Fidelity::kFlow;
   TelemetrySettings telemetry;
   std::uint64_t seed = 0;
-  bool fuse = true;           ///< in `flow` fidelity; off only to check that fusing changes nothing
-  std::string flight_folder;  ///< for the flight recorders if the job ends hung; empty for none
+  bool fuse = true;              ///< in `flow` fidelity; off only to check that fusing changes nothing
+  FlightDumps* dumps = nullptr;  ///< gets the flight recorders if the job ends hung
   Supervisor* supervisor = nullptr;
-  std::optional<std::uint64_t> most_steps;  ///< it ends early after so many
-  const Interrupts* interrupts = nullptr;   ///< and at one of these
+  std::optional<std::uint64_t> most_steps;  ///< it ends early after so many, or at Ctrl-C
 };
 
 /// Runs the job under the timeline's faults for the whole duration, hung or not, and sends its telemetry to

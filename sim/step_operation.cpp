@@ -4,10 +4,11 @@
 
 namespace faultline::sim {
 
-StepOperation::StepOperation(const Plan& plan, const ExitListener& on_exit, const Network& network, Flows& flows,
-                             TimerQueue& timers)
+StepOperation::StepOperation(const Plan& plan, const ExitListener& on_exit, const Network& network,
+                             NetworkNoise& noise, Flows& flows, TimerQueue& timers)
     : Operation(plan, on_exit),
       network_(network),
+      noise_(noise),
       flows_(flows),
       timers_(timers),
       cursors_(plan.itinerary().seats()),
@@ -75,7 +76,11 @@ void StepOperation::post(int connection, bool as_sender) {
   const Message message = plan().schedule().message(plan().schedule().connections()[connection], wire.index);
   wire.uncounted_bytes = message.source.count * width_of(plan().signature().type);
   wire.stage = Wire::Stage::kLatency;
-  wire.timer.set(timers_.now() + plan().message_latency());
+  const Plan::LaneShare& lane = plan().lanes()[path.send_lane];
+  const double noise =
+      noise_.is_on() && lane.is_on_nic ? noise_.factor(plan().rank_of(lane.member), timers_.now()) : 1;
+  wire.inflation = path.inflation * noise;
+  wire.timer.set(timers_.now() + scaled(plan().message_latency(), noise));
   note_use(connection);
 }
 
@@ -88,8 +93,7 @@ void StepOperation::on_timer(int connection) {
   const Route route = route_of(connection);
   wire.stage = Wire::Stage::kFlowing;
   wire.flow = flows_.start({route.begin(), route.end()},
-                           static_cast<double>(wire.uncounted_bytes) * plan().paths()[connection].inflation, {},
-                           wire.timer);
+                           static_cast<double>(wire.uncounted_bytes) * wire.inflation, {}, wire.timer);
 }
 
 void StepOperation::finish_message(int connection) {
@@ -122,8 +126,7 @@ void StepOperation::publish(Duration since) {
   for (int i = 0; i < std::ssize(wires_); ++i) {
     Wire& wire = wires_[i];
     if (wire.stage != Wire::Stage::kFlowing || wire.timer.is_set() || wire.since > since) continue;
-    const auto left =
-        static_cast<std::uint64_t>(flows_.remaining_bytes(wire.flow) / plan().paths()[i].inflation) + 1;
+    const auto left = static_cast<std::uint64_t>(flows_.remaining_bytes(wire.flow) / wire.inflation) + 1;
     if (left >= wire.uncounted_bytes) continue;
     sender_counters(i).bytes_sent += std::exchange(wire.uncounted_bytes, left) - left;
     sender_counters(i).wire += lap(wire);

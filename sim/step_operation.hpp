@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "faultline/sim/flows.hpp"
+#include "faultline/sim/network_noise.hpp"
 #include "faultline/sim/operation.hpp"
 
 namespace faultline::sim {
@@ -10,8 +11,8 @@ namespace faultline::sim {
 /// The reference fidelity: every message of the schedule is a SimGrid comm.
 class StepOperation final : public Operation {
  public:
-  StepOperation(const Plan& plan, const ExitListener& on_exit, const Network& network, Flows& flows,
-                TimerQueue& timers);
+  StepOperation(const Plan& plan, const ExitListener& on_exit, const Network& network, NetworkNoise& noise,
+                Flows& flows, TimerQueue& timers);
 
   bool has_posted(int member, int round) override;
   void on_links_changed() override;
@@ -37,7 +38,8 @@ class StepOperation final : public Operation {
     bool receive_posted = false;
     Flows::Id flow = 0;
     std::uint64_t uncounted_bytes = 0;
-    Duration since{};  ///< the sender's time up to here is in its probe
+    double inflation = 1;  ///< the path's, and the noise
+    Duration since{};      ///< the sender's time up to here is in its probe
   };
 
   void on_entry(int member) override;
@@ -55,6 +57,7 @@ class StepOperation final : public Operation {
   Duration lap(Wire& wire) const;
 
   const Network& network_;
+  NetworkNoise& noise_;
   Flows& flows_;
   TimerQueue& timers_;
   std::vector<Cursor> cursors_;

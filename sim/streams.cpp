@@ -217,6 +217,7 @@ void Streams::repeat(Rank rank, Group group, const Quiet& collective, int count,
                      Duration period) {
   Stream& queue = stream(rank, group);
   queue.collectives += count;
+  world_.probes[rank].begin_compute(world_.now());
   world_.probes[rank].repeat(queue.slot, collective.plan->signature(), count, world_.now(), compute, period);
   collective.plan->defer(queue.member, *collective.profile,
                          (period - compute - collective.profile->duration) * count, count);

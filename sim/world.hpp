@@ -2,6 +2,7 @@
 
 #include "faultline/core/workload/job.hpp"
 #include "faultline/sim/fidelity.hpp"
+#include "faultline/sim/network_noise.hpp"
 #include "faultline/sim/operation_store.hpp"
 #include "faultline/sim/traffic.hpp"
 
@@ -13,6 +14,7 @@ struct World {
       : job(simulated_job),
         fidelity(chosen_fidelity),
         network(job.cluster()),
+        noise(job),
         flows(network, timers),
         traffic(network, flows, timers),
         probes(std::move(rank_probes)) {}
@@ -23,6 +25,7 @@ struct World {
   Fidelity fidelity;
   TimerQueue timers;
   Network network;
+  NetworkNoise noise;
   Flows flows;
   Traffic traffic;
   std::vector<Probe> probes;

@@ -19,16 +19,18 @@ endfunction()
 faultline_tests(core LINKS faultline::core
   SOURCES pattern_test.cpp probe_test.cpp recording_test.cpp schedule_test.cpp units_test.cpp workload_test.cpp)
 faultline_tests(faults LINKS faultline::faults SOURCES timeline_test.cpp)
-faultline_tests(detectors LINKS faultline::detectors SOURCES analyzer_parts_test.cpp baselines_test.cpp)
-faultline_tests(sim LINKS faultline::experiment SOURCES calibration_test.cpp fidelity_test.cpp timing_test.cpp
+faultline_tests(detectors LINKS faultline::detectors SOURCES analyzer_parts_test.cpp)
+faultline_tests(sim LINKS faultline::experiment SOURCES calibration_test.cpp fidelity_test.cpp network_noise_test.cpp timing_test.cpp
                traffic_test.cpp)
-faultline_tests(experiment LINKS faultline::report SOURCES comparison_test.cpp diagnosis_test.cpp load_test.cpp recovery_test.cpp score_test.cpp
+faultline_tests(experiment LINKS faultline::report SOURCES baselines_test.cpp comparison_test.cpp diagnosis_test.cpp load_test.cpp profile_test.cpp
+          recovery_test.cpp score_test.cpp
           study_test.cpp)
-faultline_tests(cli LINKS faultline::core nlohmann_json::nlohmann_json SOURCES cli_test.cpp flight_test.cpp study_test.cpp suite_test.cpp)
+faultline_tests(cli LINKS faultline::core nlohmann_json::nlohmann_json SOURCES cli_test.cpp flight_test.cpp study_test.cpp suite_test.cpp
+                yardstick_test.cpp)
 target_compile_definitions(cli_tests PRIVATE PROGRAM="$<TARGET_FILE:faultline>")
 add_dependencies(cli_tests faultline)
 
-faultline_tests(real LINKS faultline::real nlohmann_json::nlohmann_json SOURCES host_test.cpp parts_test.cpp plugin_test.cpp
+faultline_tests(real LINKS faultline::real nlohmann_json::nlohmann_json SOURCES host_test.cpp parity_test.cpp parts_test.cpp plugin_test.cpp
                 watch_test.cpp)
 faultline_plugin(tsan_plugin)
 add_executable(fake_rank real/fake_rank.cpp)

@@ -198,7 +198,7 @@ and is weaker than a blind test.
 
 On NVLink and 400 Gb/s systems:
 
-{grouped("Rows", fast, lambda _: "all")}
+{grouped("Rows", fast, lambda row: "fitted" if row.system.shaped_presets else "not fitted")}
 
 {grouped("Collective", fast, op)}
 

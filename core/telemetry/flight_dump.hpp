@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "faultline/core/telemetry/flight_recorder.hpp"
@@ -19,5 +20,15 @@ void write_flight_dump(const std::string& folder, const Manifest& manifest, cons
 
 /// Removes the dumps of an earlier run, and nothing else.
 void remove_flight_dumps(const std::string& folder);
+
+/// The flight recorders of a hung job, kept until its result is safely stored.
+struct FlightDumps {
+  Manifest manifest;
+  std::vector<std::pair<Report, std::shared_ptr<const FlightRecorder>>> ranks;
+
+  void write(const std::string& folder) const {
+    for (const auto& [state, recorder] : ranks) write_flight_dump(folder, manifest, state, *recorder);
+  }
+};
 
 }  // namespace faultline

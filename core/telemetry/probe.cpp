@@ -13,13 +13,14 @@ std::uint64_t hash_of_run(const Signature& signature, std::uint64_t before, std:
 
 }  // namespace
 
-Probe::Probe(Rank rank, Duration clock_offset, ProbeProfile profile)
-    : clock_offset_(clock_offset), profile_(profile) {
+Probe::Probe(Rank rank, Duration clock_offset, std::unique_ptr<ProbeView> view)
+    : clock_offset_(clock_offset), view_(std::move(view)) {
   state_.rank = rank;
   state_.gpu_time = 0s;
 }
 
 int Probe::add_communicator(int id) {
+  if (view_) view_->add_communicator(id);
   state_.communicators.push_back({.id = id});
   collectives_issued_.push_back(0);
   return static_cast<int>(state_.communicators.size()) - 1;
@@ -36,10 +37,7 @@ int Probe::lane_index(int slot, int channel, Rank peer, Transport transport) {
 }
 
 void Probe::issue(int slot, const Signature& signature, Duration now) {
-  if (sees_program()) count_call(slot, signature, now);
-}
-
-void Probe::count_call(int slot, const Signature& signature, Duration now) {
+  if (view_) view_->issue(slot, signature);
   CommunicatorReport& communicator = state_.communicators[slot];
   ++state_.calls;
   ++communicator.issued;
@@ -57,7 +55,7 @@ void Probe::count_call(int slot, const Signature& signature, Duration now) {
 }
 
 void Probe::enter(int slot, const Call& call, Duration now) {
-  if (!sees_program()) count_call(slot, call.signature, now);
+  if (view_) view_->enter(slot, call, now);
   CommunicatorReport& communicator = state_.communicators[slot];
   if (call.signature.op != Op::kSendRecv)
     communicator.hash += hash_of_run(call.signature, communicator.collectives++, 1);
@@ -65,7 +63,6 @@ void Probe::enter(int slot, const Call& call, Duration now) {
   communicator.current = call;
   if (recorder_ && call.signature.op == Op::kSendRecv) recorder_->note_peers(call);
   communicator.entered_at = now + clock_offset_;
-  if (!sees_program()) infer_activity(slot, now);
 }
 
 void Probe::complete(int slot, Duration now) {
@@ -77,7 +74,7 @@ void Probe::complete(int slot, Duration now) {
     communicator.timings.offer(
         {communicator.collectives, signature, communicator.entered_at, now + clock_offset_});
   }
-  if (!sees_program()) infer_activity(slot, now);
+  if (view_) view_->complete(slot, now);
 }
 
 void Probe::complete(int slot, const OpTiming& stay) {
@@ -93,49 +90,40 @@ void Probe::begin_waiting(int slot, const Call& call, Duration now) {
   begin_waiting(slot, now);
 }
 
-/// The plugin takes a rank to be waiting whenever any of its ops is open.
-void Probe::infer_activity(int newest_slot, Duration now) {
-  const std::vector<CommunicatorReport>& all = state_.communicators;
-  const auto open = all[newest_slot].is_open() ? all.begin() + newest_slot
-                                               : std::ranges::find_if(all, &CommunicatorReport::is_open);
-  switch_to(open == all.end() ? Activity::kHost : Activity::kWaiting, now);
-  if (open != all.end()) state_.blocked_on = open->id;
-}
-
 void Probe::begin_waiting(int slot, Duration now) {
-  if (!sees_program()) return;
   switch_to(Activity::kWaiting, now);
   state_.blocked_on = state_.communicators[slot].id;
 }
 
 void Probe::begin_phase(Phase phase, Duration now) {
-  if (!sees_program()) return;
   switch_to(Activity::kPhase, now);
+  if (view_) view_->set_phase(phase, now);
   state_.phase = phase;
 }
 
 void Probe::end_step(Duration now) {
-  if (!sees_program()) return;
+  if (view_) view_->end_step(now);
   if (routine_.departs_with_step_end()) note_departure(-1, {});
   state_.step_milestones.offer(milestone(++state_.steps, now));
 }
 
 void Probe::repeat(int slot, const Signature& signature, std::uint64_t count, Duration start, Duration compute,
                    Duration period) {
+  if (view_) view_->repeat(slot, signature, count, start, compute, period);
   CommunicatorReport& communicator = state_.communicators[slot];
   const std::uint64_t before = communicator.collectives;
   const Milestone base = milestone(before, start);
   const auto times = [](Duration time, std::uint64_t n) { return time * static_cast<std::int64_t>(n); };
 
-  const Duration own = !sees_program() && activity_ == Activity::kWaiting ? 0s : compute;
+  const Duration own = activity_ == Activity::kWaiting ? 0s : compute;
+  const Duration on_gpu = activity_ == Activity::kCompute ? compute : 0s;
 
   // Among multiples of this stride are all the calls that a sample could keep.
   const std::uint64_t stride = std::bit_floor(std::max<std::uint64_t>(count / Sample<Milestone>::kCapacity, 1));
   for (std::uint64_t n = stride - (before & (stride - 1)); n <= count; n += stride) {
     const Duration entered_at = base.at + times(period, n - 1) + compute;
-    const Duration computed = times(own, n);
-    communicator.milestones.offer({before + n, entered_at, base.own_time + computed,
-                                   base.gpu_time + (sees_program() ? computed : 0s), base.calls + n});
+    communicator.milestones.offer(
+        {before + n, entered_at, base.own_time + times(own, n), base.gpu_time + times(on_gpu, n), base.calls + n});
     communicator.timings.offer({before + n, signature, entered_at, base.at + times(period, n)});
   }
 
@@ -157,24 +145,15 @@ void Probe::repeat(int slot, const Signature& signature, std::uint64_t count, Du
   communicator.current = {signature};
   communicator.entered_at = base.at + times(period, count - 1) + compute;
   state_.own_time += times(own, count);
-  if (sees_program()) *state_.gpu_time += times(own, count);
+  *state_.gpu_time += times(on_gpu, count);
   settled_at_ = start + times(period, count);
   begin_waiting(slot, settled_at_);
 }
 
-const Report& Probe::report(Duration now) {
+const Report& Probe::full_report(Duration now) {
   settle(now);
   state_.clock = now + clock_offset_;
-  if (sees_program()) return state_;
-
-  if (!reduced_) reduced_ = std::make_unique<Report>();
-  *reduced_ = state_;
-  reduced_->gpu_time.reset();
-  reduced_->departures = {};
-  reduced_->ports = {};
-  for (CommunicatorReport& communicator : reduced_->communicators)
-    std::erase_if(communicator.lanes, [](const Lane& lane) { return lane.transport == Transport::kNvlink; });
-  return *reduced_;
+  return state_;
 }
 
 void Probe::prefetch_call(int slot) const {
@@ -184,6 +163,7 @@ void Probe::prefetch_call(int slot) const {
 }
 
 void Probe::begin_period() {
+  if (view_) view_->begin_period();
   state_.step_milestones.clear();
   for (CommunicatorReport& communicator : state_.communicators) {
     communicator.milestones.clear();
@@ -192,6 +172,7 @@ void Probe::begin_period() {
 }
 
 void Probe::switch_to(Activity activity, Duration now) {
+  if (view_ && state_.phase != Phase::kTraining) view_->set_phase(Phase::kTraining, now);
   settle(now);
   activity_ = activity;
   state_.blocked_on = Report::kNotBlocked;

@@ -8,16 +8,35 @@
 
 namespace faultline {
 
+/// Hears a probe's events, and reports in its place what a probe that sees less would.
+class ProbeView {
+ public:
+  virtual ~ProbeView() = default;
+
+  virtual void add_communicator(int id) = 0;
+  virtual void issue(int slot, const Signature& signature) = 0;
+  virtual void enter(int slot, const Call& call, Duration now) = 0;
+  virtual void complete(int slot, Duration now) = 0;
+  virtual void repeat(int slot, const Signature& signature, std::uint64_t count, Duration start, Duration compute,
+                      Duration period) = 0;
+  virtual void set_phase(Phase phase, Duration now) = 0;
+  virtual void end_step(Duration now) = 0;
+  virtual const Report& report(const Report& full, Duration now) = 0;
+  virtual void begin_period() = 0;
+};
+
 /// Summarises one rank's events as they happen. Its memory depends on the rank's communicators and peers, never on
 /// how long it runs. A `slot` is a communicator's place in this probe.
 class Probe {
  public:
   /// The probe's own clock reads `clock_offset` more than the times that it is given.
-  explicit Probe(Rank rank, Duration clock_offset = {}, ProbeProfile profile = ProbeProfile::kFull);
+  explicit Probe(Rank rank, Duration clock_offset = {}, std::unique_ptr<ProbeView> view = nullptr);
 
   /// Before the first call. Without it, `flight_recorder` is null.
   void start_flight_recorder() { recorder_ = std::make_unique<FlightRecorder>(); }
   const FlightRecorder* flight_recorder() const { return recorder_.get(); }
+
+  std::unique_ptr<FlightRecorder> take_flight_recorder() { return std::move(recorder_); }
 
   /// It has a flight recorder, and for `time` has made and finished no call, though it neither computes nor is in
   /// a phase.
@@ -45,14 +64,15 @@ class Probe {
   void begin_waiting(int slot, const Call& call, Duration now);
 
   // What the rank's program does from `now` on.
-  void begin_host_work(Duration now) { note_program(Activity::kHost, now); }
-  void begin_compute(Duration now) { note_program(Activity::kCompute, now); }
+  void begin_host_work(Duration now) { switch_to(Activity::kHost, now); }
+  void begin_compute(Duration now) { switch_to(Activity::kCompute, now); }
   void begin_waiting(int slot, Duration now);
   void begin_phase(Phase phase, Duration now);
 
   void end_step(Duration now);
 
   /// The same as `count` times, one every `period` from `start`: compute for `compute`, then make a blocking call.
+  /// The compute counts as whatever the program was doing before.
   void repeat(int slot, const Signature& signature, std::uint64_t count, Duration start, Duration compute,
               Duration period);
 
@@ -61,7 +81,8 @@ class Probe {
   }
 
   /// Valid until the probe's next event. Follow it with `begin_period` once it is sent.
-  const Report& report(Duration now);
+  const Report& report(Duration now) { return view_ ? view_->report(full_report(now), now) : full_report(now); }
+  const Report& full_report(Duration now);
   void begin_period();
 
   // For callers with many probes; see prefetch.hpp.
@@ -71,26 +92,19 @@ class Probe {
  private:
   enum class Activity { kHost, kCompute, kWaiting, kPhase };
 
-  bool sees_program() const { return profile_ == ProbeProfile::kFull; }
-  void note_program(Activity activity, Duration now) {
-    if (sees_program()) switch_to(activity, now);
-  }
-  void count_call(int slot, const Signature& signature, Duration now);
-  void infer_activity(int newest_slot, Duration now);
   void switch_to(Activity activity, Duration now);
   void settle(Duration now);
   Milestone milestone(std::uint64_t position, Duration now);
   void note_departure(int communicator, const Signature& signature);
 
   Duration clock_offset_;
-  ProbeProfile profile_;
+  std::unique_ptr<ProbeView> view_;
   Activity activity_ = Activity::kHost;
   Duration settled_at_{};
   Report state_;
   std::vector<std::uint64_t> collectives_issued_;  ///< by slot
   Routine routine_;
   std::unique_ptr<FlightRecorder> recorder_;
-  std::unique_ptr<Report> reduced_;  ///< what the plugin would have of `state_`
 };
 
 }  // namespace faultline

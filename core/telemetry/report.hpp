@@ -153,9 +153,10 @@ constexpr auto names_of(Phase) {
 
 constexpr bool has_ended(Phase phase) { return phase >= Phase::kFinished; }
 
-/// What a probe can see: everything, or what the NCCL plugin sees of a job that sets no marks.
-enum class ProbeProfile { kFull, kNcclPlugin };
-constexpr auto names_of(ProbeProfile) { return name_list("full", "nccl_plugin"); }
+/// What a probe can see: everything; what the NCCL plugin sees by itself; or that with the names of groups, the
+/// steps and the checkpoints that the probe in a PyTorch job adds.
+enum class ProbeProfile { kFull, kNcclPlugin, kTorch };
+constexpr auto names_of(ProbeProfile) { return name_list("full", "nccl_plugin", "torch"); }
 
 /// A probe's summary, sent once a period. Its arrival is the rank's heartbeat.
 struct Report {

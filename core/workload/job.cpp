@@ -104,8 +104,8 @@ Call Job::call_of(Rank rank, const Exchange& exchange) const {
   return {exchange.signature, peer(exchange.send_offset), peer(exchange.receive_offset)};
 }
 
-Manifest Job::manifest(const TelemetrySettings& telemetry) const {
-  Manifest manifest{.period = telemetry.period,
+Manifest Job::manifest(Duration period) const {
+  Manifest manifest{.period = period,
                     .oversubscription = cluster_.fabric.oversubscription,
                     .hashes_routes = cluster_.fabric.routing == Routing::kEcmp,
                     .port_speeds = {cluster_.nic.bandwidth.bytes_per_second,
@@ -138,14 +138,7 @@ Manifest Job::manifest(const TelemetrySettings& telemetry) const {
     manifest.communicators.push_back(
         {label_of(groups_[id]), members, std::ranges::all_of(members, in_first_replica)});
   }
-  if (telemetry.profile == ProbeProfile::kFull) return manifest;
-  // NCCL tells nothing of NICs and switches: each rank is taken to have a NIC and a leaf of its own.
-  Manifest reduced{.period = manifest.period,
-                   .hosts = manifest.hosts,
-                   .ranks = manifest.ranks,
-                   .communicators = manifest.communicators};
-  for (Rank rank = 0; rank < ranks(); ++rank) reduced.ranks[rank].nic = reduced.ranks[rank].leaf = rank;
-  return reduced;
+  return manifest;
 }
 
 }  // namespace faultline

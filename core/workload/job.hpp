@@ -51,8 +51,8 @@ class Job {
 
   Call call_of(Rank rank, const Exchange& exchange) const;
 
-  /// What the job's probes tell the analyzer once, when all ranks have met.
-  Manifest manifest(const TelemetrySettings& telemetry) const;
+  /// What probes that see everything tell the analyzer once, when all ranks have met.
+  Manifest manifest(Duration period) const;
 
  private:
   int role_of(Rank rank) const { return roles_.by_rank[rank]; }

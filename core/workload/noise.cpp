@@ -19,7 +19,8 @@ Noise::Noise(const Workload& workload, std::uint64_t seed)
       jitter_(seed, RandomSource::kJitter),
       gpu_spread_(seed, RandomSource::kGpuSpread),
       imbalance_(seed, RandomSource::kSequenceImbalance),
-      gc_(seed, RandomSource::kGcPause) {}
+      gc_(seed, RandomSource::kGcPause),
+      network_(seed, RandomSource::kNetwork) {}
 
 double Noise::pace(Rank rank, std::uint64_t step, const Compute& compute) const {
   double pace = 1;
@@ -32,6 +33,17 @@ double Noise::pace(Rank rank, std::uint64_t step, const Compute& compute) const 
     pace *= factor(settings_.sequence_imbalance, draw);
   }
   return pace;
+}
+
+/// Other traffic can only delay a message, mostly a little and sometimes a lot, so the delay is log-normal. Half
+/// of its logarithm's variance is shared by a run of intervals, which makes bursts.
+double Noise::wire_factor(int nic, std::int64_t interval) const {
+  constexpr int kIntervalsInABurst = 4;
+  const double deviation_of_log_normal = std::sqrt((std::numbers::e - 1) * std::numbers::e);
+  const double of_interval = network_.normal(nic, interval, 0);
+  const double of_burst = network_.normal(nic, (interval + nic) / kIntervalsInABurst, 1);
+  return 1 +
+         settings_.network * std::exp((of_interval + of_burst) / std::numbers::sqrt2) / deviation_of_log_normal;
 }
 
 Duration Noise::time_to_gc_pause(Rank rank, std::uint64_t pauses_so_far) const {

@@ -42,12 +42,13 @@ struct Pause {
   Duration takes{};
 };
 
-/// Healthy variation. The fractions are standard deviations of compute time.
+/// Healthy variation. The fractions are standard deviations of compute time, but for `network`.
 struct NoiseSettings {
   double jitter = 0.01;
   double gpu_spread = 0;
   double sequence_imbalance = 0;
   std::optional<Pause> gc_pause;
+  double network = 0;  ///< of the time on the wire
 };
 
 /// With `legacy`, as in PyTorch before 2.15, a group's sends and receives have a communicator and a stream of

@@ -1,5 +1,5 @@
 // CCL-D's published rules, weaknesses included: it judges each communicator by itself, and so blames a rank that
-// is only waiting in another. docs/detectors.md lists what the publication leaves open and what is chosen here.
+// is only waiting in another. docs/baselines.md lists what the publication leaves open and what is chosen here.
 #include <cmath>
 #include <map>
 
@@ -23,25 +23,24 @@ bool is_watched(const Signature& signature) {
   return signature.op != Op::kSendRecv && !tiny_all_reduce;
 }
 
-struct Counts {
-  std::uint64_t messages = 0;
+/// The paper's summary speaks of a rank's send and receive rate, and does not say what time they are taken over.
+enum class Rate {
+  kWireBothWays,   ///< bytes to and from the rank, over their time on the wire
+  kSendsWithWaits  ///< bytes from the rank, over the time from posting to arrival. Back-pressure evens this out
+};
+
+struct Traffic {
   std::uint64_t bytes = 0;
-  Duration sending{};
+  Duration time{};
 };
 
 struct Member {
   std::uint64_t counter = 0;
   Signature signature;
   std::optional<Duration> outstanding;
-  Counts counts;
-  Counts at_window_start;
-  std::uint64_t peers = 0;  ///< stands in for the depth in a tree: leaves, inner nodes and the root differ in it
-
-  /// Waiting counts as sending here, as it does for a rate that is taken from counters over time.
-  double send_rate() const {
-    const double seconds = to_seconds(counts.sending - at_window_start.sending);
-    return seconds > 0 ? static_cast<double>(counts.bytes - at_window_start.bytes) / seconds : HUGE_VAL;
-  }
+  std::uint64_t messages = 0;
+  std::vector<Lane>
+      lanes;  ///< their number stands in for the depth in a tree: leaves, inner nodes and the root differ in it
 };
 
 struct WidestRound {
@@ -53,8 +52,12 @@ struct WidestRound {
 /// One communicator.
 class Watch {
  public:
-  explicit Watch(const CommunicatorInfo& info)
-      : info_(info), members_(info.ranks.size()), rounds_(static_cast<int>(info.ranks.size())) {}
+  Watch(const CommunicatorInfo& info, Rate rate)
+      : info_(info),
+        rate_(rate),
+        members_(info.ranks.size()),
+        at_window_start_(info.ranks.size()),
+        rounds_(static_cast<int>(info.ranks.size())) {}
 
   void receive(const Report& report, const CommunicatorReport& communicator, Duration hang_after) {
     const int index = info_.member_of(report.rank);
@@ -67,13 +70,10 @@ class Watch {
     if (communicator.is_open() && is_watched(member.signature))
       member.outstanding = report.clock - communicator.entered_at;
     overdue_ += member.outstanding >= hang_after ? 1 : 0;
-    member.counts = {};
-    member.peers = communicator.lanes.size();
-    for (const auto& [channel, peer, transport, counters] : communicator.lanes) {
-      member.counts.messages += counters.sends_done + counters.receives_done;
-      member.counts.bytes += counters.bytes_sent;
-      member.counts.sending += counters.wire + counters.peer_wait;
-    }
+    member.messages = 0;
+    member.lanes = communicator.lanes;
+    for (const Lane& lane : communicator.lanes)
+      member.messages += lane.counters.sends_done + lane.counters.receives_done;
     for (const OpTiming& timing : communicator.timings) {
       if (is_watched(timing.signature)) rounds_.add(index, timing);
     }
@@ -135,7 +135,7 @@ class Watch {
     slow_windows_ = is_slow ? slow_windows_ + 1 : 0;
     if (slow_windows_ >= kSlowWindowsInARow) verdict = locate_slowness(*widest_, base);
     widest_.reset();
-    for (Member& member : members_) member.at_window_start = member.counts;
+    at_window_start_ = traffic();
     return verdict;
   }
 
@@ -152,20 +152,46 @@ class Watch {
   Ranks furthest_behind_in_messages() const {
     std::map<std::uint64_t, std::uint64_t> most;
     for (const Member& member : members_)
-      most[member.peers] = std::max(most[member.peers], member.counts.messages);
-    const auto lag = [&](const Member& member) { return most[member.peers] - member.counts.messages; };
+      most[member.lanes.size()] = std::max(most[member.lanes.size()], member.messages);
+    const auto lag = [&](const Member& member) { return most[member.lanes.size()] - member.messages; };
     const std::uint64_t worst = lag(std::ranges::max(members_, {}, lag));
     return select([&](const Member& member) { return lag(member) == worst; });
+  }
+
+  /// By member, since the start.
+  std::vector<Traffic> traffic() const {
+    std::vector<Traffic> totals(members_.size());
+    const auto add = [&](std::size_t member, std::uint64_t bytes, Duration time) {
+      totals[member] = {totals[member].bytes + bytes, totals[member].time + time};
+    };
+    for (std::size_t member = 0; member < members_.size(); ++member) {
+      for (const auto& [channel, peer, transport, counters] : members_[member].lanes) {
+        add(member, counters.bytes_sent,
+            counters.wire + (rate_ == Rate::kSendsWithWaits ? counters.peer_wait : 0s));
+        if (rate_ == Rate::kWireBothWays && contains(info_.ranks, peer))
+          add(info_.member_of(peer), counters.bytes_sent, counters.wire);
+      }
+    }
+    return totals;
+  }
+
+  Rank slowest_in_window() const {
+    std::vector<double> rates;
+    for (const Traffic& total : traffic()) {
+      const Traffic& before = at_window_start_[rates.size()];
+      const double seconds = to_seconds(total.time - before.time);
+      rates.push_back(seconds > 0 ? static_cast<double>(total.bytes - before.bytes) / seconds : HUGE_VAL);
+    }
+    return info_.ranks[std::ranges::min_element(rates) - rates.begin()];
   }
 
   Diagnosis locate_slowness(const WidestRound& round, Duration base) const {
     const double p = ratio(round.longest - round.shortest, round.longest - base);
     const Rank latecomer = info_.ranks[round.quickest_member];
-    const Rank slowest_sender =
-        info_.ranks[std::ranges::min_element(members_, {}, &Member::send_rate) - members_.begin()];
-    Diagnosis verdict{.fault_class = FaultClass::kS3, .ranks = sorted_set({latecomer, slowest_sender})};
+    const Rank slowest = slowest_in_window();
+    Diagnosis verdict{.fault_class = FaultClass::kS3, .ranks = sorted_set({latecomer, slowest})};
     if (p > kComputeAbove) verdict = {.fault_class = FaultClass::kS1, .ranks = {latecomer}};
-    if (p < kCommunicationBelow) verdict = {.fault_class = FaultClass::kS2, .ranks = {slowest_sender}};
+    if (p < kCommunicationBelow) verdict = {.fault_class = FaultClass::kS2, .ranks = {slowest}};
     verdict.evidence =
         fmt::format("A round of a {} group took {} against a baseline of {}: R = {:.1f}, P = {:.2f}.", info_.label,
                     approximately(round.longest), approximately(base), ratio(round.longest - base, base), p);
@@ -173,7 +199,9 @@ class Watch {
   }
 
   const CommunicatorInfo& info_;
+  Rate rate_;
   std::vector<Member> members_;
+  std::vector<Traffic> at_window_start_;
   RoundTable<OpTiming> rounds_;
   Duration baseline_sum_{};
   std::int64_t baseline_rounds_ = 0;
@@ -184,9 +212,9 @@ class Watch {
 
 class CclD final : public Detector {
  public:
-  CclD(const Manifest& manifest, const DetectorSettings& settings) : settings_(settings) {
+  CclD(const Manifest& manifest, const DetectorSettings& settings, Rate rate) : settings_(settings) {
     watches_.reserve(manifest.communicators.size());
-    for (const CommunicatorInfo& info : manifest.communicators) watches_.emplace_back(info);
+    for (const CommunicatorInfo& info : manifest.communicators) watches_.emplace_back(info, rate);
   }
 
   void receive(const Report& report, Duration /*now*/) override {
@@ -259,7 +287,11 @@ class CclD final : public Detector {
 }  // namespace
 
 std::unique_ptr<Detector> make_ccl_d(const Manifest& manifest, const DetectorSettings& settings) {
-  return std::make_unique<CclD>(manifest, settings);
+  return std::make_unique<CclD>(manifest, settings, Rate::kWireBothWays);
+}
+
+std::unique_ptr<Detector> make_ccl_d_send(const Manifest& manifest, const DetectorSettings& settings) {
+  return std::make_unique<CclD>(manifest, settings, Rate::kSendsWithWaits);
 }
 
 }  // namespace faultline

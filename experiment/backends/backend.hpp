@@ -4,6 +4,7 @@
 
 #include "faultline/core/error.hpp"
 #include "faultline/core/interrupts.hpp"
+#include "faultline/core/telemetry/flight_dump.hpp"
 #include "faultline/core/workload/step_log.hpp"
 #include "faultline/experiment/live/diagnosis_event.hpp"
 #include "faultline/experiment/recovery/steward.hpp"
@@ -31,7 +32,7 @@ struct RunOptions {
   std::function<void(Duration now)> on_progress;       ///< once a telemetry period
   std::function<void(const std::string&)> on_warning;  ///< before the run
   bool keeps_chronicle = false;
-  const Interrupts* interrupts = nullptr;  ///< that end a simulation early; a real backend hears them by itself
+  bool outlives_detectors = false;  ///< a user's detector that breaks then fails alone, and the run goes on
 
   // For a user's own job.
   std::optional<Attachment> attachment;
@@ -52,6 +53,7 @@ struct RunOutcome {
   bool interrupted = false;
   std::optional<std::vector<Recovery>> recoveries;  ///< if the scenario has a policy
   std::vector<std::string> warnings;
+  FlightDumps dumps;  ///< of a simulation; real ranks write their own
 
   // On a real backend.
   std::uint64_t wrong_results = 0;

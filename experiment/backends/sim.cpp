@@ -14,18 +14,19 @@ class SimBackend final : public DescribedJobBackend {
 
  private:
   RunOutcome execute(Timeline& timeline, Panel& panel, Supervisor* supervisor) override {
+    FlightDumps dumps;
     const sim::Settings settings{.duration = scenario().duration,
                                  .fidelity = options().fidelity,
                                  .telemetry = scenario().telemetry,
                                  .seed = scenario().seed,
-                                 .flight_folder = options().flight_folder,
-                                 .supervisor = supervisor,
-                                 .interrupts = options().interrupts};
+                                 .dumps = options().flight_folder.empty() ? nullptr : &dumps,
+                                 .supervisor = supervisor};
     RunOutcome outcome{.provenance = fmt::format("simulated ({} fidelity)", name_of(settings.fidelity)),
                        .fidelity = settings.fidelity,
                        .steps = sim::simulate(job(), timeline, settings, panel)};
-    outcome.interrupted = settings.interrupts != nullptr && settings.interrupts->have_come();
+    outcome.interrupted = Interrupts::have_come();
     outcome.duration = outcome.interrupted ? panel.last_tick() : settings.duration;
+    outcome.dumps = std::move(dumps);
     return outcome;
   }
 };

@@ -18,6 +18,8 @@ class WorkerBackend final : public DescribedJobBackend {
         engine_(engine),
         provenance_(std::move(provenance)) {
     real::admit(job(), to_run.faults, engine, to_run.recovery.has_value());
+    if (job().noise().has_network_noise() && how.on_warning)
+      how.on_warning("noise.network is only simulated; real processes have their own");
   }
 
   bool follow() override {

@@ -16,7 +16,7 @@ DetectorChoice read_program(const Field& field, const std::string& folder) {
   return choice;
 }
 
-void read_settings(const Field& field, DetectorSettings& settings) {
+void read_settings(const Field& field, const DetectorKind& kind, DetectorSettings& settings) {
   std::vector<std::string_view> keys{"name", "label"};
   for (const auto& [key, time] : kTimeSettings) {
     if (settings.*time > 0s) keys.emplace_back(key);
@@ -29,7 +29,7 @@ void read_settings(const Field& field, DetectorSettings& settings) {
     if (field[key]) settings.*time = field[key].time(1ms);
   }
   for (const auto& [key, number] : kNumberSettings) {
-    if (field[key]) settings.*number = field[key].number(1, 1000);
+    if (field[key]) settings.*number = field[key].number(kind.least_number, 1000);
   }
 }
 
@@ -50,7 +50,7 @@ DetectorChoice read_detector(const Field& field, const std::string& folder) {
   });
   DetectorChoice choice{std::string(kind->name), kind, kind->defaults};
   if (!field.is_map()) return choice;
-  read_settings(field, choice.settings);
+  read_settings(field, *kind, choice.settings);
   if (const Field label = field["label"]) choice.name = label.text();
   return choice;
 }

@@ -179,8 +179,9 @@ std::optional<Pause> read_pause(const Field& field) {
 }
 
 NoiseSettings read_noise(const Field& field) {
-  field.allow_keys(name_list("jitter", "gpu_spread", "sequence_imbalance", "gc_pause"));
+  field.allow_keys(name_list("jitter", "gpu_spread", "sequence_imbalance", "gc_pause", "network"));
   NoiseSettings noise{.gc_pause = read_pause(field["gc_pause"])};
+  if (const Field network = field["network"]) noise.network = network.percentage(1);
   if (const Field jitter = field["jitter"]) noise.jitter = jitter.percentage(0.5);
   if (const Field spread = field["gpu_spread"]) noise.gpu_spread = spread.percentage(0.25);
   if (const Field imbalance = field["sequence_imbalance"]) noise.sequence_imbalance = imbalance.percentage(0.5);

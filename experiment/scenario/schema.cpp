@@ -170,6 +170,7 @@ Json workload() {
                                  {"every"});
   const Json noise =
       map_of({{"jitter", kShare, "Standard deviation of compute, for each rank and pass; 1% by default"},
+              {"network", kShare, "Standard deviation of the time on the wire, for each NIC and second"},
               {"gpu_spread", kShare, "The same, fixed for each GPU"},
               {"sequence_imbalance", kShare, "The same, for each replica and micro-batch"},
               {"gc_pause", or_word("none", map_of({{"every", kTime}, {"takes", kTime}}, {"every", "takes"}))}});
@@ -275,12 +276,13 @@ Json scenario() {
   const Json communicator = map_of({{"algorithm", one_of(name_list("ring", "tree", "nvls", "auto"))},
                                     {"protocol", or_word("auto", one_value<Protocol>())},
                                     {"channels", or_word("auto", kCount)}});
-  const Json telemetry = map_of(
-      {{"profile", one_value<ProbeProfile>(), "nccl_plugin: only what the plugin sees of an unmodified job"},
-       {"period", kTime, "Between two reports of a rank"},
-       {"loss", kShare},
-       {"delay", kTime},
-       {"clock_skew", kTime}});
+  const Json telemetry = map_of({{"profile", one_value<ProbeProfile>(),
+                                  "What the probe sees: everything, or what a real job gives with the NCCL plugin "
+                                  "or with the PyTorch probe"},
+                                 {"period", kTime, "Between two reports of a rank"},
+                                 {"loss", kShare},
+                                 {"delay", kTime},
+                                 {"clock_skew", kTime}});
   const Json expectation = map_of({{"class", one_value<FaultClass>()},
                                    {"ranks", kRanks},
                                    {"component", one_value<Component>()},

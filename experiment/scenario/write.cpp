@@ -133,6 +133,7 @@ Json json_of(const Workload& workload) {
                    {"gpu_spread", percentage_to_string(workload.noise.gpu_spread)},
                    {"sequence_imbalance", percentage_to_string(workload.noise.sequence_imbalance)},
                    {"gc_pause", json_of(workload.noise.gc_pause)}};
+  if (workload.noise.network > 0) json["noise"]["network"] = percentage_to_string(workload.noise.network);
   return json;
 }
 

@@ -21,6 +21,15 @@ std::size_t exact_answers(const DetectorOutcome& outcome) {
   return std::ranges::count_if(outcome.answers, &AnswerOutcome::is_exact);
 }
 
+std::optional<std::string> worsening(const Conduct& now, const Conduct& before, bool is_faulty) {
+  if (now.wrong_accusations > before.wrong_accusations)
+    return fmt::format("makes {} wrong accusations, and made {}", now.wrong_accusations, before.wrong_accusations);
+  for (const ConductColumn& column : kConductColumns) {
+    if (is_faulty && column.loss != nullptr && before.*column.holds && !(now.*column.holds)) return column.loss;
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> worsening(const CaseOutcome& run, const DetectorOutcome& now,
                                      const DetectorOutcome& before) {
   const std::string said = now.said.empty() ? "nothing" : now.said;
@@ -28,8 +37,14 @@ std::optional<std::string> worsening(const CaseOutcome& run, const DetectorOutco
     return fmt::format("now says {}, where {} is right", said, run.is_faulty() ? run.truth : "nothing");
   if (now.false_alarms > before.false_alarms)
     return fmt::format("raises {} false alarms, and raised {}", now.false_alarms, before.false_alarms);
+  if (now.conduct && before.conduct) {
+    if (auto reason = worsening(*now.conduct, *before.conduct, run.is_faulty())) return reason;
+  } else if (now.strays.size() > before.strays.size()) {
+    return fmt::format("makes {} diagnoses of no fault, and made {}", now.strays.size(), before.strays.size());
+  }
+  // The first release stored a negative latency for a fault that was seen before the job met it.
   if (before.is_exact && now.latency && before.latency &&
-      *now.latency > *before.latency * kLatencyFactor + kLatencySlack)
+      *now.latency > std::max(*before.latency, 0.0) * kLatencyFactor + kLatencySlack)
     return fmt::format("takes {:.1f} s, and took {:.1f} s", *now.latency, *before.latency);
   return std::nullopt;
 }
@@ -61,6 +76,10 @@ std::vector<CaseOutcome> read_baseline(const std::string& path) try {
   return outcomes;
 } catch (const Json::exception& error) {
   throw InputError(fmt::format("{} is not a baseline, or is damaged: {}", path, error.what()));
+}
+
+bool is_of_first_release(const CaseOutcome& stored) {
+  return std::ranges::any_of(stored.detectors, [](const DetectorOutcome& detector) { return !detector.conduct; });
 }
 
 std::vector<Regression> regressions_of(const CaseOutcome& now, const CaseOutcome& before) {

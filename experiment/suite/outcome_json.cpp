@@ -11,6 +11,19 @@ std::optional<double> number_at(const Json& json, const char* key) {
   return json.contains(key) && !json[key].is_null() ? std::optional(json[key].get<double>()) : std::nullopt;
 }
 
+Json json_of(const Conduct& conduct) {
+  Json json{{"wrong_accusations", conduct.wrong_accusations}};
+  for (const ConductColumn& column : kConductColumns) json[column.key] = conduct.*column.holds;
+  return json;
+}
+
+std::optional<Conduct> conduct_from(const Json& json) {
+  if (!json.contains("wrong_accusations")) return std::nullopt;
+  Conduct conduct{json.at("wrong_accusations")};
+  for (const ConductColumn& column : kConductColumns) conduct.*column.holds = json.at(column.key);
+  return conduct;
+}
+
 }  // namespace
 
 Json json_of(const CaseOutcome& outcome) {
@@ -28,6 +41,9 @@ Json json_of(const CaseOutcome& outcome) {
                                 {"said", detector.said},
                                 {"answers", answers},
                                 {"strays", detector.strays}};
+    if (detector.conduct) detectors[detector.name].update(json_of(*detector.conduct));
+    if (detector.named_without_fault)
+      detectors[detector.name]["named_without_fault"] = *detector.named_without_fault;
   }
   Json json{{"name", outcome.name},
             {"replay", outcome.replay},
@@ -57,7 +73,9 @@ CaseOutcome outcome_from(const Json& json) {
           {answer.at("class"), answer.at("said"), answer.at("exact"), number_at(answer, "latency_s")});
     outcome.detectors.push_back({entry.key(), detector.at("exact"), number_at(detector, "latency_s"), answers,
                                  detector.value("strays", Texts{}), detector.at("false_alarms"),
-                                 detector.value("said", "")});
+                                 detector.value("said", ""), conduct_from(detector)});
+    if (detector.contains("named_without_fault"))
+      outcome.detectors.back().named_without_fault = detector["named_without_fault"].get<bool>();
   }
   return outcome;
 }

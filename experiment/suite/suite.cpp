@@ -9,6 +9,7 @@
 #include "faultline/experiment/json_value.hpp"
 #include "faultline/experiment/parallel.hpp"
 #include "faultline/experiment/scenario/write.hpp"
+#include "faultline/experiment/suite/finished_cases.hpp"
 #include "faultline/experiment/suite/outcome_json.hpp"
 
 namespace faultline {
@@ -19,13 +20,32 @@ std::string stored(const std::string& name) {
   return Json::parse(Json(name).dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
-std::string run_case(const Case& to_run) {
-  const RunResult result = run_scenario(to_run.scenario);
-  CaseOutcome outcome = outcome_of(to_run.scenario, result);
-  if (!result.backend_failure.empty()) outcome.failures.push_back(result.backend_failure);
-  outcome.name = to_run.name;
-  outcome.replay = to_run.replay;
-  return json_of(outcome).dump(-1, ' ', false, Json::error_handler_t::replace);
+/// A detector that names the faulty ranks of a job without the faults has not got them from its telemetry.
+void add_control(Scenario scenario, const RunResult& faulty, CaseOutcome& outcome) {
+  scenario.faults.clear();
+  scenario.expect.reset();
+  const RunResult control = run_scenario(scenario, {.outlives_detectors = true});
+  Ranks hit;
+  for (const Injected& fault : faulty.injected) hit = united(hit, fault.ranks);
+  for (std::size_t i = 0; i < outcome.detectors.size(); ++i) {
+    outcome.detectors[i].named_without_fault = std::ranges::any_of(
+        control.detectors[i].diagnoses, [&](const Diagnosis& diagnosis) { return overlap(diagnosis.ranks, hit); });
+  }
+}
+
+std::string run_case(const Case& to_run, const SuiteOptions& options) {
+  const RunResult result = run_scenario(to_run.scenario, {.outlives_detectors = true});
+  std::array outcomes{outcome_of(to_run.scenario, result), outcome_ignoring_flaws(to_run.scenario, result)};
+  if (options.has_controls && outcomes[0].is_faulty()) add_control(to_run.scenario, result, outcomes[0]);
+  for (CaseOutcome& outcome : outcomes) {
+    outcome.name = to_run.name;
+    outcome.replay = to_run.replay;
+  }
+  const auto has_failed = [](const DetectorResult& detector) { return !detector.failure.empty(); };
+  return dump({{"outcome", json_of(outcomes[0])},
+               {"ignoring_flaws", json_of(outcomes[1])},
+               {"is_whole", !result.interrupted && std::ranges::none_of(result.detectors, has_failed)}},
+              kOneLine);
 }
 
 std::vector<std::string> compare_names(const std::vector<Case>& cases, const std::vector<CaseOutcome>& baseline) {
@@ -46,6 +66,10 @@ std::vector<std::string> compare_names(const std::vector<Case>& cases, const std
   if (!unused.empty())
     warnings.push_back(
         fmt::format("cases of the baseline that were not run: {}, such as {}", unused.size(), *unused.begin()));
+  if (std::ranges::any_of(baseline, is_of_first_release))
+    warnings.emplace_back(
+        "the baseline knows only classes and ranks; write it anew to gate on components, clearing and accusations "
+        "too");
   return warnings;
 }
 
@@ -64,29 +88,48 @@ SuiteResult run_suite(std::vector<Case> cases, const SuiteOptions& options) {
     }
   }
 
-  std::map<std::size_t, CaseOutcome> finished;
-  try {
-    result.interrupted = !run_in_processes(
-        cases.size(), options.jobs, [&](std::size_t i) { return run_case(cases[i]); },
-        [&](std::size_t i, const std::string& text) {
-          finished[i] = outcome_from(Json::parse(text));
-          if (options.on_progress) options.on_progress(finished.size(), cases.size());
-        },
-        [&](std::size_t i) { return fmt::format("'{}'", cases[i].replay); });
-  } catch (const std::runtime_error&) {
-    result.error = std::current_exception();
-  }
-  for (auto& [number, outcome] : finished) result.outcomes.push_back(std::move(outcome));
-  result.detectors = summarize(result.outcomes);
-
   std::map<std::string, const CaseOutcome*> earlier;
   if (options.baseline) {
     for (const CaseOutcome& outcome : *options.baseline) earlier[outcome.name] = &outcome;
   }
-  for (const CaseOutcome& outcome : result.outcomes) {
-    if (earlier.contains(outcome.name))
-      std::ranges::move(regressions_of(outcome, *earlier[outcome.name]), std::back_inserter(result.regressions));
+  std::map<std::size_t, std::pair<CaseOutcome, std::vector<Regression>>> finished;
+  const auto finish = [&](std::size_t number, const Json& json) {
+    auto& [outcome, regressions] = finished[number];
+    outcome = outcome_from(json.at("outcome"));
+    if (const auto before = earlier.find(outcome.name); before != earlier.end())
+      regressions =
+          regressions_of(is_of_first_release(*before->second) ? outcome_from(json.at("ignoring_flaws")) : outcome,
+                         *before->second);
+  };
+
+  const FinishedCases kept(options.unfinished, cases, options.has_controls ? "controls" : "");
+  std::vector<std::size_t> to_run;
+  for (std::size_t number = 0; number < cases.size(); ++number) {
+    if (const std::optional<Json> json = kept.find(number)) {
+      finish(number, *json);
+    } else {
+      to_run.push_back(number);
+    }
   }
+  if (!finished.empty() && options.on_resume) options.on_resume(finished.size());
+  try {
+    result.interrupted = !run_in_processes(
+        to_run.size(), options.jobs, [&](std::size_t i) { return run_case(cases[to_run[i]], options); },
+        [&](std::size_t i, const std::string& text) {
+          const Json json = Json::parse(text);
+          finish(to_run[i], json);
+          if (json.at("is_whole")) kept.keep(to_run[i], json);
+          if (options.on_progress) options.on_progress(finished.size(), cases.size());
+        },
+        [&](std::size_t i) { return fmt::format("'{}'", cases[to_run[i]].replay); });
+  } catch (const std::runtime_error&) {
+    result.error = std::current_exception();
+  }
+  for (auto& [number, judged] : finished) {
+    result.outcomes.push_back(std::move(judged.first));
+    std::ranges::move(judged.second, std::back_inserter(result.regressions));
+  }
+  result.detectors = summarize(result.outcomes);
   return result;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+
 #include "faultline/experiment/shard.hpp"
 #include "faultline/experiment/suite/baseline.hpp"
 #include "faultline/experiment/suite/cases.hpp"
@@ -11,6 +13,9 @@ struct SuiteOptions {
   int jobs = 1;
   std::optional<std::vector<CaseOutcome>> baseline;
   std::optional<Shard> shard;
+  bool has_controls = false;                        ///< each faulty case also runs without its faults
+  std::optional<std::filesystem::path> unfinished;  ///< a folder of its own, to resume from
+  std::function<void(std::size_t cases)> on_resume;
   std::function<void(std::size_t done, std::size_t of)> on_progress;
 };
 

@@ -26,6 +26,26 @@ DetectorSummary::OfKind sensitivity_of(std::vector<std::pair<double, bool>> tria
   return kind;
 }
 
+void add_conduct(const std::vector<CaseOutcome>& outcomes, DetectorSummary& summary) {
+  std::vector<Conduct> in_faulty_runs;
+  std::vector<bool> controls;
+  for (const CaseOutcome& outcome : outcomes) {
+    const DetectorOutcome* detector = outcome.detector(summary.name);
+    if (detector == nullptr || !detector->conduct) continue;
+    summary.wrong_accusations = summary.wrong_accusations.value_or(0) + detector->conduct->wrong_accusations;
+    if (outcome.is_faulty()) in_faulty_runs.push_back(*detector->conduct);
+    if (detector->named_without_fault) controls.push_back(*detector->named_without_fault);
+  }
+  const auto share = [](const auto& runs, const auto& holds) -> std::optional<Estimate> {
+    if (runs.empty()) return std::nullopt;
+    return proportion(static_cast<int>(std::ranges::count_if(runs, holds)), static_cast<int>(runs.size()));
+  };
+  for (const ConductColumn& column : kConductColumns)
+    summary.shares.push_back({column.key, column.title, share(in_faulty_runs, column.holds)});
+  if (!controls.empty())
+    summary.shares.push_back({"named_without_fault", "named without the fault", share(controls, std::identity{})});
+}
+
 DetectorSummary summary_of(const std::string& name, const std::vector<CaseOutcome>& outcomes) {
   DetectorSummary summary{.name = name};
   std::array<int, 2> exact_runs{};  // healthy, faulty
@@ -60,6 +80,7 @@ DetectorSummary summary_of(const std::string& name, const std::vector<CaseOutcom
     of_class.latency = latency_of(latencies[truth]);
   }
   for (const auto& [kind, of_kind] : trials) summary.kinds[kind] = sensitivity_of(of_kind);
+  add_conduct(outcomes, summary);
   return summary;
 }
 

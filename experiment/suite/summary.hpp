@@ -30,12 +30,21 @@ struct DetectorSummary {
     Estimate exact_in_weakest_quarter;
   };
 
+  /// Of the faulty runs. Absent where no run tells.
+  struct Share {
+    const char* key;
+    const char* title;
+    std::optional<Estimate> estimate;
+  };
+
   std::string name;
   int faulty_runs = 0;
   int healthy_runs = 0;
   Estimate exact;  ///< among the faulty runs, or among all if none is
   std::optional<Latency> latency;
   int false_alarms = 0;
+  std::optional<int> wrong_accusations;
+  std::vector<Share> shares;
   double healthy_hours = 0;
   std::optional<Estimate> false_alarms_per_hour;
   std::map<std::string, OfClass> classes;

@@ -6,6 +6,7 @@
 
 #include <unistd.h>
 
+#include "faultline/core/telemetry/inferred_manifest.hpp"
 #include "faultline/real/plugin/faultline_plugin.h"
 #include "faultline/real/plugin/process.hpp"
 #include "faultline/real/wire/loop.hpp"
@@ -30,15 +31,6 @@ DataType type_from_name(std::string_view datatype) {
   return DataType::kUint8;
 }
 
-/// PyTorch's names end in a number that differs between sibling groups, as in "mesh_tp:3". A communicator without
-/// a name is called after its place among the process's, which siblings share.
-std::string label_from(const char* name, std::uint64_t index) {
-  const std::string_view given = name != nullptr ? name : "";
-  const std::size_t stem = given.find_last_not_of("0123456789");
-  if (stem == std::string_view::npos) return "nccl" + std::to_string(index);
-  return std::string(given[stem] == ':' ? given.substr(0, stem) : given);
-}
-
 Call collective_call(const abi::EventDetails& details, int members) {
   const auto& event = details.collective;
   const std::string_view function = event.function != nullptr ? event.function : "";
@@ -50,11 +42,10 @@ Call collective_call(const abi::EventDetails& details, int members) {
   return {{function == "Broadcast" ? Op::kBroadcast : Op::kAllReduce, type, {bytes}}};
 }
 
-/// Without a size: a send and a receive that run together may differ in it.
 Call point_to_point_call(const abi::EventDetails& details) {
   const auto& event = details.point_to_point;
   const bool is_send = event.function != nullptr && std::strcmp(event.function, "Send") == 0;
-  return {{Op::kSendRecv, DataType::kUint8, {0}}, is_send ? event.peer : kNoRank, is_send ? kNoRank : event.peer};
+  return {NcclProbe::kSendOrReceive, is_send ? event.peer : kNoRank, is_send ? kNoRank : event.peer};
 }
 
 template <class Track>
@@ -117,9 +108,10 @@ int init(void** context, int* mask, const char* name, std::uint64_t hash, int si
     setenv("NCCL_ALLGATHERV_ENABLE", "0", 0);
     start_reporter(identity_from_launcher(member, size));
     const std::uint64_t index = tracks().communicators_begun++;
-    *context = index < Tracks::kMostCommunicators ? tracks().communicators[index] = new CommunicatorTrack(
-                                                        hash, label_from(name, index), size, member)
-                                                  : nullptr;
+    *context = index < Tracks::kMostCommunicators
+                   ? tracks().communicators[index] = new CommunicatorTrack(
+                         hash, label_of_nccl_communicator(name != nullptr ? name : "", index), size, member)
+                   : nullptr;
     *mask = abi::kCollective | abi::kPointToPoint | abi::kProxyOp | abi::kProxyStep | abi::kKernelChannel;
     return kSuccess;
   } catch (const std::exception& error) {

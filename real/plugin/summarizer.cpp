@@ -44,8 +44,8 @@ void Summarizer::play_to_now() {
 
 void Summarizer::play_tracks() {
   while (followed_.size() < Tracks::kMostCommunicators && tracks_.communicators[followed_.size()] != nullptr) {
-    const int slot = probe_.add_communicator(static_cast<int>(probe_.state().communicators.size()));
-    followed_.push_back({tracks_.communicators[followed_.size()], slot});
+    nccl_.follow(static_cast<int>(probe_.state().communicators.size()));
+    followed_.push_back(tracks_.communicators[followed_.size()]);
   }
   if (followed_.empty() && steps_ == tracks_.steps && phase_ == tracks_.phase) return;
   std::vector<Event> events;
@@ -56,14 +56,16 @@ void Summarizer::play_tracks() {
   std::ranges::stable_sort(events, {}, &Event::at);
   for (const Event& event : events) play(event);
   show_activity();
-  for (const Followed& followed : followed_) followed.track->ops_read = followed.completed;
+  for (int i = 0; i < std::ssize(followed_); ++i) followed_[i]->ops_read = nccl_[i].completed;
 }
 
 /// A communicator's events in their order, with times that never go back, so that sorting keeps that order.
-void Summarizer::gather(int communicator, std::vector<Event>& events) const {
-  CommunicatorTrack& track = *followed_[communicator].track;
-  std::uint64_t entered = followed_[communicator].entered;
-  std::uint64_t completed = followed_[communicator].completed;
+void Summarizer::gather(int communicator, std::vector<Event>& events) {
+  CommunicatorTrack& track = *followed_[communicator];
+  nccl_[communicator].enqueued = track.ops_begun;
+  nccl_[communicator].is_finalized = track.is_finalized;
+  std::uint64_t entered = nccl_[communicator].entered;
+  std::uint64_t completed = nccl_[communicator].completed;
   Duration last{};
   while (true) {
     const OpTrack* oldest = completed < entered ? op_numbered(track, completed + 1) : nullptr;
@@ -89,56 +91,27 @@ void Summarizer::play(const Event& event) {
     probe_.end_step(played_to_);
   } else if (event.kind == Event::Kind::kPhase) {
     phase_ = tracks_.phase;
-  } else if (Followed& followed = followed_[event.communicator]; event.kind == Event::Kind::kExit) {
-    ++followed.completed;
-    probe_.complete(followed.slot, played_to_);
+  } else if (event.kind == Event::Kind::kExit) {
+    nccl_.exit(event.communicator, played_to_);
   } else {
-    const Call call = call_of(followed, event.op->call);
-    ++followed.entered;
-    newest_ = event.communicator;
-    probe_.issue(followed.slot, call.signature, played_to_);
-    probe_.enter(followed.slot, call, played_to_);
+    nccl_.enter(event.communicator, event.op->call, played_to_);
   }
   show_activity();
 }
 
-Call Summarizer::call_of(Followed& followed, const Call& call) {
-  if (call.signature.op != Op::kSendRecv) return call;
-  followed.sends_and_receives = true;
-  Call& exchange = followed.open_exchange;
-  if (followed.entered == followed.completed) {
-    exchange = {call.signature};
-    followed.peers_in_exchange = 0;
-  }
-  exchange.send_to = std::max(exchange.send_to, call.send_to);
-  exchange.receive_from = std::max(exchange.receive_from, call.receive_from);
-  // With more peers than a call can name, naming some would show waits that are not there.
-  return ++followed.peers_in_exchange > 2 ? Call{call.signature} : exchange;
-}
-
 void Summarizer::show_activity() {
-  if (program_.show_waiting(played_to_)) return;
-  for (std::size_t other = 0; other < followed_.size() && !followed_[newest_].is_open(); ++other) {
-    if (followed_[other].is_open()) newest_ = other;
-  }
-  if (!followed_.empty() && followed_[newest_].is_open()) {
-    probe_.begin_waiting(followed_[newest_].slot, played_to_);
-  } else if (phase_ != Phase::kTraining) {
-    probe_.begin_phase(phase_, played_to_);
-  } else {
-    probe_.begin_host_work(played_to_);
-  }
+  if (!program_.show_waiting(played_to_)) nccl_.show_activity(phase_, played_to_);
 }
 
 std::vector<real::Frame> Summarizer::memberships() {
   const std::lock_guard lock(mutex_);
   std::vector<real::Frame> frames;
-  for (const Followed& followed : followed_) {
-    const CommunicatorTrack& track = *followed.track;
+  for (int i = 0; i < std::ssize(followed_); ++i) {
+    const CommunicatorTrack& track = *followed_[i];
     const char* better_label = track.program_label;
-    const real::Membership membership{track.hash, track.size, track.member, followed.sends_and_receives,
+    const real::Membership membership{track.hash, track.size, track.member, nccl_[i].sends_and_receives,
                                       better_label != nullptr ? better_label : track.label};
-    frames.push_back(membership.to_frame(followed.slot));
+    frames.push_back(membership.to_frame(nccl_[i].slot));
   }
   program_.add_memberships(frames);
   return frames;
@@ -146,15 +119,14 @@ std::vector<real::Frame> Summarizer::memberships() {
 
 bool Summarizer::has_drifted() {
   const std::lock_guard lock(mutex_);
-  return std::ranges::any_of(followed_,
-                             [](const Followed& followed) { return followed.track->has_drifted.load(); });
+  return std::ranges::any_of(followed_, [](const CommunicatorTrack* track) { return track->has_drifted.load(); });
 }
 
-void Summarizer::copy_lanes(const Followed& followed) {
-  for (const LaneTrack& lane : followed.track->lanes) {
+void Summarizer::copy_lanes(const CommunicatorTrack& track, int slot) {
+  for (const LaneTrack& lane : track.lanes) {
     if (lane.key == 0) continue;
     LaneCounters& counters =
-        probe_.lane(followed.slot, probe_.lane_index(followed.slot, lane.channel(), lane.peer(), Transport::kNic));
+        probe_.lane(slot, probe_.lane_index(slot, lane.channel(), lane.peer(), Transport::kNic));
     if (lane.is_send()) {
       counters = {lane.posted,
                   lane.started,
@@ -175,23 +147,15 @@ void Summarizer::copy_lanes(const Followed& followed) {
 Report Summarizer::report() {
   const std::lock_guard lock(mutex_);
   play_to_now();
-  for (const Followed& followed : followed_) copy_lanes(followed);
+  for (int i = 0; i < std::ssize(followed_); ++i) copy_lanes(*followed_[i], nccl_[i].slot);
   Report report = probe_.report(played_to_);
   probe_.begin_period();
-
-  // NCCL shows nothing of compute, and kernels of different communicators start in no fixed order.
-  report.gpu_time.reset();
-  report.departures = {};
+  nccl_.finish(report);
   report.patterns = program_.patterns();
-  // Ops that are enqueued while none runs tell a GPU that is stuck from a host that has made no call.
-  if (report.blocked_on == Report::kNotBlocked) {
-    for (const Followed& followed : followed_)
-      report.communicators[followed.slot].issued = followed.track->ops_begun;
-  }
-  for (const Followed& followed : followed_) {
-    if (followed.track->has_overflowed)
+  for (int i = 0; i < std::ssize(followed_); ++i) {
+    if (followed_[i]->has_overflowed)
       std::erase_if(report.communicators,
-                    [&](const CommunicatorReport& each) { return each.id == followed.slot; });
+                    [&](const CommunicatorReport& each) { return each.id == nccl_[i].slot; });
   }
   return report;
 }

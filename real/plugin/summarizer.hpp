@@ -34,34 +34,21 @@ class Summarizer {
   bool has_drifted();
 
  private:
-  struct Followed {
-    CommunicatorTrack* track;
-    int slot = 0;
-    std::uint64_t entered = 0;
-    std::uint64_t completed = 0;
-    bool sends_and_receives = false;
-    Call open_exchange;  ///< the sends and receives that run together, as one call
-    int peers_in_exchange = 0;
-
-    bool is_open() const { return entered > completed && !track->is_finalized; }
-  };
-
   struct Event {
     enum class Kind { kEntry, kExit, kStepEnd, kPhase };
 
     Duration at;
     Kind kind;
-    int communicator = 0;  ///< in `followed_`
+    int communicator = 0;  ///< in `followed_` and `nccl_`
     const OpTrack* op = nullptr;
   };
 
   void play_tracks();
   void play_to_now();
-  void gather(int communicator, std::vector<Event>& events) const;
+  void gather(int communicator, std::vector<Event>& events);
   void play(const Event& event);
-  static Call call_of(Followed& followed, const Call& call);
   void show_activity();
-  void copy_lanes(const Followed& followed);
+  void copy_lanes(const CommunicatorTrack& track, int slot);
   Duration since_start(std::int64_t machine_time) const { return Duration{machine_time} - started_at_; }
 
   std::mutex mutex_;
@@ -70,10 +57,10 @@ class Summarizer {
   Duration played_to_{};
   Probe probe_{0};
   ProgramCalls program_{probe_};
-  std::vector<Followed> followed_;
+  NcclProbe nccl_{probe_};
+  std::vector<CommunicatorTrack*> followed_;
   std::uint64_t steps_ = 0;
   Phase phase_ = Phase::kTraining;
-  std::size_t newest_ = 0;  ///< in `followed_`: where an op was entered last
 };
 
 }  // namespace faultline::plugin

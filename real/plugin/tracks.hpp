@@ -6,7 +6,7 @@
 #include <atomic>
 #include <string>
 
-#include "faultline/core/telemetry/report.hpp"
+#include "faultline/core/telemetry/nccl_probe.hpp"
 #include "faultline/real/plugin/nccl_abi.hpp"
 
 namespace faultline::plugin {
@@ -86,7 +86,7 @@ class GpuClock {
 class CommunicatorTrack {
  public:
   static constexpr std::size_t kOps = 8192;
-  static constexpr std::size_t kLanes = 128;
+  static constexpr std::size_t kLanes = NcclProbe::kMostLanes;
 
   CommunicatorTrack(std::uint64_t its_hash, std::string its_label, int its_size, int own_member);
 

@@ -57,7 +57,9 @@ std::vector<pid_t> descendants_of(pid_t root) {
 /// Returns only if it fails, with errno set.
 void execute(const Launch& launch) {
   if (launch.output) dup2(*launch.output, STDOUT_FILENO);
-  if (!launch.shares_terminal) {
+  if (launch.input) {
+    dup2(*launch.input, STDIN_FILENO);
+  } else if (!launch.shares_terminal) {
     dup2(STDOUT_FILENO, STDERR_FILENO);
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   }

@@ -19,6 +19,7 @@ struct Launch {
   std::optional<int> output;                       ///< a file for standard output
   /// It keeps our standard input and error, and our place at a terminal. Otherwise errors go to `output`.
   bool shares_terminal = false;
+  std::optional<int> input;  ///< a file for standard input; it then keeps our standard error
 };
 
 /// Whether a terminal's Ctrl-C reaches this process, and so also a program that shares the terminal.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "faultline/core/error.hpp"
+#include "faultline/core/telemetry/inferred_manifest.hpp"
 
 namespace faultline::real {
 namespace {
@@ -18,17 +19,6 @@ std::string printable(std::string_view text) {
   std::ranges::replace_if(
       name, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
   return name;
-}
-
-bool shares_input(const std::string& label) {
-  const std::string name = lower_case(label);
-  return name == "tp" || name.ends_with("_tp") || name.starts_with("tensor");
-}
-
-/// Numbers keys from 0 in the order of their first use.
-template <class Key>
-int number_of(std::map<Key, int>& numbers, const Key& key) {
-  return numbers.try_emplace(key, static_cast<int>(numbers.size())).first->second;
 }
 
 }  // namespace
@@ -155,25 +145,19 @@ void Assembler::adopt_own(const Manifest& manifest) {
 }
 
 Manifest Assembler::manifest() const {
-  Manifest manifest{.period = period_,
-                    .runs_on_cpus = !processes_.empty() && processes_.begin()->second.runs_on_cpus};
-  std::map<std::string, int> hosts;
-  std::map<std::uint64_t, int> roles;
-  const Process unheard{.host = "unknown host"};
-  for (Rank rank = 0; rank < world_size_; ++rank) {
-    const Process& process = processes_.contains(rank) ? processes_.at(rank) : unheard;
-    // A rank's place among those it sends to and receives from is the best sign of its pipeline stage.
-    std::uint64_t role = 0;
+  std::vector<ObservedProcess> observed(world_size_, {"unknown host"});
+  for (const auto& [rank, process] : processes_) {
+    if (rank >= world_size_) continue;
+    observed[rank] = {process.host, process.gpu};
     for (const auto& [id, membership] : process.communicators) {
-      if (membership.has_uneven_work) role += hash_of(membership.size, membership.member);
+      if (membership.has_uneven_work)
+        observed[rank].places_among_peers.emplace_back(membership.size, membership.member);
     }
-    // NCCL tells nothing of NICs and switches: each rank is taken to have a NIC and a leaf of its own.
-    manifest.ranks.push_back({number_of(hosts, process.host), process.gpu, rank, rank, number_of(roles, role)});
-    if (hosts.size() > manifest.hosts.size()) manifest.hosts.push_back(process.host);
   }
-  for (const auto& [hash, group] : groups_in_order()) {
-    manifest.communicators.push_back({group.label, group.ranks(), shares_input(group.label)});
-  }
+  std::vector<CommunicatorInfo> communicators;
+  for (const auto& [hash, group] : groups_in_order()) communicators.push_back({group.label, group.ranks()});
+  Manifest manifest = infer_manifest(period_, observed, std::move(communicators));
+  manifest.runs_on_cpus = !processes_.empty() && processes_.begin()->second.runs_on_cpus;
   return manifest;
 }
 

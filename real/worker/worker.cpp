@@ -7,6 +7,7 @@
 
 #include "faultline/core/error.hpp"
 #include "faultline/core/telemetry/flight_dump.hpp"
+#include "faultline/core/workload/probe_profiles.hpp"
 #include "faultline/faults/mismatch.hpp"
 #include "faultline/real/training/trainer.hpp"
 #include "faultline/real/wire/intervention.hpp"
@@ -49,7 +50,7 @@ class Worker {
         survivor_(survivor),
         timeline_(survivor.timeline),
         windows_(settings.windows),
-        probe_(rank, clock_offset(settings.telemetry, settings.seed, rank), settings.telemetry.profile),
+        probe_(make_probe(job_, rank, settings.telemetry, settings.seed)),
         context_{job_,
                  rank,
                  loop,
@@ -71,10 +72,12 @@ class Worker {
     });
   }
 
-  void dump_if_stuck(const WorkerSettings& settings) {
+  void dump_if_stuck(const WorkerSettings& settings) try {
     if (condition_.dead || !probe_.has_stood_still(kPeriodsOfAHang * settings.telemetry.period, now())) return;
-    write_flight_dump(settings.flight_folder, job_.manifest(settings.telemetry), probe_.report(now()),
+    write_flight_dump(settings.flight_folder, job_.manifest(settings.telemetry.period), probe_.full_report(now()),
                       *probe_.flight_recorder());
+  } catch (const InputError& error) {
+    std::fprintf(stderr, "faultline: warning: %s\n", error.what());
   }
 
   [[noreturn]] void run() {

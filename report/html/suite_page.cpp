@@ -33,6 +33,28 @@ Markup standings(const SuiteResult& result) {
       rows);
 }
 
+Markup conduct_table(const SuiteResult& result) {
+  std::map<std::string, std::size_t> columns;
+  std::vector<std::string> titles{"Detector", "Wrong accusations"};
+  for (const DetectorSummary& summary : result.detectors) {
+    for (const DetectorSummary::Share& share : summary.shares) {
+      if (!share.estimate || !columns.try_emplace(share.key, titles.size()).second) continue;
+      titles.emplace_back(share.title)[0] = static_cast<char>(std::toupper(share.title[0]));
+    }
+  }
+  std::vector<Row> rows;
+  for (const DetectorSummary& summary : result.detectors) {
+    if (!summary.wrong_accusations) continue;
+    Row& row = rows.emplace_back(titles.size(), text("-"));
+    row[0] = fill("<strong>{}</strong>", summary.name);
+    row[1] = fill("{}", *summary.wrong_accusations);
+    for (const DetectorSummary::Share& share : summary.shares) {
+      if (share.estimate) row[columns[share.key]] = fill("{:.1f}%", 100 * share.estimate->value);
+    }
+  }
+  return table({titles.begin(), titles.end()}, rows);
+}
+
 Markup confusion_matrix(const DetectorSummary& summary) {
   constexpr auto kClasses = names_of(FaultClass{});
   std::vector<std::string> classes(kClasses.begin(), kClasses.end());
@@ -168,12 +190,13 @@ std::string to_html(const SuiteResult& result) {
                   .warnings = result.warnings};
   if (result.shard) page.subtitle += fmt::format(", shard {}/{}", result.shard->index, result.shard->count);
   if (!failures.empty())
-    page.verdict += fmt::format(": {} regressed, {} failed an expectation", result.regressions.size(),
+    page.verdict += fmt::format(": {} regressed, {} failed", result.regressions.size(),
                                 failures.size() - result.regressions.size());
 
   html::Markup matrices;
   for (const DetectorSummary& summary : result.detectors) matrices += html::confusion_matrix(summary);
   page.body += html::section("What failed", html::case_table(failures));
+  page.body += html::section("What each detector gets right", html::conduct_table(result));
   page.body +=
       html::section("Confusion matrices",
                     html::fill("<p class=\"quiet\">A row is the truth, and a column what was said of those ranks; "

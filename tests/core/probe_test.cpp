@@ -61,6 +61,7 @@ TEST(Probe, ARepeatEqualsItsCallsOneByOne) {
       Driver fused;
       looped.call(0, kSum, before + count);
       fused.call(0, kSum, before);
+      fused.probe.begin_compute(fused.now);
       fused.probe.repeat(0, kSum, count, fused.now, 3ms, 4ms);
       fused.now += count * 4ms;
       EXPECT_EQ(fused.report(), looped.report()) << before << " then " << count;

@@ -26,6 +26,7 @@ void send_ten_seconds(TelemetrySink& sink) {
   for (Probe& probe : probes) probe.add_communicator(0);
   for (int second = 1; second <= 10; ++second) {
     for (Probe& probe : probes) {
+      probe.begin_compute((second - 1) * 1s);
       probe.repeat(0, {Op::kAllGather, DataType::kBfloat16, {64}}, second, (second - 1) * 1s, 10ms, 11ms);
       probe.lane(0, probe.lane_index(0, second % 3, 1, Transport::kNvlink)).wire += 7us;
       probe.set_port(Transport::kNic, {second % 2 == 0, 3, 9});

@@ -41,8 +41,36 @@ void drift(Nccl& nccl) {
   nccl.run_at(nccl.enqueue("AllReduce", 1024), earlier);
 }
 
+/// Three steps of the job in parity_test.cpp and then a checkpoint, with the calls that the probe's Python part
+/// makes for a job on NCCL if it `has_marks`.
+template <class Nccl>
+int run_described_job(const char* library, int rank, bool has_marks) {
+  const auto mark = [&]<class... Arguments>(const char* function, Arguments... arguments) {
+    if (has_marks)
+      reinterpret_cast<void (*)(Arguments...)>(dlsym(dlopen(library, RTLD_NOW), function))(arguments...);
+  };
+  Nccl world(library, 1, nullptr, 4, rank);
+  Nccl pair(library, 2 + rank / 2, nullptr, 2, rank % 2);
+  for (int step = 0; step < 3; ++step) {
+    mark("faultline_program_name_nccl_calls", "mesh_tp");
+    pair.run(pair.enqueue("AllReduce", 1024), true);
+    pair.run(pair.enqueue("AllGather", 512), true);
+    pair.run(pair.enqueue("AllReduce", 1), true);
+    mark("faultline_program_name_nccl_calls", "world");
+    world.all_to_all();
+    mark("faultline_program_end_step", 0);
+  }
+  if (has_marks)
+    reinterpret_cast<int (*)(const char*)>(dlsym(dlopen(library, RTLD_NOW), "faultline_mark_phase"))("checkpoint");
+  while (std::getchar() != EOF) {
+  }
+  return 0;
+}
+
 template <class Nccl>
 int run_rank(const char* library, int rank, const std::string& ending) {
+  if (ending == "torch" || ending == "nccl_plugin")
+    return run_described_job<Nccl>(library, rank, ending == "torch");
   Nccl world(library, 1, "world", 4, rank);
   // Its members are in another order than their ranks.
   Nccl pair(library, 2 + rank / 2, rank < 2 ? "mesh_tp:1" : "mesh_tp:2", 2, 1 - rank % 2);

@@ -1,0 +1,68 @@
+#include "faultline/core/telemetry/nccl_probe.hpp"
+
+#include <algorithm>
+
+namespace faultline {
+
+void NcclProbe::enter(int communicator, const Call& op, Duration now) {
+  Communicator& state = communicators_[communicator];
+  const Call call = call_of(state, op);
+  ++state.entered;
+  newest_ = communicator;
+  probe_.issue(state.slot, call.signature, now);
+  probe_.enter(state.slot, call, now);
+}
+
+void NcclProbe::exit(int communicator, Duration now) {
+  Communicator& state = communicators_[communicator];
+  ++state.completed;
+  probe_.complete(state.slot, now);
+}
+
+void NcclProbe::repeat(int communicator, const Signature& signature, std::uint64_t count, Duration start,
+                       Duration compute, Duration period) {
+  Communicator& state = communicators_[communicator];
+  state.entered += count;
+  state.completed += count;
+  newest_ = communicator;
+  probe_.repeat(state.slot, signature, count, start, compute, period);
+}
+
+Call NcclProbe::call_of(Communicator& communicator, const Call& op) {
+  if (op.signature.op != Op::kSendRecv) return op;
+  communicator.sends_and_receives = true;
+  Call& exchange = communicator.open_exchange;
+  if (communicator.entered == communicator.completed) {
+    exchange = {op.signature};
+    communicator.peers_in_exchange = 0;
+  }
+  exchange.send_to = std::max(exchange.send_to, op.send_to);
+  exchange.receive_from = std::max(exchange.receive_from, op.receive_from);
+  // With more peers than a call can name, naming some would show waits that are not there.
+  return ++communicator.peers_in_exchange > 2 ? Call{op.signature} : exchange;
+}
+
+void NcclProbe::show_activity(Phase phase, Duration now) {
+  for (std::size_t other = 0; other < communicators_.size() && !communicators_[newest_].is_open(); ++other) {
+    if (communicators_[other].is_open()) newest_ = other;
+  }
+  if (!communicators_.empty() && communicators_[newest_].is_open()) {
+    probe_.begin_waiting(communicators_[newest_].slot, now);
+  } else if (phase != Phase::kTraining) {
+    probe_.begin_phase(phase, now);
+  } else {
+    probe_.begin_host_work(now);
+  }
+}
+
+void NcclProbe::finish(Report& report) const {
+  // NCCL shows nothing of compute, and kernels of different communicators start in no fixed order.
+  report.gpu_time.reset();
+  report.departures = {};
+  // Ops that are enqueued while none runs tell a GPU that is stuck from a host that has made no call.
+  if (report.blocked_on != Report::kNotBlocked) return;
+  for (const Communicator& communicator : communicators_)
+    report.communicators[communicator.slot].issued = std::max(communicator.enqueued, communicator.entered);
+}
+
+}  // namespace faultline
