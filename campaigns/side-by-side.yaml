@@ -1,4 +1,5 @@
-# Every detector on the same faults. Hangs outlast the watchdog's ten minutes, and slowness CCL-D's windows.
+# Every detector on the same faults. The baselines have the settings that scripts/tune-baselines found.
+# Hangs and slowness last long enough for CCL-D's published settings too.
 version: 1
 name: side-by-side
 seed: 1
@@ -7,7 +8,16 @@ cluster: {nodes: {one_of: [4, 8]}}
 workload:
   noise: {jitter: 1.5%}
 telemetry: {loss: 1%, clock_skew: 3s}
-detectors: [faultline, ccl-d, c4d, greyhound, nccl-ras, stacks, watchdog]
+detectors:
+  - faultline
+  - {name: ccl-d, hang_after: 15s, window: 5s, slow_ratio: 3}
+  - {name: ccl-d-send, hang_after: 15s, window: 5s, slow_ratio: 3}
+  - {name: ccl-d, label: ccl-d-published}
+  - {name: c4d, hang_after: 15s, window: 20s, slow_ratio: 1.25}
+  - {name: greyhound, slow_ratio: 1.25}
+  - {name: nccl-ras, hang_after: 5s}
+  - {name: stacks, hang_after: 15s}
+  - {name: watchdog, hang_after: 30s}
 
 campaign:
   runs: 240
@@ -25,9 +35,9 @@ campaign:
             - {op: all_reduce, size: *size, group: dp}
       - workload: {model: llama3-8b, parallelism: {tp: 4, pp: {one_of: [1, 2]}}, global_batch: 64}
     fault:
-      - {duration: 12min, faults: [{kind: stall, rank: random, at: *at}]}
-      - {duration: 12min, faults: [{kind: mismatch, rank: random, at: *at, what: {one_of: [op, size, dtype, skip, extra]}}]}
-      - {duration: 12min, faults: [{kind: {one_of: [gpu_hang, crash, link_drop]}, rank: random, at: *at}]}
+      - {duration: 7min, faults: [{kind: stall, rank: random, at: *at}]}
+      - {duration: 7min, faults: [{kind: mismatch, rank: random, at: *at, what: {one_of: [op, size, dtype, skip, extra]}}]}
+      - {duration: 7min, faults: [{kind: {one_of: [gpu_hang, crash, link_drop]}, rank: random, at: *at}]}
       - {faults: [*slow_gpu]}
       - {faults: [*slow_link]}
       - {faults: [*slow_gpu, {<<: *slow_link, rank: same}]}

@@ -155,7 +155,8 @@ TEST_F(Yardstick, TwoRunsCannotWriteOneFolder) {
 
 TEST_F(Yardstick, AnEarlierRecordingIsKeptButNotTakenForThisRuns) {
   faultline("run toys.yaml --out out --record");
-  faultline("run toys.yaml --out out --set 'faults=[{{kind: stall, rank: 3, at: 2s}}]'");
+  faultline(
+      "run toys.yaml --out out --set workload.parallelism.tp=1 --set 'faults=[{{kind: stall, rank: 3, at: 2s}}]'");
   const auto first_class = [&](const char* path) {
     return json::parse(faultline("diagnose {} --json", path).out).at("diagnoses").at(0).at("class");
   };
@@ -167,7 +168,8 @@ TEST_F(Yardstick, AnEarlierRecordingIsKeptButNotTakenForThisRuns) {
 TEST_F(Yardstick, TheResultIsStoredThoughTheDumpsCannotBe) {
   prepare_folder(folder / "out");
   replace_file(folder / "out/flight", "a file is in the way");
-  const Outcome outcome = faultline("run toys.yaml --out out --set 'faults=[{{kind: stall, rank: 3, at: 2s}}]'");
+  const Outcome outcome = faultline(
+      "run toys.yaml --out out --set workload.parallelism.tp=1 --set 'faults=[{{kind: stall, rank: 3, at: 2s}}]'");
   EXPECT_EQ(outcome.status, 2);
   EXPECT_THAT(outcome.err, HasSubstr("the result is whole"));
   EXPECT_EQ(json::parse(read("out/result.json")).at("detectors").at("faultline").at("diagnoses").size(), 1U);

@@ -52,8 +52,9 @@ TEST(CclD, ClassifiesAHangAfterFiveMinutes) {
 TEST(CclD, ClassifiesSlownessByTheSpreadOfARound) {
   EXPECT_EQ(published("ccl-d", fault_on(5, "throttle, factor: 2")), "S1 on rank 5 by 240");
   EXPECT_EQ(published("ccl-d", fault_on(5, "link_degrade, factor: 8")), "S2 on rank 5 by 240");
-  EXPECT_EQ(published("ccl-d", fault_on(5, "throttle, factor: 2") + ',' + fault_on(2, "link_degrade, factor: 8")),
-            "S3 on ranks 2, 5 by 240");
+  EXPECT_EQ(
+      published("ccl-d", fault_on(5, "throttle, factor: 1.5") + ',' + fault_on(2, "link_degrade, factor: 8")),
+      "S3 on ranks 2, 5 by 240");
   EXPECT_EQ(published("ccl-d", fault_on(5, "link_degrade, factor: 2")), "") << "R must be above 3";
 }
 

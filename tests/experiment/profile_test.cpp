@@ -42,20 +42,20 @@ Manifest manifest_of(const std::string& yaml) {
 
 TEST(PluginProfile, KnowsNeitherRolesNorLabelsNorWholeAllToAlls) {
   const Manifest manifest = manifest_of(mixtral("nccl_plugin"));
-  EXPECT_EQ(manifest.communicators.at(0).label, "nccl0");
-  EXPECT_FALSE(manifest.communicators.at(0).shares_input);
+  EXPECT_EQ(manifest.communicators.at(1).label, "nccl1");
+  EXPECT_FALSE(manifest.communicators.at(1).shares_input);
   EXPECT_NE(manifest.ranks[0].role, manifest.ranks[2].role) << "all-to-alls look like a pipeline's sends";
-  const CommunicatorReport full = Simulated(mixtral("full"), sim::Fidelity::kFlow).reports[5].communicators.at(1);
+  const CommunicatorReport full = Simulated(mixtral("full"), sim::Fidelity::kFlow).reports[5].communicators.at(2);
   const CommunicatorReport seen =
-      Simulated(mixtral("nccl_plugin"), sim::Fidelity::kFlow).reports[5].communicators.at(1);
+      Simulated(mixtral("nccl_plugin"), sim::Fidelity::kFlow).reports[5].communicators.at(2);
   ASSERT_EQ(full.current.signature.op, Op::kAllToAll);
   EXPECT_EQ(seen.collectives, 0U);
   EXPECT_EQ(seen.completed, 14 * full.completed);
 }
 
 TEST(TorchProfile, AddsNamesStepsAndCheckpointsToThePlugins) {
-  EXPECT_EQ(manifest_of(mixtral("torch")).communicators.at(0).label, "mesh_tp");
-  EXPECT_TRUE(manifest_of(mixtral("torch")).communicators.at(0).shares_input);
+  EXPECT_EQ(manifest_of(mixtral("torch")).communicators.at(1).label, "mesh_tp");
+  EXPECT_TRUE(manifest_of(mixtral("torch")).communicators.at(1).shares_input);
   const Report report = Simulated(mixtral("torch"), sim::Fidelity::kFlow).reports[5];
   EXPECT_EQ(report.steps, Simulated(mixtral("full"), sim::Fidelity::kFlow).reports[5].steps);
   EXPECT_EQ(report.phase, Phase::kCheckpoint);
