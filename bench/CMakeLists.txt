@@ -1,9 +1,13 @@
 find_package(benchmark REQUIRED)
-find_library(GLOO_LIBRARY gloo REQUIRED)
+find_library(GLOO_LIBRARY gloo)
 
-add_executable(faultline_bench all_reduce.cpp locate.cpp probe.cpp simulator.cpp telemetry.cpp)
+add_executable(faultline_bench locate.cpp probe.cpp simulator.cpp telemetry.cpp)
 target_include_directories(faultline_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_compile_definitions(faultline_bench PRIVATE PLUGIN="$<TARGET_FILE:nccl-profiler-faultline>"
                                                    SCALE_JOB="${CMAKE_CURRENT_SOURCE_DIR}/scale.yaml")
 add_dependencies(faultline_bench nccl-profiler-faultline)
-target_link_libraries(faultline_bench PRIVATE faultline::experiment benchmark::benchmark_main ${GLOO_LIBRARY})
+target_link_libraries(faultline_bench PRIVATE faultline::runner benchmark::benchmark_main)
+if(GLOO_LIBRARY)
+  target_sources(faultline_bench PRIVATE all_reduce.cpp)
+  target_link_libraries(faultline_bench PRIVATE ${GLOO_LIBRARY})
+endif()

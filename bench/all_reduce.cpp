@@ -5,12 +5,12 @@
 #include <gloo/rendezvous/file_store.h>
 #include <gloo/transport/tcp/device.h>
 
+#include "faultline/config/load.hpp"
 #include "faultline/core/files.hpp"
-#include "faultline/experiment/run.hpp"
-#include "faultline/experiment/scenario/load.hpp"
-#include "faultline/real/children.hpp"
 #include "faultline/real/wire/loop.hpp"
 #include "faultline/real/worker/payload.hpp"
+#include "faultline/runner/run.hpp"
+#include "faultline/support/children.hpp"
 #include "scratch_folder.hpp"
 
 namespace faultline {
@@ -41,7 +41,7 @@ Duration time_gloo(int rank, const std::string& folder) {
   std::vector<std::byte> buffer(kBytes);
   std::vector<Duration> times;
   for (std::uint64_t round = 0; round < kRounds; ++round) {
-    const Duration start = real::machine_time();
+    const Duration start = machine_time();
     const real::Payload payload{{Op::kAllReduce, DataType::kUint8, {kBytes}}, {0, 1, 2, 3}, rank, round};
     payload.fill(buffer);
     gloo::AllreduceOptions options(context);
@@ -53,7 +53,7 @@ Duration time_gloo(int rank, const std::string& folder) {
     });
     gloo::allreduce(options);
     ensure(payload.is_right(buffer), "Gloo sums rightly");
-    times.push_back(real::machine_time() - start);
+    times.push_back(machine_time() - start);
   }
   std::ranges::sort(times);
   return times[kRounds / 2];

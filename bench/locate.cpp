@@ -1,7 +1,7 @@
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
 
-#include "faultline/experiment/scenario/load.hpp"
+#include "faultline/config/load.hpp"
 #include "stopwatch.hpp"
 
 namespace faultline {

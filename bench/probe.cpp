@@ -44,7 +44,7 @@ void probe_collective(benchmark::State& state) {
 }
 BENCHMARK(probe_collective);
 
-void probe_with_clock(benchmark::State& state) { probe_all_reduce(state, real::machine_time); }
+void probe_with_clock(benchmark::State& state) { probe_all_reduce(state, machine_time); }
 BENCHMARK(probe_with_clock);
 
 /// With pauses that are not timed, as no GPU runs collectives fast enough to overrun the plugin's reporter.
@@ -54,9 +54,9 @@ void plugin_collective(benchmark::State& state) {
   setenv("FAULTLINE_ADDRESS", "127.0.0.1:0", 1);
   FakeNcclV5 nccl(PLUGIN, 1, "world", 4, 0);
   for ([[maybe_unused]] auto iteration : state) {
-    const Duration start = real::machine_time();
+    const Duration start = machine_time();
     for (int i = 0; i < kBurst; ++i) nccl.run(nccl.enqueue("AllReduce", 1 << 20), true);
-    state.SetIterationTime(to_seconds(real::machine_time() - start) / kBurst);
+    state.SetIterationTime(to_seconds(machine_time() - start) / kBurst);
     std::this_thread::sleep_for(20ms);
   }
   state.counters["events"] = FakeNcclV5::kCallbacksInACollective;

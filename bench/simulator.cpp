@@ -1,8 +1,8 @@
 #include <benchmark/benchmark.h>
 
-#include "faultline/experiment/collective.hpp"
-#include "faultline/experiment/run.hpp"
-#include "faultline/experiment/scenario/load.hpp"
+#include "faultline/config/load.hpp"
+#include "faultline/runner/collective.hpp"
+#include "faultline/runner/run.hpp"
 
 namespace faultline {
 namespace {

@@ -1,8 +1,9 @@
 #pragma once
 
+#include "faultline/config/scenario.hpp"
 #include "faultline/detectors/detector.hpp"
-#include "faultline/experiment/scenario/scenario.hpp"
 #include "faultline/sim/simulate.hpp"
+#include "faultline/workloads/described_job.hpp"
 
 namespace faultline {
 
@@ -10,7 +11,8 @@ namespace faultline {
 class Stopwatch final : public TelemetrySink {
  public:
   explicit Stopwatch(const Scenario& scenario) {
-    const Job job(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed);
+    const DescribedJob described(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed);
+    const Job& job = described.job();
     const Manifest manifest = job.manifest(scenario.telemetry.period);
     detector_ = make_detector(scenario.detectors.front(), manifest);
     Timeline timeline(scenario.faults, scenario.cluster);

@@ -1,9 +1,10 @@
 // What it costs to store, read and analyse a report, on a tape of a simulated job with a throttled rank.
 #include <benchmark/benchmark.h>
 
+#include "faultline/config/load.hpp"
 #include "faultline/core/telemetry/recording.hpp"
-#include "faultline/experiment/scenario/load.hpp"
 #include "faultline/sim/huge_pages.hpp"
+#include "faultline/workloads/described_job.hpp"
 #include "scratch_folder.hpp"
 #include "stopwatch.hpp"
 
@@ -36,7 +37,8 @@ class Tape final : public TelemetrySink {
 
  private:
   explicit Tape(const Scenario& scenario) : periods_(1) {
-    const Job job(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed);
+    const DescribedJob described(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed);
+    const Job& job = described.job();
     manifest_ = job.manifest(scenario.telemetry.period);
     Timeline timeline(scenario.faults, scenario.cluster);
     sim::simulate(job, timeline, {.duration = scenario.duration}, *this);

@@ -4,12 +4,12 @@
 #include "console.hpp"
 #include "faultline/core/error.hpp"
 #include "faultline/core/files.hpp"
-#include "faultline/experiment/merge.hpp"
-#include "faultline/experiment/parallel.hpp"
 #include "faultline/report/html.hpp"
 #include "faultline/report/progress.hpp"
 #include "faultline/report/study.hpp"
 #include "faultline/report/suite.hpp"
+#include "faultline/runner/merge.hpp"
+#include "faultline/support/parallel.hpp"
 #include "out_folder.hpp"
 
 namespace faultline::cli {
@@ -59,13 +59,13 @@ void store(const StudyResult& result, const fs::path& out) {
 template <class Result>
 void publish(const Result& result, const Arguments& arguments) {
   std::ranges::for_each(result.warnings, warn);
-  print(arguments.json ? to_json(result) : to_text(result, ink()));
+  print(arguments.json ? to_json(result) : to_text(result, colorize()));
   if (!arguments.out) return;
   store(result, *arguments.out);
   if (!result.shard) return point_to_report(*arguments.out);
   // In this order, the whole is written after every part, however many shards end at once.
   replace_file(file_of(*result.shard, *arguments.out), to_json(result));
-  const std::vector<std::string> all = finished_fellows(*result.shard, *arguments.out);
+  const std::vector<std::string> all = finished_shards(*result.shard, *arguments.out);
   if (all.empty()) return;
   store(std::get<Result>(merge_shards(all)), *arguments.out);
   complain("note", "all shards have finished, and " + *arguments.out + " has their merged result");

@@ -3,19 +3,18 @@
 #include <fmt/core.h>
 
 #include "console.hpp"
+#include "faultline/config/load.hpp"
+#include "faultline/config/sweep.hpp"
+#include "faultline/config/write.hpp"
 #include "faultline/core/error.hpp"
 #include "faultline/core/files.hpp"
-#include "faultline/core/workload/job.hpp"
-#include "faultline/experiment/scenario/load.hpp"
-#include "faultline/experiment/scenario/write.hpp"
-#include "faultline/experiment/study/sweep.hpp"
-#include "faultline/experiment/suite/cases.hpp"
 #include "faultline/report/collectives.hpp"
 #include "faultline/report/html.hpp"
 #include "faultline/report/json.hpp"
 #include "faultline/report/progress.hpp"
 #include "faultline/report/terminal.hpp"
 #include "faultline/report/wording.hpp"
+#include "faultline/runner/suite/cases.hpp"
 #include "out_folder.hpp"
 
 namespace faultline::cli {
@@ -52,7 +51,7 @@ void require_out_to_record(const Arguments& arguments) {
 
 ExitStatus publish_run(const RunResult& result, const Arguments& arguments) {
   // Printed first, so that a disk that has filled meanwhile does not cost the result.
-  print(arguments.json ? to_json(result) : to_text(result, ink()));
+  print(arguments.json ? to_json(result) : to_text(result, colorize()));
   if (arguments.out) store_run(result, *arguments.out, arguments.record);
   if (!result.backend_failure.empty()) throw BackendError(result.backend_failure);
   return result.passed() ? kDone : kExpectationFailed;
@@ -92,7 +91,7 @@ ExitStatus check_command(const Arguments& arguments) {
   // Some limits show only when the programs are written out.
   if (scenario.workload.is_described())
     std::ranges::for_each(
-        Job(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed).warnings(), warn);
+        DescribedJob(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed).warnings(), warn);
   if (scenario.command) backend_kind(scenario, {}).make(scenario, {});
   print(arguments.json ? to_json(scenario) : to_yaml(scenario));
   return kDone;
@@ -140,7 +139,7 @@ ExitStatus diagnose_command(const Arguments& arguments) {
       diagnose(arguments.path, detector, {arguments.out.has_value(), [&](double done) { progress->show(done); }});
   progress.reset();
   std::ranges::for_each(result.warnings, warn);
-  print(arguments.json ? to_json(result) : to_text(result, ink()));
+  print(arguments.json ? to_json(result) : to_text(result, colorize()));
   if (!arguments.out) return kDone;
   store_out(to_json(result), to_html(result), *arguments.out);
   point_to_report(*arguments.out);

@@ -19,7 +19,7 @@ void print(std::string_view text) {
 
 void pass_on(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
-Ink ink() { return Ink::for_stream(STDOUT_FILENO); }
+Colorizer colorize() { return Colorizer::for_stream(STDOUT_FILENO); }
 
 void complain(std::string_view level, std::string_view whole_message) {
   // A message quotes what it is about, which may be most of a file.
@@ -27,9 +27,11 @@ void complain(std::string_view level, std::string_view whole_message) {
   std::string message(whole_message);
   if (message.size() > 3 * kShownAtEachEnd)
     message.replace(kShownAtEachEnd, message.size() - 2 * kShownAtEachEnd, " [...] ");
-  const Tone tone = level == "note" ? Tone::kPlain : (level == "warning" ? Tone::kDoubtful : Tone::kBad);
+  const Severity severity =
+      level == "note" ? Severity::kPlain : (level == "warning" ? Severity::kDoubtful : Severity::kBad);
   std::fputs(
-      fmt::format("faultline: {}: {}\n", Ink::for_stream(STDERR_FILENO)(tone, level), printable(message)).c_str(),
+      fmt::format("faultline: {}: {}\n", Colorizer::for_stream(STDERR_FILENO)(severity, level), printable(message))
+          .c_str(),
       stderr);
 }
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "faultline/report/ink.hpp"
+#include "faultline/report/colorizer.hpp"
 
 namespace faultline::cli {
 
@@ -10,7 +10,7 @@ namespace faultline::cli {
 void print(std::string_view text);
 
 /// For what is printed.
-Ink ink();
+Colorizer colorize();
 
 /// To standard error, as "faultline: <level>: <message>".
 void complain(std::string_view level, std::string_view message);

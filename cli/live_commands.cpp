@@ -4,11 +4,11 @@
 
 #include "commands.hpp"
 #include "console.hpp"
-#include "faultline/experiment/live/watch.hpp"
-#include "faultline/experiment/scenario/load.hpp"
+#include "faultline/config/load.hpp"
 #include "faultline/report/html.hpp"
 #include "faultline/report/json.hpp"
 #include "faultline/report/terminal.hpp"
+#include "faultline/runner/live/watch.hpp"
 #include "out_folder.hpp"
 
 namespace faultline::cli {
@@ -50,10 +50,10 @@ ExitStatus attach_command(const Arguments& arguments) {
                      .on_event = [](const DiagnosisEvent& event) { pass_on("faultline: " + to_text(event)); },
                      .on_notice = note};
   if (arguments.out) point_at_folder(*arguments.out, arguments.record, options);
-  const std::unique_ptr<Backend> backend = make_torch_backend(scenario, options);
+  const std::unique_ptr<Backend> backend = backend_kind(scenario, options).make(scenario, options);
   if (arguments.out) prepare_run_folder(*arguments.out, arguments.record);
   if (arguments.address) {
-    options.keeps_chronicle = false;
+    options.keeps_timeline = false;
     Arguments without_report = arguments;
     without_report.out.reset();
     return publish_run(run_scenario(scenario, options, *backend), without_report);
@@ -63,7 +63,7 @@ ExitStatus attach_command(const Arguments& arguments) {
   try {
     const RunResult result = run_scenario(scenario, options, *backend);
     // Standard output is the job's, unless JSON was asked for.
-    arguments.json ? print(to_json(result)) : pass_on(to_text(result, Ink::for_stream(STDERR_FILENO)));
+    arguments.json ? print(to_json(result)) : pass_on(to_text(result, Colorizer::for_stream(STDERR_FILENO)));
     if (arguments.out) store_or_warn([&] { store_run(result, *arguments.out, arguments.record); });
     return static_cast<ExitStatus>(result.exit_status);
   } catch (const JobNeverJoined& ending) {

@@ -85,7 +85,7 @@ ExitStatus dispatch(int argc, char** argv) {
   CLI::App* run = add_command(app, "run", "Run a scenario, diagnose it, and score the diagnosis", "FILE",
                               "A scenario", arguments);
   run->add_option("--backend", arguments.backend,
-                  "sim, host, cuda, nccl or torch; by default sim, and torch for a command");
+                  "By default sim, and torch for a command; 'faultline list backends' has all");
   run->add_option("--fidelity", arguments.fidelity, "flow, or step: every message, for small jobs")
       ->capture_default_str();
   run->add_option("--seed", arguments.seed, "In place of the scenario's seed")->type_name("N");
@@ -181,7 +181,8 @@ ExitStatus dispatch(int argc, char** argv) {
   }
 
   CLI::App* list = app.add_subcommand("list", "List the fault kinds, presets, detectors and policies");
-  list->add_option("TOPIC", arguments.path, "faults, presets, gpus, models, detectors, policies or examples");
+  list->add_option("TOPIC", arguments.path,
+                   "faults, presets, gpus, models, detectors, policies, backends, keys or examples");
   CLI::App* init = app.add_subcommand("init", "Write a scenario to start from");
   init->add_option("FILE", arguments.path, "A new file, or - for standard output");
   init->add_option("--for", arguments.starter, "The command that it is for: run, suite or study")

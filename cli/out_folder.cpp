@@ -122,7 +122,7 @@ void point_to_report(const std::filesystem::path& folder) {
 void point_at_folder(const std::filesystem::path& folder, bool records, RunOptions& options) {
   options.flight_folder = folder / "flight";
   options.log_folder = folder / "logs";
-  options.keeps_chronicle = true;
+  options.keeps_timeline = true;
   if (records) options.record_to = folder / "telemetry";
 }
 

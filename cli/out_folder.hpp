@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "faultline/experiment/run.hpp"
+#include "faultline/runner/run.hpp"
 
 namespace faultline::cli {
 

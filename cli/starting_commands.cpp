@@ -3,14 +3,15 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "faultline/config/key_tables.hpp"
+#include "faultline/config/schema.hpp"
 #include "faultline/core/error.hpp"
 #include "faultline/core/files.hpp"
 #include "faultline/core/names.hpp"
-#include "faultline/experiment/json_value.hpp"
-#include "faultline/experiment/scenario/schema.hpp"
-#include "faultline/experiment/shell.hpp"
 #include "faultline/report/catalogue.hpp"
 #include "faultline/report/printable.hpp"
+#include "faultline/support/json_value.hpp"
+#include "faultline/support/shell.hpp"
 
 namespace faultline {
 
@@ -22,6 +23,10 @@ extern const char* const kStudyStarter;
 namespace cli {
 
 ExitStatus list_command(const Arguments& arguments) {
+  if (same_name(arguments.path, "keys")) {
+    print(arguments.json ? scenario_schema() : key_tables());
+    return kDone;
+  }
   std::vector<Topic> topics = catalogue();
   if (arguments.path.empty()) {
     std::erase_if(topics, [](const Topic& topic) { return topic.name == "examples"; });

@@ -2,7 +2,13 @@ include(CMakePackageConfigHelpers)
 
 # core/installation.cpp finds our files from the program's own place, so these folders are fixed.
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
-install(TARGETS faultline DESTINATION bin)
+install(TARGETS faultline RUNTIME_DEPENDENCY_SET libraries DESTINATION bin)
+# Only the tarball has these: every library of the program but the C library, so that it needs no package.
+install(RUNTIME_DEPENDENCY_SET libraries DESTINATION lib/faultline/runtime COMPONENT runtime EXCLUDE_FROM_ALL
+        PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|dl|rt|pthread|resolv|util))[.]so")
+# Unlike RUNPATH, RPATH also serves the libraries' own libraries.
+set_target_properties(faultline PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/faultline/runtime")
+target_link_options(faultline PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS nccl-profiler-faultline DESTINATION lib/faultline)
 install(FILES real/plugin/faultline_plugin.h DESTINATION include/faultline)
 if(TARGET faultline-gpu)
@@ -29,7 +35,7 @@ install(FILES ${schema} DESTINATION share/faultline OPTIONAL)
 # For people who write a detector. These headers are a promise to them, so there are no more than that takes.
 foreach(header
     core/comm/signature core/cluster core/diagnosis core/error core/files core/gpu core/names core/prefetch core/random
-    core/ranks core/telemetry/codec core/telemetry/manifest core/telemetry/recording core/telemetry/report
+    core/ranks core/setting core/telemetry/codec core/telemetry/manifest core/telemetry/recording core/telemetry/report
     core/telemetry/sample core/units detectors/casebook detectors/detector detectors/program)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${header}.hpp DESTINATION include/faultline/${folder})
@@ -45,6 +51,7 @@ install(FILES cmake/faultlineConfig.cmake ${PROJECT_BINARY_DIR}/faultlineConfigV
 
 # The GPU module is a package of its own, so that the program's does not depend on NCCL.
 set(CPACK_GENERATOR DEB)
+set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/Packages.cmake)
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CPACK_PACKAGE_CONTACT "The Faultline project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "GPU-cluster simulator and fault-injection testbed")

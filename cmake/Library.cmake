@@ -11,6 +11,12 @@ function(faultline_library name)
   set_target_properties(faultline_${name} PROPERTIES EXPORT_NAME ${name})
 endfunction()
 
+# Adds every source in a folder of the calling library, so that a new kind needs no line here.
+function(faultline_kinds name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  target_sources(faultline_${name} PRIVATE ${sources})
+endfunction()
+
 # A simulated event is many small calls across these sources, which only the linker can inline.
 function(faultline_hot_sources)
   if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)

@@ -5,10 +5,10 @@ faultline_library(core
   comm/communicator.cpp
   comm/cost.cpp
   comm/hierarchical.cpp
-  comm/itinerary.cpp
   comm/nvls.cpp
   comm/placement.cpp
   comm/ring.cpp
+  comm/schedule_index.cpp
   comm/send.cpp
   comm/topology.cpp
   comm/tree.cpp
@@ -16,9 +16,15 @@ faultline_library(core
   files.cpp
   gpu.cpp
   installation.cpp
+  job/job.cpp
+  job/noise.cpp
+  job/probe_profiles.cpp
+  job/program.cpp
+  job/step_log.cpp
   names.cpp
   network.cpp
   ranks.cpp
+  recovery.cpp
   telemetry/delivery.cpp
   telemetry/flight_dump.cpp
   telemetry/inferred_manifest.cpp
@@ -29,20 +35,7 @@ faultline_library(core
   telemetry/recording.cpp
   telemetry/report_codec.cpp
   telemetry/routine.cpp
-  units.cpp
-  workload/job.cpp
-  workload/layout.cpp
-  workload/losses.cpp
-  workload/memory.cpp
-  workload/model.cpp
-  workload/noise.cpp
-  workload/pipeline.cpp
-  workload/probe_profiles.cpp
-  workload/program.cpp
-  workload/resharding.cpp
-  workload/roles.cpp
-  workload/step_log.cpp
-  workload/transformer.cpp)
+  units.cpp)
 target_link_libraries(faultline_core PUBLIC fmt::fmt
                       PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::Zstd)
 faultline_hot_sources(telemetry/probe.cpp telemetry/routine.cpp)

@@ -60,6 +60,9 @@ class Terms {
       // Only spaces that touch a unit go, so that "1 000" is not silently read as one number.
       const bool between_digits =
           !rest_.empty() && starts_number(rest_.back()) && i + 1 < text.size() && starts_number(text[i + 1]);
+      if (text[i] == '_' && between_digits &&
+          std::min(text.find_first_not_of("0123456789", i + 1), text.size()) != i + 4)
+        fail("has an underscore that does not set off three digits, as in 1_000");
       if (text[i] != '_' && (text[i] != ' ' || between_digits)) rest_ += text[i];
     }
     if (rest_.starts_with('+')) rest_.erase(0, 1);

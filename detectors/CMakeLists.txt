@@ -3,10 +3,10 @@ faultline_library(detectors
   analyzer/cpu_stragglers.cpp
   analyzer/edge_test.cpp
   analyzer/endings.cpp
+  analyzer/finding_merger.cpp
   analyzer/hangs.cpp
   analyzer/job_view.cpp
   analyzer/lane_census.cpp
-  analyzer/ledger.cpp
   analyzer/link_blame.cpp
   analyzer/mismatches.cpp
   analyzer/pace_series.cpp
@@ -18,13 +18,6 @@ faultline_library(detectors
   analyzer/wait_chain.cpp
   analyzer/wait_graph.cpp
   analyzer/waits.cpp
-  baselines/bisection.cpp
-  baselines/c4d.cpp
-  baselines/ccl_d.cpp
-  baselines/greyhound.cpp
-  baselines/nccl_ras.cpp
-  baselines/stack_comparison.cpp
-  baselines/watchdog.cpp
   casebook.cpp
   flight/chains.cpp
   flight/dump.cpp
@@ -34,12 +27,13 @@ faultline_library(detectors
   flight/mismatches.cpp
   flight/pickle.cpp
   flight/plain_data.cpp
+  flight/rank_positions.cpp
   flight/record.cpp
-  flight/standing.cpp
   flight/states.cpp
   flight/stragglers.cpp
   kinds.cpp
   program.cpp)
+faultline_kinds(detectors baselines)
 # Never faultline::faults: a detector must not be able to see what was injected.
 target_link_libraries(faultline_detectors PUBLIC faultline::core)
 find_path(RAPIDJSON_INCLUDE rapidjson/reader.h REQUIRED)

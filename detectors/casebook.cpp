@@ -35,12 +35,26 @@ void Casebook::update(const std::vector<Diagnosis>& beliefs, Duration now) {
     }
     const auto earlier = std::ranges::find_if(
         diagnoses_, [&](const Diagnosis& known) { return known.cleared_at == now && refines(belief, known); });
-    const Duration first_at = earlier == diagnoses_.end() ? now : earlier->first_at;
-    Diagnosis& entry = earlier == diagnoses_.end() ? diagnoses_.emplace_back() : *earlier;
-    entry = belief;
-    entry.first_at = first_at;
-    entry.at = now;
+    if (earlier == diagnoses_.end()) {
+      raise(belief, now);
+    } else {
+      refine(earlier - diagnoses_.begin(), belief, now);
+    }
   }
+}
+
+std::size_t Casebook::raise(const Diagnosis& belief, Duration now) {
+  diagnoses_.push_back({.first_at = now});
+  refine(diagnoses_.size() - 1, belief, now);
+  return diagnoses_.size() - 1;
+}
+
+void Casebook::refine(std::size_t number, const Diagnosis& belief, Duration now) {
+  Diagnosis& known = diagnoses_[number];
+  const Duration first_at = known.first_at;
+  known = belief;
+  known.first_at = first_at;
+  known.at = now;
 }
 
 }  // namespace faultline

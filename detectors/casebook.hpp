@@ -6,11 +6,19 @@
 
 namespace faultline {
 
-/// The plainest bookkeeping: a diagnosis is raised when its class and ranks first appear among a tick's beliefs,
-/// and cleared when they are gone, unless a new belief refines it.
+/// Keeps a detector's diagnoses and their times.
 class Casebook {
  public:
+  /// The plainest use: a diagnosis is raised when its class and ranks first appear among a tick's beliefs, and
+  /// cleared when they are gone, unless a new belief refines it.
   void update(const std::vector<Diagnosis>& beliefs, Duration now);
+
+  // For a detector that decides by itself which belief continues which. `raise` returns the diagnosis's number.
+  std::size_t raise(const Diagnosis& belief, Duration now);
+  void refine(std::size_t number, const Diagnosis& belief, Duration now);
+  void clear(std::size_t number, Duration now) { diagnoses_[number].cleared_at = now; }
+  void reopen(std::size_t number) { diagnoses_[number].cleared_at.reset(); }
+
   const std::vector<Diagnosis>& diagnoses() const { return diagnoses_; }
 
  private:

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "faultline/core/diagnosis.hpp"
+#include "faultline/core/setting.hpp"
 #include "faultline/core/telemetry/manifest.hpp"
 #include "faultline/core/telemetry/report.hpp"
 
@@ -29,6 +30,7 @@ struct DetectorSettings {
   double slow_compute = 0;
   double slow_link = 0;
   double deviations = 0;
+  SettingValues own;  ///< of its kind's `own_settings`
 };
 
 inline constexpr std::array kTimeSettings{std::pair("hang_after", &DetectorSettings::hang_after),
@@ -39,13 +41,15 @@ inline constexpr std::array kNumberSettings{std::pair("slow_ratio", &DetectorSet
                                             std::pair("slow_link", &DetectorSettings::slow_link),
                                             std::pair("deviations", &DetectorSettings::deviations)};
 
+/// Each is one file, and one line in kinds.inc.
 struct DetectorKind {
   std::string_view name;
   DetectorSettings defaults;
   /// The manifest must outlive the detector.
   std::unique_ptr<Detector> (*make)(const Manifest& manifest, const DetectorSettings& settings);
   std::string_view meaning;
-  double least_number = 1;  ///< of its settings
+  double least_number = 1;                ///< of its settings
+  std::span<const Setting> own_settings;  ///< any that DetectorSettings has no field for
 };
 
 std::span<const DetectorKind> detector_kinds();

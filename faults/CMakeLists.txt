@@ -1,2 +1,9 @@
-faultline_library(faults failures.cpp fault.cpp kinds.cpp mismatch.cpp timeline.cpp truth.cpp)
+faultline_library(faults
+  failures.cpp
+  fault.cpp
+  kinds.cpp
+  mismatch.cpp
+  timeline.cpp
+  truth.cpp)
+faultline_kinds(faults kinds)
 target_link_libraries(faultline_faults PUBLIC faultline::core)

@@ -1,5 +1,7 @@
 #include "faultline/faults/fault.hpp"
 
+#include "faultline/faults/common_settings.hpp"
+
 namespace faultline {
 
 Ranks ranks_hit_by(const Fault& fault, const Cluster& cluster) {
@@ -14,7 +16,11 @@ Ranks ranks_hit_by(const Fault& fault, const Cluster& cluster) {
 Component component_of(const Fault& fault) {
   if (fault.kind->site != Site::kLink) return fault.kind->component;
   if (fault.target.kind == Target::Kind::kSwitch) return Component::kSwitch;
-  return fault.link == Transport::kNvlink ? Component::kNvlink : Component::kNic;
+  return link_of(fault.settings) == Transport::kNvlink ? Component::kNvlink : Component::kNic;
+}
+
+FaultCycle cycle_of(const Fault& fault) {
+  return fault.kind->cycle != nullptr ? fault.kind->cycle(fault.settings) : FaultCycle{};
 }
 
 }  // namespace faultline

@@ -5,6 +5,7 @@
 
 #include "faultline/core/cluster.hpp"
 #include "faultline/core/diagnosis.hpp"
+#include "faultline/core/setting.hpp"
 
 namespace faultline {
 
@@ -26,16 +27,7 @@ struct Fault {
   Target target;
   Duration at{};
   std::optional<Duration> lasts;
-
-  // Each kind reads the settings that it lists.
-  double factor = 1;
-  double load = 0;
-  Duration delay{};
-  Duration down{};
-  Duration period{};
-  Mismatch what = Mismatch::kOp;
-  Transport link = Transport::kNic;
-  bool silent = false;
+  SettingValues settings;
 
   Duration end() const { return lasts ? at + *lasts : kNever; }
   bool is_active(Duration now) const { return now >= at && now < end(); }
@@ -51,7 +43,7 @@ struct Condition {
   bool stalled = false;
   bool dead = false;
   bool gpu_hangs = false;
-  bool mismatches = false;
+  bool mismatch = false;
   double compute_factor = 1;
   Duration input_delay{};
   std::array<PortCondition, 2> ports;  ///< by Transport
@@ -63,15 +55,40 @@ struct Condition {
 /// Where a backend meets a fault, and so where its first effect is noted.
 enum class Site { kStall, kMismatch, kGpuHang, kCrash, kCompute, kInput, kLink };
 
+/// A fault that comes and goes is there for the first `down` of each `period`.
+struct FaultCycle {
+  Duration period{};
+  Duration down{};
+};
+
+/// Each is one file in kinds/, and one line in kinds.inc.
 struct FaultKind {
+  struct Strength {
+    std::string_view title;
+    double (*of)(const SettingValues&) = nullptr;  ///< a larger number is a stronger fault
+  };
+
+  struct Objection {
+    std::string_view setting;
+    std::string_view why;
+  };
+
   std::string_view name;
-  FaultClass fault_class;
-  Component component;  ///< for a link fault, the target decides instead
-  Site site;
-  std::span<const std::string_view> settings;
-  /// Worsens the condition of a rank that the fault has hit for `elapsed`.
-  void (*apply)(const Fault& fault, Duration elapsed, Condition& condition);
   std::string_view meaning;
+  FaultClass fault_class = FaultClass::kUndetermined;
+  Component component = Component::kUnknown;  ///< for a link fault, the target decides instead
+  Site site = Site::kCompute;
+  std::vector<Setting> settings;
+  /// Worsens the condition of a rank that the fault has hit for `elapsed`.
+  void (*apply)(const SettingValues& settings, Duration elapsed, Condition& condition) = nullptr;
+
+  // A kind may leave out any of the rest.
+  Strength strength;
+  /// For a study: the settings that make it about `factor` times as slow, in a job with this step.
+  SettingValues (*slowed_by)(double factor, Duration step) = nullptr;
+  FaultCycle (*cycle)(const SettingValues&) = nullptr;
+  /// To settings that are each in range, but do not go together.
+  std::optional<Objection> (*objection)(const SettingValues&) = nullptr;
 };
 
 std::span<const FaultKind> fault_kinds();
@@ -79,5 +96,8 @@ std::span<const FaultKind> fault_kinds();
 /// The target's ranks, and for a NIC all others that share it.
 Ranks ranks_hit_by(const Fault& fault, const Cluster& cluster);
 Component component_of(const Fault& fault);
+
+/// All zero for a fault that lasts.
+FaultCycle cycle_of(const Fault& fault);
 
 }  // namespace faultline

@@ -2,20 +2,23 @@
 
 #include <algorithm>
 
+#include "faultline/faults/common_settings.hpp"
+
 namespace faultline {
 namespace {
 
 Duration next_change_of(const Fault& fault, Duration now) {
   if (now < fault.at) return fault.at;
   if (now >= fault.end()) return kNever;
-  if (fault.period == 0s) return fault.end();
-  const Duration into_period = (now - fault.at) % fault.period;
-  return std::min(fault.end(), now - into_period + (into_period < fault.down ? fault.down : fault.period));
+  const auto [period, down] = cycle_of(fault);
+  if (period == 0s) return fault.end();
+  const Duration into_period = (now - fault.at) % period;
+  return std::min(fault.end(), now - into_period + (into_period < down ? down : period));
 }
 
 Condition condition_under(const Fault& fault, Duration now) {
   Condition condition;
-  if (fault.is_active(now)) fault.kind->apply(fault, now - fault.at, condition);
+  if (fault.is_active(now)) fault.kind->apply(fault.settings, now - fault.at, condition);
   return condition;
 }
 
@@ -27,15 +30,16 @@ Timeline::Timeline(std::vector<Fault> faults, const Cluster& cluster)
     const Ranks ranks = ranks_hit_by(fault, cluster);
     for (const Rank rank : ranks) faults_of_[rank].push_back(static_cast<int>(injected_.size()));
     victims_ = united(victims_, ranks);
-    injected_.push_back({.kind = fault.kind->name,
-                         .fault_class = fault.kind->fault_class,
-                         .component = component_of(fault),
-                         .ranks = ranks,
-                         .at = fault.at,
-                         .end = fault.end(),
-                         .link = fault.kind->site == Site::kLink ? std::optional(fault.link) : std::nullopt,
-                         .period = fault.period,
-                         .down = fault.down});
+    injected_.push_back(
+        {.kind = fault.kind->name,
+         .fault_class = fault.kind->fault_class,
+         .component = component_of(fault),
+         .ranks = ranks,
+         .at = fault.at,
+         .end = fault.end(),
+         .link = fault.kind->site == Site::kLink ? std::optional(link_of(fault.settings)) : std::nullopt,
+         .period = cycle_of(fault).period,
+         .down = cycle_of(fault).down});
   }
 }
 
@@ -47,7 +51,7 @@ Condition Timeline::condition(Rank rank, Duration now) const {
   Condition condition;
   for (const int index : faults_of_[rank]) {
     const Fault& fault = faults_[index];
-    if (is_armed(index, rank, now)) fault.kind->apply(fault, now - fault.at, condition);
+    if (is_armed(index, rank, now)) fault.kind->apply(fault.settings, now - fault.at, condition);
   }
   return condition;
 }
@@ -71,14 +75,14 @@ Duration Timeline::next_change(Rank rank, Duration now) const {
 std::optional<int> Timeline::armed_mismatch(Rank rank, Duration now, bool of_order) const {
   for (const int index : faults_of_[rank]) {
     if (faults_[index].kind->site != Site::kMismatch || !is_armed(index, rank, now)) continue;
-    if ((faults_[index].what == Mismatch::kOrder) == of_order) return index;
+    if ((mismatch_of(faults_[index].settings) == Mismatch::kOrder) == of_order) return index;
   }
   return std::nullopt;
 }
 
 std::optional<Mismatch> Timeline::next_mismatch(Rank rank, Duration now) const {
   const std::optional<int> index = armed_mismatch(rank, now, false);
-  return index ? std::optional(faults_[*index].what) : std::nullopt;
+  return index ? std::optional(mismatch_of(faults_[*index].settings)) : std::nullopt;
 }
 
 std::optional<Mismatch> Timeline::take(Rank rank, Duration now, bool of_order) {
@@ -86,7 +90,7 @@ std::optional<Mismatch> Timeline::take(Rank rank, Duration now, bool of_order) {
   if (!index) return std::nullopt;
   used_up_.emplace(*index, rank);
   note(*index, now);
-  return faults_[*index].what;
+  return mismatch_of(faults_[*index].settings);
 }
 
 void Timeline::note_effect(Rank rank, Site site, Duration now) {

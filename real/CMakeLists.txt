@@ -1,11 +1,13 @@
 find_package(Threads REQUIRED)
-find_package(civetweb REQUIRED)
+find_package(httplib QUIET)
+if(NOT httplib_FOUND) # Debian has only a pkg-config file for it
+  pkg_check_modules(Httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+  add_library(httplib::httplib ALIAS PkgConfig::Httplib)
+endif()
 find_package(prometheus-cpp REQUIRED)
 
 faultline_library(real
-  children.cpp
   coordinator.cpp
-  crew.cpp
   execute.cpp
   gpu/channel_program.cpp
   gpu/module.cpp
@@ -14,10 +16,9 @@ faultline_library(real
   launcher.cpp
   torch/environment.cpp
   torch/fault_driver.cpp
-  torch/process_tree.cpp
   torch/rank_output.cpp
   training/model.cpp
-  training/referee.cpp
+  training/reference_model.cpp
   training/trainer.cpp
   training/windows.cpp
   watch/assembler.cpp
@@ -35,10 +36,12 @@ faultline_library(real
   worker/pacer.cpp
   worker/payload.cpp
   worker/uplink.cpp
-  worker/worker.cpp)
+  worker/worker.cpp
+  worker_pool.cpp)
 target_link_libraries(faultline_real
-  PUBLIC faultline::core faultline::faults Threads::Threads ${CMAKE_DL_LIBS}
-  PRIVATE civetweb::civetweb-cpp civetweb::civetweb prometheus-cpp::core)
+  PUBLIC faultline::faults faultline::support faultline::workloads Threads::Threads ${CMAKE_DL_LIBS}
+  PRIVATE httplib::httplib prometheus-cpp::core)
+set_source_files_properties(watch/web_server.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The plugin is a guest in other people's jobs: it takes only what it needs of core, and no library but the runtime.
 # A function, because the tests build it again under ThreadSanitizer.

@@ -1,3 +1,6 @@
+// The parent of a real run's workers. It waits for all of them, tells each where its peers listen, and starts them
+// on one clock. It then passes their reports to the detectors. For a recovery it aborts the job, replaces the
+// processes that the policy names, and starts the job again.
 #include "faultline/real/coordinator.hpp"
 
 #include <utility>
@@ -11,18 +14,18 @@ namespace faultline::real {
 
 using Kind = Frame::Kind;
 
-Coordinator::Coordinator(const Job& job, Timeline& timeline, const Settings& settings, TelemetrySink& sink,
-                         std::string token, Crew& crew)
-    : job_(&job),
-      crew_(crew),
+Coordinator::Coordinator(const DescribedJob& described, Timeline& timeline, const ExecutionSettings& settings,
+                         TelemetrySink& sink, std::string token, WorkerPool& pool)
+    : described_(&described),
+      pool_(pool),
       timeline_(timeline),
       settings_(settings),
-      manifest_(job.manifest(settings.telemetry.period)),
+      manifest_(job().manifest(settings.telemetry.period)),
       delivery_(settings.telemetry, settings.seed, sink),
       token_(std::move(token)),
-      referee_(settings.seed),
-      workers_(job.ranks()),
-      cards_(job.ranks()) {}
+      reference_(settings.seed),
+      workers_(job().rank_count()),
+      contacts_(job().rank_count()) {}
 
 Address Coordinator::listen(const Address& address) {
   address_ = loop_->listen(address, [this](std::shared_ptr<Socket> socket) {
@@ -42,8 +45,8 @@ Outcome Coordinator::run() {
   outcome_.ran = origin_ ? std::min(now(), settings_.duration) : 0s;
   close_steps();
   outcome_.steps = statistics_of(earlier_steps_);
-  if (job_->workload().train_steps > 0) outcome_.weights = referee_.weights();
-  if (!referee_.weights().is_undisturbed) ++outcome_.wrong_results;
+  if (described_->workload().train_steps > 0) outcome_.weights = reference_.weights();
+  if (!reference_.weights().is_undisturbed) ++outcome_.wrong_results;
   const auto explains_wrong_results = [](const Injected& fault) {
     return fault.fault_class == FaultClass::kH2 && fault.first_effect;
   };
@@ -55,9 +58,9 @@ Outcome Coordinator::run() {
 
 void Coordinator::await_start(Duration start_by) {
   if (origin_) return;
-  if (crew_.children().any_failed()) fail("a worker could not start");
+  if (pool_.any_failed()) fail("a worker could not start");
   if (machine_time() > start_by) {
-    fail(fmt::format("only {} of {} ranks were ready after {}", ready_, job_->ranks(),
+    fail(fmt::format("only {} of {} ranks were ready after {}", ready_, job().rank_count(),
                      approximately(kLongestStart)));
   }
   loop_->at(machine_time() + 500ms, [this, start_by] { await_start(start_by); });
@@ -70,7 +73,7 @@ void Coordinator::on_frame(Caller& caller, const Frame& frame) {
     caller.has_greeted = true;
   } else if (frame.kind == Kind::kFailure) {
     fail(frame.text);
-  } else if (frame.kind == Kind::kCard) {
+  } else if (frame.kind == Kind::kContact) {
     introduce(caller, frame);
   } else if (caller.rank != kNoRank) {
     on_worker_frame(caller, frame);
@@ -83,7 +86,7 @@ void Coordinator::on_frame(Caller& caller, const Frame& frame) {
 
 void Coordinator::on_worker_frame(Caller& caller, const Frame& frame) {
   if (frame.kind == Kind::kReady) {
-    if (++ready_ == std::ssize(job_->members())) go();
+    if (++ready_ == std::ssize(job().members())) go();
   } else if (!steps_) {
     throw InputError("it began before the others");
   } else if (frame.kind == Kind::kReport) {
@@ -91,11 +94,11 @@ void Coordinator::on_worker_frame(Caller& caller, const Frame& frame) {
     delivery_.receive(report_, now());
   } else if (frame.kind == Kind::kStepEnd) {
     const Duration checkpoint = steps_->end_step(frame.word(0) - first_step_, frame.time(1));
-    if (job_->workload().checkpoint) caller.channel->send({Kind::kStepEnd, {word_of(checkpoint)}});
+    if (job().checkpoint) caller.channel->send({Kind::kStepEnd, {word_of(checkpoint)}});
   } else if (frame.kind == Kind::kEffect) {
     timeline_.note(frame.index(0, static_cast<int>(timeline_.injected().size())), frame.time(1));
   } else if (frame.kind == Kind::kWeights) {
-    referee_.note(*job_, caller.rank, frame.word(0), frame.word(1));
+    reference_.note(*described_, caller.rank, frame.word(0), frame.word(1));
   } else if (frame.kind == Kind::kWrongResult) {
     ++outcome_.wrong_results;
   }
@@ -113,23 +116,23 @@ void Coordinator::on_close(Caller& caller, const std::string& fault) {
                    fault.empty() ? ", and no injected fault explains that" : ": ", fault));
 }
 
-void Coordinator::introduce(Caller& caller, const Frame& card) {
-  const Rank rank = card.index(0, job_->ranks());
+void Coordinator::introduce(Caller& caller, const Frame& contact) {
+  const Rank rank = contact.index(0, job().rank_count());
   if (workers_[rank] != nullptr) throw InputError("its rank is taken");
   caller.rank = rank;
   workers_[rank] = &caller;
-  cards_[rank] = card;
-  const Ranks& members = job_->members();
+  contacts_[rank] = contact;
+  const Ranks members = job().members();
   if (std::ranges::any_of(members, [&](Rank member) { return workers_[member] == nullptr; })) return;
   // Survivors go on from the last step that all of them have ended.
   std::optional<std::uint64_t> steps;
   for (const Rank member : members) {
-    if (const std::uint64_t word = cards_[member].word(1); word > 0)
+    if (const std::uint64_t word = contacts_[member].word(1); word > 0)
       steps = std::min(word - 1, steps.value_or(word));
   }
   first_step_ = steps.value_or(first_step_);
   for (const Rank member : members) {
-    for (const Frame& each : cards_) workers_[member]->channel->send(each);
+    for (const Frame& each : contacts_) workers_[member]->channel->send(each);
     workers_[member]->channel->send({Kind::kResume, {first_step_}});
   }
 }
@@ -137,14 +140,14 @@ void Coordinator::introduce(Caller& caller, const Frame& card) {
 void Coordinator::go() {
   const Duration time = machine_time();
   if (origin_) {
-    settings_.supervisor->resume(*job_, now());
+    settings_.supervisor->resume(now());
   } else {
     origin_ = time;
     loop_->at(time + settings_.duration, [this] { is_over_ = true; });
     schedule_tick();
   }
-  steps_.emplace(static_cast<int>(job_->members().size()), job_->workload().checkpoint, time - *origin_);
-  for (const Rank member : job_->members())
+  steps_.emplace(static_cast<int>(job().members().size()), job().checkpoint, time - *origin_);
+  for (const Rank member : job().members())
     workers_[member]->channel->send({Kind::kGo, {word_of(*origin_), word_of(time)}});
 }
 
@@ -160,28 +163,28 @@ void Coordinator::intervene(Intervention intervention) {
   step_numbers_.resize(settings_.supervisor->halt(log, time) + 1);
   first_step_ = step_numbers_.back();
   close_steps();
-  referee_.forget_open_steps();
-  const Ranks members = job_->members();
+  reference_.forget_open_steps();
+  const Ranks members = job().members();
   // A process that has died unnoticed by the detector is noticed now.
   intervention.renewed =
       united(intervention.renewed, those_of(members, [&](Rank rank) { return workers_[rank]->is_gone; }));
   timeline_.cure(intervention, time);
-  reshaped_ = job_->after(intervention.losses);
-  job_ = reshaped_.get();
-  manifest_ = job_->manifest(settings_.telemetry.period);
+  reshaped_ = described_->after(intervention.losses);
+  described_ = reshaped_.get();
+  manifest_ = job().manifest(settings_.telemetry.period);
   assembler_.adopt(manifest_);
   ready_ = 0;
   for (const Rank rank : members) {
     Caller* worker = std::exchange(workers_[rank], nullptr);
     worker->is_aborted = true;
-    if (intervention.restarts || contains(intervention.renewed, rank) || !job_->remains().has(rank)) {
-      crew_.dismiss(rank, intervention.hands_over && !worker->is_gone);
+    if (intervention.restarts || contains(intervention.renewed, rank) || !job().has(rank)) {
+      pool_.stop(rank, intervention.hands_over && !worker->is_gone);
     } else {
       worker->channel->send(abort_frame(intervention, time));
     }
   }
   if (intervention.wait < settings_.duration)
-    loop_->at(machine_time() + intervention.wait, [this] { crew_.start(*job_, job_->members(), address_); });
+    loop_->at(machine_time() + intervention.wait, [this] { pool_.start(*described_, job().members(), address_); });
 }
 
 void Coordinator::schedule_tick() {

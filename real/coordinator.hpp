@@ -2,11 +2,11 @@
 
 #include <list>
 
-#include "faultline/real/crew.hpp"
 #include "faultline/real/execute.hpp"
-#include "faultline/real/training/referee.hpp"
+#include "faultline/real/training/reference_model.hpp"
 #include "faultline/real/watch/assembler.hpp"
 #include "faultline/real/wire/channel.hpp"
+#include "faultline/real/worker_pool.hpp"
 
 namespace faultline::real {
 
@@ -15,8 +15,8 @@ class Coordinator {
  public:
   static constexpr Duration kLongestStart = 2min;
 
-  Coordinator(const Job& job, Timeline& timeline, const Settings& settings, TelemetrySink& sink, std::string token,
-              Crew& crew);
+  Coordinator(const DescribedJob& job, Timeline& timeline, const ExecutionSettings& settings, TelemetrySink& sink,
+              std::string token, WorkerPool& pool);
 
   Address listen(const Address& address);
 
@@ -38,7 +38,7 @@ class Coordinator {
   void on_frame(Caller& caller, const Frame& frame);
   void on_worker_frame(Caller& caller, const Frame& frame);
   void on_close(Caller& caller, const std::string& fault);
-  void introduce(Caller& caller, const Frame& card);
+  void introduce(Caller& caller, const Frame& contact);
   void go();
   void schedule_tick();
   void await_start(Duration start_by);
@@ -46,11 +46,13 @@ class Coordinator {
   void close_steps();
   void fail(const std::string& why);
 
-  std::unique_ptr<Job> reshaped_;
-  const Job* job_;
-  Crew& crew_;
+  const Job& job() const { return described_->job(); }
+
+  std::unique_ptr<DescribedJob> reshaped_;
+  const DescribedJob* described_;
+  WorkerPool& pool_;
   Timeline& timeline_;
-  Settings settings_;
+  ExecutionSettings settings_;
   Manifest manifest_;
   Delivery delivery_;
   std::string token_;
@@ -60,12 +62,12 @@ class Coordinator {
   std::uint64_t first_step_ = 0;
   /// The ranks' count of steps, by the supervisor's. Survivors may have ended a step that a lost rank has not.
   std::vector<std::uint64_t> step_numbers_{0};
-  Referee referee_;
+  ReferenceModel reference_;
   Assembler assembler_;
   std::unique_ptr<Loop> loop_ = Loop::make();
   std::list<Caller> callers_;
   std::vector<Caller*> workers_;
-  std::vector<Frame> cards_;
+  std::vector<Frame> contacts_;
   int ready_ = 0;
   std::optional<Duration> origin_;
   Report report_;

@@ -26,8 +26,10 @@ void check_size(const Job& job, int local_ranks) {
                     local_ranks, kMostLocalRanks));
   }
   double needed = 0;
-  for (const int id : communicators_of(job, 0))
-    needed += 2.0 * local_ranks * static_cast<double>(largest_buffer(job, 0, id));
+  for (Rank rank = 0; rank < local_ranks; ++rank) {
+    for (const int id : job.communicators_of(rank))
+      needed += 2.0 * static_cast<double>(largest_buffer(job, rank, id));
+  }
   const double available =
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE)) / 2;
   if (needed > available) {
@@ -41,7 +43,7 @@ void check_size(const Job& job, int local_ranks) {
 }  // namespace
 
 void admit(const Job& job, const std::vector<Fault>& faults, EngineKind engine, bool recovers) {
-  const Cluster& cluster = job.cluster();
+  const Cluster& cluster = job.cluster;
   if (recovers && engine == EngineKind::kCuda)
     throw InputError(
         "the cuda backend's ranks are threads, and cannot be replaced; use --backend host or nccl, or remove "
@@ -53,15 +55,15 @@ void admit(const Job& job, const std::vector<Fault>& faults, EngineKind engine, 
     throw InputError("the cuda and nccl backends cannot mix vendors; use --backend host or sim");
   const int gpus = engine == EngineKind::kHost ? 0 : count_gpus(engine == EngineKind::kNccl);
   const std::optional<Launched> launch = launched();
-  if (launch && launch->size != job.ranks()) {
+  if (launch && launch->size != job.rank_count()) {
     throw InputError(fmt::format("{} started {} processes, but the scenario has {} ranks; start one for each rank",
-                                 launch->launcher, launch->size, job.ranks()));
+                                 launch->launcher, launch->size, job.rank_count()));
   }
-  check_size(job, launch ? 1 : job.ranks());
+  check_size(job, launch ? 1 : job.rank_count());
   if (engine == EngineKind::kCuda) {
     if (launch)
       throw InputError("the cuda backend runs all ranks in one process; start it without " + launch->launcher);
-    const auto streams = (job.ranks() + gpus - 1) / gpus * (std::ssize(communicators_of(job, 0)) + 1);
+    const auto streams = (job.rank_count() + gpus - 1) / gpus * (std::ssize(job.communicators_of(0)) + 1);
     if (streams > kHardwareQueues) {
       throw InputError(
           fmt::format("the scenario needs {} streams on one GPU, which can run {} at once; use fewer ranks",
@@ -69,6 +71,11 @@ void admit(const Job& job, const std::vector<Fault>& faults, EngineKind engine, 
     }
   }
   const auto hangs_gpu = [](const Fault& fault) { return fault.kind->site == Site::kGpuHang; };
+  // The plugin's send hook knows a communicator only by its label.
+  const auto is_listed = [](const CommunicatorInfo& group) { return group.label.starts_with("listed"); };
+  if (engine == EngineKind::kNccl && std::ranges::any_of(job.communicators, is_listed))
+    throw InputError(
+        "the nccl backend cannot run groups that are lists of ranks; use --backend host, cuda or sim");
   if (engine == EngineKind::kNccl && std::ranges::any_of(faults, hangs_gpu)) {
     throw InputError("gpu_hang cannot be injected into NCCL's own kernels; use --backend cuda");
   }
@@ -79,28 +86,30 @@ bool is_follower() {
   return launch && launch->rank != 0;
 }
 
-void follow(const Job& job, const Timeline& timeline, const Settings& settings) {
+void follow(const DescribedJob& job, const Timeline& timeline, const ExecutionSettings& settings) {
   const Launched launch = launched().value();
   const Interrupts interrupts;
   const Duration start = machine_time();
   // The rank is a child, so that the launcher does not take an injected crash for its own and end the job.
-  Crew crew(job, timeline, settings, launch.token);
-  crew.start(job, {launch.rank}, launch.coordinator);
-  crew.children().end(Coordinator::kLongestStart + settings.duration + kGrace);
+  WorkerPool pool(job.job(), timeline, settings, launch.token);
+  pool.start(job, {launch.rank}, launch.coordinator);
+  pool.wait_for_all(Coordinator::kLongestStart + settings.duration + kGrace);
   // A launcher passes Ctrl-C on to all ranks, and kills rank 0 before it has written its result if another ends.
   // Rank 0 may end the run before the signal has come here.
   if (Interrupts::have_come() || machine_time() < start + settings.duration) std::this_thread::sleep_for(kGrace);
-  if (crew.children().any_failed()) throw BackendError(fmt::format("rank {} broke", launch.rank));
+  if (pool.any_failed()) throw BackendError(fmt::format("rank {} broke", launch.rank));
 }
 
-Outcome execute(const Job& job, Timeline& timeline, const Settings& settings, TelemetrySink& sink) {
+Outcome execute(const DescribedJob& job, Timeline& timeline, const ExecutionSettings& settings,
+                TelemetrySink& sink) {
   const std::optional<Launched> launch = launched();
   const std::string token = launch ? launch->token : random_token();
-  Crew crew(job, timeline, settings, token);
-  Coordinator coordinator(job, timeline, settings, sink, token, crew);
-  crew.start(job, launch ? Ranks{0} : job.members(), coordinator.listen(launch ? launch->coordinator : Address{}));
+  WorkerPool pool(job.job(), timeline, settings, token);
+  Coordinator coordinator(job, timeline, settings, sink, token, pool);
+  pool.start(job, launch ? Ranks{0} : job.job().members(),
+             coordinator.listen(launch ? launch->coordinator : Address{}));
   Outcome outcome = coordinator.run();
-  crew.children().end(kGrace);
+  pool.wait_for_all(kGrace);
   return outcome;
 }
 

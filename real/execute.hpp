@@ -1,16 +1,19 @@
 #pragma once
 
+#include "faultline/core/job/step_log.hpp"
 #include "faultline/core/telemetry/delivery.hpp"
-#include "faultline/core/workload/job.hpp"
-#include "faultline/core/workload/step_log.hpp"
 #include "faultline/faults/timeline.hpp"
 #include "faultline/real/training/weights.hpp"
+#include "faultline/workloads/described_job.hpp"
 
 namespace faultline::real {
 
+/// The most ranks that a real backend starts on one machine.
+constexpr int kMostLocalRanks = 64;
+
 enum class EngineKind { kHost, kCuda, kNccl };
 
-struct Settings {
+struct ExecutionSettings {
   EngineKind engine = EngineKind::kHost;
   Duration duration{};
   TelemetrySettings telemetry;
@@ -33,10 +36,11 @@ void admit(const Job& job, const std::vector<Fault>& faults, EngineKind engine, 
 
 /// Whether a launcher started this process as a rank other than 0, which only works and has no result.
 bool is_follower();
-void follow(const Job& job, const Timeline& timeline, const Settings& settings);
+void follow(const DescribedJob& job, const Timeline& timeline, const ExecutionSettings& settings);
 
 /// Runs the job in other processes, and hands their telemetry to `sink`. None of them is left afterwards.
 /// The calling process must have a single thread.
-Outcome execute(const Job& job, Timeline& timeline, const Settings& settings, TelemetrySink& sink);
+Outcome execute(const DescribedJob& job, Timeline& timeline, const ExecutionSettings& settings,
+                TelemetrySink& sink);
 
 }  // namespace faultline::real

@@ -1,12 +1,12 @@
 faultline_library(report
   catalogue.cpp
   collectives.cpp
+  colorizer.cpp
   html/page.cpp
   html/run_page.cpp
   html/study_page.cpp
   html/suite_page.cpp
   html/timeline.cpp
-  ink.cpp
   json.cpp
   junit.cpp
   printable.cpp
@@ -17,10 +17,15 @@ faultline_library(report
   terminal.cpp
   trace.cpp
   wording.cpp)
-target_link_libraries(faultline_report PUBLIC faultline::experiment)
+target_link_libraries(faultline_report PUBLIC faultline::runner)
 # Nothing here is hot, and the JSON library's templates are slow to optimise.
 target_compile_options(faultline_report PRIVATE $<$<CONFIG:Release>:-O1>)
 
-find_file(FAULTLINE_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED DOC "Chart.js 3, from libjs-chart.js")
-faultline_embed(faultline_report kPageScript ${FAULTLINE_CHART_JS} html/charts.js html/heat.js html/main.js)
+find_file(FAULTLINE_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js DOC "Chart.js 3, from libjs-chart.js")
+if(FAULTLINE_CHART_JS)
+  faultline_embed(faultline_report kPageScript ${FAULTLINE_CHART_JS} html/charts.js html/heat.js html/main.js)
+else()
+  message(STATUS "Chart.js was not found, so reports have their verdicts and tables, but no charts")
+  faultline_embed(faultline_report kPageScript html/no_charts.js)
+endif()
 faultline_embed(faultline_report kPageStyle html/page.css)

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "faultline/experiment/json_value.hpp"
 #include "faultline/report/printable.hpp"
+#include "faultline/support/json_value.hpp"
 
 namespace faultline {
 

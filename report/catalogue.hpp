@@ -1,6 +1,6 @@
 #pragma once
 
-#include "faultline/experiment/catalogue.hpp"
+#include "faultline/runner/catalogue.hpp"
 
 namespace faultline {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "faultline/experiment/calibrate.hpp"
-#include "faultline/experiment/collective.hpp"
+#include "faultline/runner/calibrate.hpp"
+#include "faultline/runner/collective.hpp"
 
 namespace faultline {
 

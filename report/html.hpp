@@ -1,13 +1,13 @@
 #pragma once
 
-#include "faultline/experiment/diagnose.hpp"
-#include "faultline/experiment/run.hpp"
-#include "faultline/experiment/study/study.hpp"
-#include "faultline/experiment/suite/suite.hpp"
+#include "faultline/runner/diagnose.hpp"
+#include "faultline/runner/run.hpp"
+#include "faultline/runner/study/study.hpp"
+#include "faultline/runner/suite/suite.hpp"
 
 namespace faultline {
 
-// Each is one page that needs no other file and no network. The first two need the result's chronicle.
+// Each is one page that needs no other file and no network. The first two need the result's timeline.
 std::string to_html(const RunResult& result);
 std::string to_html(const DiagnoseResult& result);
 std::string to_html(const SuiteResult& result);

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "faultline/experiment/json_value.hpp"
+#include "faultline/support/json_value.hpp"
 
 namespace faultline {
 namespace {

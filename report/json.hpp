@@ -1,8 +1,8 @@
 #pragma once
 
-#include "faultline/experiment/diagnose.hpp"
-#include "faultline/experiment/live/diagnosis_event.hpp"
-#include "faultline/experiment/run.hpp"
+#include "faultline/runner/diagnose.hpp"
+#include "faultline/runner/live/diagnosis_event.hpp"
+#include "faultline/runner/run.hpp"
 
 namespace faultline {
 

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "faultline/report/ink.hpp"
+#include "faultline/report/colorizer.hpp"
 
 namespace faultline {
 namespace {

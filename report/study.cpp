@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "faultline/experiment/merge.hpp"
 #include "faultline/report/printable.hpp"
+#include "faultline/runner/merge.hpp"
 
 namespace faultline {
 namespace {
@@ -112,7 +112,7 @@ std::string describe_best(const std::vector<Json>& rows) {
                      fmt::join(settings, ", "));
 }
 
-std::string to_text(const StudyResult& result, const Ink& ink) {
+std::string to_text(const StudyResult& result, const Colorizer& colorize) {
   const std::vector<Json>& rows = result.rows;
   std::string text =
       fmt::format("{}: {} point{}, simulated", printable(result.name), rows.size(), rows.size() == 1 ? "" : "s");
@@ -123,7 +123,7 @@ std::string to_text(const StudyResult& result, const Ink& ink) {
   text += '\n' + aligned(main_table(rows), params);
   if (const std::vector<Column> losses = loss_columns(rows); !losses.empty())
     text += "\nLost GPU-hours\n" + aligned(cells_of(rows, losses), params);
-  return rows.size() == 1 ? text : fmt::format("{}\n{}\n", text, ink(Tone::kPlain, describe_best(rows)));
+  return rows.size() == 1 ? text : fmt::format("{}\n{}\n", text, colorize(Severity::kPlain, describe_best(rows)));
 }
 
 std::string to_json(const StudyResult& result) {

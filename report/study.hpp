@@ -1,7 +1,7 @@
 #pragma once
 
-#include "faultline/experiment/study/study.hpp"
-#include "faultline/report/ink.hpp"
+#include "faultline/report/colorizer.hpp"
+#include "faultline/runner/study/study.hpp"
 
 namespace faultline {
 
@@ -14,7 +14,7 @@ std::string plain_text(const Json& value);
 std::vector<Cells> main_table(const std::vector<Json>& rows);
 std::string describe_best(const std::vector<Json>& rows);
 
-std::string to_text(const StudyResult& result, const Ink& ink = {});
+std::string to_text(const StudyResult& result, const Colorizer& colorize = {});
 std::string to_json(const StudyResult& result);
 
 /// A line for each point. No cell begins as a spreadsheet's formula does.

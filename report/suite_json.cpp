@@ -1,6 +1,6 @@
-#include "faultline/experiment/merge.hpp"
-#include "faultline/experiment/suite/outcome_json.hpp"
 #include "faultline/report/suite.hpp"
+#include "faultline/runner/merge.hpp"
+#include "faultline/runner/suite/outcome_json.hpp"
 
 namespace faultline {
 namespace {

@@ -79,7 +79,7 @@ std::string_view verdict_of(const SuiteResult& result) {
   return result.passed() ? "PASSED" : "FAILED";
 }
 
-std::string to_text(const SuiteResult& result, const Ink& ink) {
+std::string to_text(const SuiteResult& result, const Colorizer& colorize) {
   std::string text = fmt::format("{}. Brackets hold 95% confidence intervals.\n", summary_line(result.outcomes));
   for (const DetectorSummary& summary : result.detectors) text += text_of(summary);
 
@@ -100,7 +100,8 @@ std::string to_text(const SuiteResult& result, const Ink& ink) {
                          regression.replay);
   text += section("Where the first detector is not exact", misses) + section("Failures", failures) +
           section("Regressions", regressions);
-  return fmt::format("{}\n{}\n", text, ink(result.passed() ? Tone::kGood : Tone::kBad, verdict_of(result)));
+  return fmt::format("{}\n{}\n", text,
+                     colorize(result.passed() ? Severity::kGood : Severity::kBad, verdict_of(result)));
 }
 
 }  // namespace faultline

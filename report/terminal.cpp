@@ -40,18 +40,19 @@ std::string text_of(const std::vector<RankStack>& stacks) {
   return text;
 }
 
-std::string text_of(const DetectorResult& detector, bool is_scored, const Ink& ink) {
-  std::string text = fmt::format("\n{}\n", ink(Tone::kPlain, printable(detector.name)));
+std::string text_of(const DetectorResult& detector, bool is_scored, const Colorizer& colorize) {
+  std::string text = fmt::format("\n{}\n", colorize(Severity::kPlain, printable(detector.name)));
   for (const Statement& statement : statements_of(detector)) {
     text += fmt::format("  {}{}\n{}{}", statement.headline,
-                        is_scored ? ": " + ink(statement.tone, statement.judgement) : "",
+                        is_scored ? ": " + colorize(statement.severity, statement.judgement) : "",
                         wrapped(printable(statement.evidence), "    "), text_of(statement.stacks));
   }
   if (detector.diagnoses.empty())
-    text += fmt::format("  said nothing{}\n",
-                        is_scored && detector.score.missed.empty() ? ": " + ink(Tone::kGood, "RIGHT") : "");
+    text +=
+        fmt::format("  said nothing{}\n",
+                    is_scored && detector.score.missed.empty() ? ": " + colorize(Severity::kGood, "RIGHT") : "");
   for (const RightAnswer& answer : detector.score.missed) {
-    text += fmt::format("  {} {} on {}\n", ink(Tone::kBad, "MISSED"), name_of(answer.fault_class),
+    text += fmt::format("  {} {} on {}\n", colorize(Severity::kBad, "MISSED"), name_of(answer.fault_class),
                         describe_ranks(answer.ranks));
   }
   return text;
@@ -59,7 +60,7 @@ std::string text_of(const DetectorResult& detector, bool is_scored, const Ink& i
 
 }  // namespace
 
-std::string to_text(const RunResult& result, const Ink& ink) {
+std::string to_text(const RunResult& result, const Colorizer& colorize) {
   std::string text = fmt::format("{}: {}\n  steps     {}\n", printable(result.scenario), summary_line(result),
                                  steps_line(result));
   for (const Injected& fault : result.injected) text += fmt::format("  injected  {}\n", describe(fault));
@@ -70,21 +71,21 @@ std::string to_text(const RunResult& result, const Ink& ink) {
                         weights->digest, weights->steps, weights->loss, weights->first_loss,
                         weights->is_undisturbed ? "bit for bit" : "NOT");
   }
-  for (const DetectorResult& detector : result.detectors) text += text_of(detector, result.is_scored, ink);
+  for (const DetectorResult& detector : result.detectors) text += text_of(detector, result.is_scored, colorize);
   if (!result.is_judged || !result.backend_failure.empty()) return text;
   const std::string judged = printable(result.detectors.front().name);
   if (result.passed())
-    return text + fmt::format("\n{}: {} said what was expected\n", ink(Tone::kGood, "PASSED"), judged);
-  text += fmt::format("\n{}: {} did not say what was expected\n", ink(Tone::kBad, "FAILED"), judged);
+    return text + fmt::format("\n{}: {} said what was expected\n", colorize(Severity::kGood, "PASSED"), judged);
+  text += fmt::format("\n{}: {} did not say what was expected\n", colorize(Severity::kBad, "FAILED"), judged);
   for (const std::string& failure : result.failures) text += fmt::format("  {}\n", failure);
   return text;
 }
 
-std::string to_text(const DiagnoseResult& result, const Ink& ink) {
+std::string to_text(const DiagnoseResult& result, const Colorizer& colorize) {
   std::string text =
-      fmt::format("{}\n\n{}\n", summary_line(result), ink(Tone::kPlain, printable(result.detector)));
+      fmt::format("{}\n\n{}\n", summary_line(result), colorize(Severity::kPlain, printable(result.detector)));
   for (const Diagnosis& diagnosis : result.diagnoses) {
-    text += fmt::format("  {}\n{}", ink(Tone::kBad, headline(diagnosis, !result.is_of_dumps)),
+    text += fmt::format("  {}\n{}", colorize(Severity::kBad, headline(diagnosis, !result.is_of_dumps)),
                         wrapped(printable(diagnosis.evidence), "    "));
   }
   return result.diagnoses.empty() ? text + "  found nothing\n" : text;

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "faultline/experiment/diagnose.hpp"
-#include "faultline/experiment/live/diagnosis_event.hpp"
-#include "faultline/experiment/run.hpp"
-#include "faultline/report/ink.hpp"
+#include "faultline/report/colorizer.hpp"
+#include "faultline/runner/diagnose.hpp"
+#include "faultline/runner/live/diagnosis_event.hpp"
+#include "faultline/runner/run.hpp"
 
 namespace faultline {
 
-std::string to_text(const RunResult& result, const Ink& ink = {});
-std::string to_text(const DiagnoseResult& result, const Ink& ink = {});
+std::string to_text(const RunResult& result, const Colorizer& colorize = {});
+std::string to_text(const DiagnoseResult& result, const Colorizer& colorize = {});
 std::string to_text(const DiagnosisEvent& event);
 
 }  // namespace faultline

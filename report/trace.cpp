@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
-#include "faultline/experiment/json_value.hpp"
-#include "faultline/experiment/panel.hpp"
 #include "faultline/report/wording.hpp"
+#include "faultline/runner/telemetry_fanout.hpp"
+#include "faultline/support/json_value.hpp"
 
 namespace faultline {
 namespace {
@@ -89,12 +89,12 @@ void add_verdict(const RunResult& result, Trace& trace) {
     note("recoveries", std::string(recovery.policy), recovery.at, describe(recovery));
 }
 
-/// Takes one meeting's reports into the trace.
+/// Takes one epoch's reports into the trace.
 class Excerpt final : public TelemetrySink {
  public:
   Excerpt(const RunResult& result, const Manifest& manifest, Duration origin, Trace& trace)
       : manifest_(manifest),
-        ranks_(result.chronicle.value().close_up),
+        ranks_(result.timeline.value().close_up),
         moments_(moments_of(result)),
         margin_(std::clamp(2 * result.steps.median.value_or(0s), 10 * manifest.period, 30 * manifest.period)),
         origin_(origin),

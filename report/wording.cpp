@@ -15,9 +15,9 @@ std::string judgement(const Verdict& verdict) {
                      approximately(*verdict.latency));
 }
 
-Tone tone_of(const Verdict& verdict) {
-  if (verdict.kind == Verdict::Kind::kWrong) return Tone::kBad;
-  return verdict.kind == Verdict::Kind::kRight ? Tone::kGood : Tone::kDoubtful;
+Severity severity_of(const Verdict& verdict) {
+  if (verdict.kind == Verdict::Kind::kWrong) return Severity::kBad;
+  return verdict.kind == Verdict::Kind::kRight ? Severity::kGood : Severity::kDoubtful;
 }
 
 }  // namespace
@@ -115,7 +115,8 @@ std::vector<Statement> statements_of(const DetectorResult& detector) {
       shown.ranks = united(shown.ranks, next.ranks);
     }
     statements.push_back({headline(shown) + (end - first > 1 ? fmt::format(", in {} diagnoses", end - first) : ""),
-                          shown.evidence, judgement(verdict), tone_of(verdict), verdict.latency, shown.stacks});
+                          shown.evidence, judgement(verdict), severity_of(verdict), verdict.latency,
+                          shown.stacks});
   }
   return statements;
 }

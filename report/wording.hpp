@@ -1,10 +1,10 @@
 #pragma once
 
-#include "faultline/experiment/diagnose.hpp"
-#include "faultline/experiment/intervals.hpp"
-#include "faultline/experiment/run.hpp"
-#include "faultline/experiment/suite/outcome.hpp"
-#include "faultline/report/ink.hpp"
+#include "faultline/report/colorizer.hpp"
+#include "faultline/runner/diagnose.hpp"
+#include "faultline/runner/run.hpp"
+#include "faultline/runner/suite/outcome.hpp"
+#include "faultline/support/intervals.hpp"
 
 namespace faultline {
 
@@ -33,7 +33,7 @@ struct Statement {
   std::string headline;
   std::string evidence;
   std::string judgement;
-  Tone tone = Tone::kPlain;
+  Severity severity = Severity::kPlain;
   std::optional<Duration> latency;
   std::vector<RankStack> stacks;
 };

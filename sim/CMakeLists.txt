@@ -12,16 +12,16 @@ faultline_library(sim
   plan.cpp
   priced_plan.cpp
   profile.cpp
+  ranks.cpp
   rendezvous.cpp
   simulate.cpp
-  standstill.cpp
+  stall_frontier.cpp
   step_operation.cpp
   streams.cpp
   timers.cpp
-  traffic.cpp
-  workers.cpp)
+  traffic.cpp)
 target_link_libraries(faultline_sim PUBLIC faultline::core faultline::faults PRIVATE Eigen3::Eigen PkgConfig::SimGrid)
 faultline_hot_sources(flow_operation.cpp priced_plan.cpp rendezvous.cpp simulate.cpp streams.cpp timers.cpp traffic.cpp
-                      workers.cpp)
+                      ranks.cpp)
 # SimGrid's and Eigen's headers stay in the one file that needs each.
 set_source_files_properties(flows.cpp calibration/least_squares.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,3 +1,7 @@
+// One op in the flow fidelity. It gathers its members, then moves as a single transfer whose progress runs from 0
+// to 1, and drains by letting each member go when its profile says. A fault on the way prices the rest again, or
+// leaves the op stuck. The probes' message counters are worked out from the progress only when a report needs
+// them.
 #include "faultline/sim/flow_operation.hpp"
 
 #include <algorithm>
@@ -197,7 +201,7 @@ std::vector<bool> FlowOperation::cut_connections() const {
   return cut;
 }
 
-Standstill FlowOperation::standstill() {
+StallFrontier FlowOperation::stall_frontier() {
   reprice();
   std::vector<int> halts(plan().size(), kNoRound);
   for (int member = 0; member < plan().size(); ++member) {
@@ -210,7 +214,7 @@ Standstill FlowOperation::standstill() {
 bool FlowOperation::has_posted(int member, int round) {
   if (stage_ == Stage::kDraining) return true;
   if (stage_ == Stage::kMoving) return round_at(progress()) >= round;
-  const Standstill still = standstill();
+  const StallFrontier still = stall_frontier();
   for (int channel = 0; channel < plan().schedule().channels(); ++channel) {
     if (still.first_unposted(member, channel) > round) return true;
   }
@@ -225,7 +229,7 @@ void FlowOperation::publish(Duration since) {
     credit_messages([&](int, int) { return next_round; }, std::vector<bool>(plan().paths().size(), true));
     return;
   }
-  const Standstill still = standstill();
+  const StallFrontier still = stall_frontier();
   credit_messages([&](int member, int channel) { return still.first_unposted(member, channel); },
                   cut_connections());
   for (int member = 0; member < plan().size(); ++member) {

@@ -3,7 +3,7 @@
 #include "faultline/sim/network_noise.hpp"
 #include "faultline/sim/operation.hpp"
 #include "faultline/sim/priced_plan.hpp"
-#include "faultline/sim/standstill.hpp"
+#include "faultline/sim/stall_frontier.hpp"
 #include "faultline/sim/traffic.hpp"
 
 namespace faultline::sim {
@@ -43,7 +43,7 @@ class FlowOperation final : public Operation {
   int round_at(double progress) const;
   double halting_point() const;
   std::vector<bool> cut_connections() const;
-  Standstill standstill();
+  StallFrontier stall_frontier();
 
   Duration noisy_duration() const;
   Duration noise_on(int lane) const;

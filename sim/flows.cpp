@@ -10,6 +10,7 @@
 #include <simgrid/s4u/Comm.hpp>
 #include <simgrid/s4u/Engine.hpp>
 #include <simgrid/s4u/Host.hpp>
+#include <simgrid/version.h>
 
 #include "faultline/core/error.hpp"
 
@@ -30,6 +31,14 @@ class ChosenRouteZone final : public routing::NetZoneImpl {
 
   std::vector<s4u::Link*>& next_route() { return next_route_; }
 
+#if SIMGRID_VERSION_MAJOR >= 4
+  s4u::Host* new_host(const std::string& name) { return add_host(name, {1.0})->seal(); }
+  s4u::Link* new_link(const std::string& name) { return add_link(name, {1.0})->seal(); }
+#else
+  s4u::Host* new_host(const std::string& name) { return create_host(name, {1.0})->seal(); }
+  s4u::Link* new_link(const std::string& name) { return create_link(name, {1.0})->seal(); }
+#endif
+
   void get_local_route(const routing::NetPoint*, const routing::NetPoint*, routing::Route* into,
                        double*) override {
     for (const s4u::Link* link : next_route_) into->link_list_.push_back(link->get_impl());
@@ -44,10 +53,10 @@ class ChosenRouteZone final : public routing::NetZoneImpl {
 
 /// SimGrid's engine, which lives until the process ends and serves one run after another. It has no actors, so a
 /// hung job is no deadlock to it.
-class Engine {
+class SimGridEngine {
  public:
-  static Engine& instance() {
-    static auto* const engine = new Engine;
+  static SimGridEngine& instance() {
+    static auto* const engine = new SimGridEngine;
     return *engine;
   }
 
@@ -61,7 +70,7 @@ class Engine {
 
   s4u::Link* take_link() {
     if (links_in_use_ == links_.size()) {
-      links_.push_back(link_zone_->create_link("link" + std::to_string(links_.size()), {1.0})->seal());
+      links_.push_back(link_zone_->new_link("link" + std::to_string(links_.size())));
     }
     return links_[links_in_use_++];
   }
@@ -76,7 +85,7 @@ class Engine {
   void step_towards(double date) const { engine_->run_until(date); }
 
  private:
-  Engine() {
+  SimGridEngine() {
     // SimGrid takes over these signals to print the state of actors.
     struct sigaction interrupt {};
     struct sigaction segmentation_fault {};
@@ -100,9 +109,12 @@ class Engine {
     sigaction(SIGINT, &interrupt, nullptr);
     sigaction(SIGSEGV, &segmentation_fault, nullptr);
 
+    // Up to SimGrid 3 the first zone becomes the root. From 4 on the engine makes its own.
+    s4u::NetZone* const root = engine_->get_netzone_root();
     zone_ = new ChosenRouteZone("cluster");
-    source_ = zone_->create_host("source", {1.0})->seal();
-    destination_ = zone_->create_host("destination", {1.0})->seal();
+    if (root != nullptr) zone_->set_parent(root->get_impl());
+    source_ = zone_->new_host("source");
+    destination_ = zone_->new_host("destination");
     // Running seals the root zone and its children. Links are made when first needed, so they live outside it.
     link_zone_ = new ChosenRouteZone("links");
     link_zone_->set_network_model(zone_->get_network_model());
@@ -111,10 +123,16 @@ class Engine {
     // While an activity is vetoed, SimGrid returns after each event instead of running on.
     engine_->track_vetoed_activities(&vetoed_);
     never_started_ = s4u::Comm::sendto_init();
-    never_started_->vetoable_start();
-    s4u::Activity::on_completion_cb([this](const s4u::Activity& activity) {
+    const auto on_completion = [this](const s4u::Activity& activity) {
       if (activity.get_state() == s4u::Activity::State::FINISHED) on_finished_(activity);
-    });
+    };
+#if SIMGRID_VERSION >= 33400
+    never_started_->start();
+    s4u::Comm::on_completion_cb(on_completion);
+#else
+    never_started_->vetoable_start();
+    s4u::Activity::on_completion_cb(on_completion);
+#endif
   }
 
   s4u::Engine* engine_ = nullptr;
@@ -134,7 +152,7 @@ class Engine {
 class Flows::Solver {
  public:
   Solver(const Network& network, TimerQueue& timers)
-      : network_(network), timers_(timers), engine_(Engine::instance()), links_(network.links()) {
+      : network_(network), timers_(timers), engine_(SimGridEngine::instance()), links_(network.links()) {
     engine_.claim([this](const s4u::Activity& comm) { finished_.push_back(id_of_.at(&comm)); });
   }
 
@@ -268,7 +286,7 @@ class Flows::Solver {
 
   const Network& network_;
   TimerQueue& timers_;
-  Engine& engine_;
+  SimGridEngine& engine_;
   std::vector<s4u::Link*> links_;  ///< by LinkId; null until a flow crosses it
   std::vector<Flow> flows_;
   std::vector<Id> free_;

@@ -8,8 +8,8 @@ constexpr Duration kRetryInterval = 50ms;
 
 }  // namespace
 
-Injector::Injector(World& world, Streams& streams, Workers& workers, Timeline& timeline)
-    : world_(world), streams_(streams), workers_(workers), timeline_(timeline), timer_(world.timers, [this] {
+Injector::Injector(World& world, Streams& streams, SimulatedRanks& ranks, Timeline& timeline)
+    : world_(world), streams_(streams), ranks_(ranks), timeline_(timeline), timer_(world.timers, [this] {
         apply_changes();
       }) {
   for (const Transport transport : kTransports) {
@@ -37,13 +37,13 @@ void Injector::apply_changes() {
         links_changed |= set_share(world_.network.port_links(rank, transport), condition.port(transport).share);
         update_port(ports_[{rank, transport}], condition.port(transport).shows_down);
       }
-      const int leaf = world_.job.cluster().leaf_of(rank);
+      const int leaf = world_.job.cluster.leaf_of(rank);
       links_changed |= set_share(world_.network.uplinks(leaf), timeline_.uplink_share(leaf, now));
     }
     next = std::min(next, due);
   }
   if (links_changed) streams_.on_links_changed();
-  for (const auto& [rank, condition] : changed) workers_.set_condition(rank, condition);
+  for (const auto& [rank, condition] : changed) ranks_.set_condition(rank, condition);
   if (next != kNever) timer_.set(next);
 }
 

@@ -2,14 +2,14 @@
 
 #include <map>
 
-#include "faultline/sim/workers.hpp"
+#include "faultline/sim/ranks.hpp"
 
 namespace faultline::sim {
 
-/// Makes the timeline's conditions true of the workers and the links, each at its time.
+/// Makes the timeline's conditions true of the ranks and the links, each at its time.
 class Injector {
  public:
-  Injector(World& world, Streams& streams, Workers& workers, Timeline& timeline);
+  Injector(World& world, Streams& streams, SimulatedRanks& ranks, Timeline& timeline);
 
   /// Shows in the probes what their ports' hardware has counted.
   void publish_ports();
@@ -28,7 +28,7 @@ class Injector {
 
   World& world_;
   Streams& streams_;
-  Workers& workers_;
+  SimulatedRanks& ranks_;
   Timeline& timeline_;
   Timer timer_;
   std::map<Rank, Duration> next_changes_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "faultline/core/workload/job.hpp"
+#include "faultline/core/job/job.hpp"
 
 namespace faultline::sim {
 

@@ -12,7 +12,7 @@ Plan::Plan(std::unique_ptr<Schedule> schedule, const Signature& signature, std::
     : signature_(signature),
       members_(std::move(members)),
       schedule_(std::move(schedule)),
-      itinerary_(*schedule_),
+      schedule_index_(*schedule_),
       paths_(schedule_->connections().size()) {
   lay_out_routes(network);
   lay_out_lanes(network.cluster());
@@ -69,7 +69,7 @@ void Plan::lay_out_lanes(const Cluster& cluster) {
     const Participant& self = members_[member];
     first_lanes_.push_back(static_cast<int>(lanes_.size()));
     for (int channel = 0; channel < schedule_->channels(); ++channel) {
-      for (const int i : itinerary_.connections(member, channel)) {
+      for (const int i : schedule_index_.connections(member, channel)) {
         const Connection& connection = schedule_->connections()[i];
         const bool sends = connection.from == member;
         const int peer = sends ? connection.to : connection.from;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "faultline/core/comm/itinerary.hpp"
+#include "faultline/core/comm/schedule_index.hpp"
 #include "faultline/core/comm/signature.hpp"
 #include "faultline/core/network.hpp"
 #include "faultline/core/telemetry/probe.hpp"
@@ -48,7 +48,7 @@ class Plan {
        const Network& network);
 
   const Schedule& schedule() const { return *schedule_; }
-  const Itinerary& itinerary() const { return itinerary_; }
+  const ScheduleIndex& schedule_index() const { return schedule_index_; }
   const Signature& signature() const { return signature_; }
   int size() const { return static_cast<int>(members_.size()); }
   Rank rank_of(int member) const { return members_[member].rank; }
@@ -84,7 +84,7 @@ class Plan {
   std::vector<Participant> members_;
   std::vector<Load> loads_;
   std::unique_ptr<Schedule> schedule_;
-  Itinerary itinerary_;
+  ScheduleIndex schedule_index_;
   Duration message_latency_{};
   Duration busiest_link_{};  ///< its time at its nominal rate
   std::vector<Path> paths_;

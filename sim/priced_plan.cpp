@@ -24,12 +24,12 @@ const PricedPlan::Price& PricedPlan::reprice(const Network& network) {
 }
 
 void PricedPlan::start_deferring(const Profile& profile) {
-  book();
+  credit_deferred();
   deferred_.resize(size());
   deferred_profile_ = &profile;
 }
 
-void PricedPlan::book() {
+void PricedPlan::credit_deferred() {
   if (deferred_profile_ == nullptr) return;
   constexpr int kAhead = 4;
   for (int member = -2 * kAhead; member < size(); ++member) {

@@ -31,7 +31,7 @@ class PricedPlan : public Plan {
   }
 
   /// Brings the probes' lanes up to date with those.
-  void book();
+  void credit_deferred();
 
   /// What the next op will read, once the plan itself is in the cache.
   void prefetch_parts() const;

@@ -1,3 +1,6 @@
+// Works out once how an op goes on given links, so that the flow fidelity need not send its messages. It walks the
+// schedule's rounds forwards for when each member leaves and how long each connection is on the wire, and
+// backwards for how late each member may enter without delaying the op.
 #include "faultline/sim/profile.hpp"
 
 #include <algorithm>
@@ -24,7 +27,7 @@ class Walk {
         all_messages_(plan.schedule().messages_per_connection()),
         messages_(std::min(all_messages_, kMostMessagesFollowed)),
         direction_(direction),
-        ready_(plan.itinerary().seats()),
+        ready_(plan.schedule_index().seats()),
         paces_(plan.schedule().channels()),
         rates_(std::move(rates)),
         round_bytes_(plan.loads().size()),
@@ -35,7 +38,7 @@ class Walk {
   Duration finish_of(int member) const {
     Duration finish{};
     for (int channel = 0; channel < plan_.schedule().channels(); ++channel) {
-      finish = std::max(finish, ready_[plan_.itinerary().seat(member, channel)] + unfollowed_time(channel));
+      finish = std::max(finish, ready_[plan_.schedule_index().seat(member, channel)] + unfollowed_time(channel));
     }
     return finish;
   }

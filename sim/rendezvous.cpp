@@ -9,22 +9,25 @@
 
 namespace faultline::sim {
 
-Rendezvous::Rendezvous(World& world, const Communicator& communicator, std::vector<int> slots,
+Rendezvous::Rendezvous(World& world, Communicator communicator, std::vector<int> slots,
                        Operation::ExitListener on_exit)
-    : world_(world), communicator_(communicator), slots_(std::move(slots)), on_exit_(std::move(on_exit)) {
-  const Ranks& ranks = communicator.ranks();
-  is_in_one_domain_ = world.job.cluster().transport(ranks.front(), ranks.back()) == Transport::kNvlink;
+    : world_(world),
+      communicator_(std::move(communicator)),
+      slots_(std::move(slots)),
+      on_exit_(std::move(on_exit)) {
+  const Ranks& ranks = communicator_.ranks();
+  is_in_one_domain_ = world.job.cluster.transport(ranks.front(), ranks.back()) == Transport::kNvlink;
   for (std::size_t i = 1; i < ranks.size(); ++i) {
-    uses_nvlink_ = uses_nvlink_ || world.job.cluster().transport(ranks[i - 1], ranks[i]) == Transport::kNvlink;
+    uses_nvlink_ = uses_nvlink_ || world.job.cluster.transport(ranks[i - 1], ranks[i]) == Transport::kNvlink;
   }
 }
 
-Operation& Rendezvous::collective(std::uint64_t sequence, const Signature& signature) {
+Operation& Rendezvous::collective(std::uint64_t sequence, const Signature& signature, int uneven) {
   for (std::size_t newest_first = live_.size(); newest_first-- > 0;) {
     const Live& live = live_[newest_first];
     if (live.sequence == sequence && live.operation->plan().signature() == signature) return *live.operation;
   }
-  return open(collective_plan(signature), sequence);
+  return open(collective_plan(signature, uneven), sequence);
 }
 
 Rendezvous::Pair& Rendezvous::pair(Rank from, Rank to, const Signature& signature) {
@@ -45,10 +48,14 @@ Operation& Rendezvous::send(Pair& pair, Rank caller) {
   return *pair.waiting;
 }
 
-PricedPlan& Rendezvous::collective_plan(const Signature& signature) {
-  if (last_plan_ != nullptr && last_plan_->signature() == signature) return *last_plan_;
-  std::unique_ptr<PricedPlan>& plan = plans_[signature];
-  if (!plan) plan = make_plan(communicator_.schedule(signature), signature, communicator_.ranks());
+PricedPlan& Rendezvous::collective_plan(const Signature& signature, int uneven) {
+  const bool is_even = uneven == Collective::kEven;
+  if (is_even && last_plan_ != nullptr && last_plan_->signature() == signature) return *last_plan_;
+  std::unique_ptr<PricedPlan>& plan = plans_[{signature, uneven}];
+  if (!plan)
+    plan = make_plan(is_even ? communicator_.schedule(signature)
+                             : communicator_.uneven_all_to_all(signature.type, world_.job.uneven_sizes[uneven]),
+                     signature, communicator_.ranks());
   last_plan_ = plan.get();
   return *plan;
 }
@@ -67,8 +74,8 @@ void Rendezvous::publish(Duration since) {
   for (const Live& live : live_) {
     if (!live.operation->is_over()) live.operation->publish(since);
   }
-  for (const auto& [signature, plan] : plans_) plan->book();
-  for (const auto& [ends, pair] : pairs_) pair.plan->book();
+  for (const auto& [signature, plan] : plans_) plan->credit_deferred();
+  for (const auto& [ends, pair] : pairs_) pair.plan->credit_deferred();
 }
 
 Operation& Rendezvous::open(PricedPlan& plan, std::uint64_t sequence) {

@@ -11,14 +11,13 @@ namespace faultline::sim {
 class Rendezvous {
  public:
   /// `slots` are the communicator's places in its members' probes.
-  Rendezvous(World& world, const Communicator& communicator, std::vector<int> slots,
-             Operation::ExitListener on_exit);
+  Rendezvous(World& world, Communicator communicator, std::vector<int> slots, Operation::ExitListener on_exit);
   Rendezvous(const Rendezvous&) = delete;
   Rendezvous& operator=(const Rendezvous&) = delete;
   ~Rendezvous() { live_.clear(); }  // before their plans
 
   /// The op that a member must enter with its collective number `sequence`.
-  Operation& collective(std::uint64_t sequence, const Signature& signature);
+  Operation& collective(std::uint64_t sequence, const Signature& signature, int uneven);
 
   /// All sends of one signature from one rank to another.
   struct Pair {
@@ -39,7 +38,7 @@ class Rendezvous {
   /// Deletes an op that is over. That cannot be done inside the op's own call, in which it ends.
   void retire(const Operation& operation);
 
-  PricedPlan& collective_plan(const Signature& signature);
+  PricedPlan& collective_plan(const Signature& signature, int uneven);
 
   const Ranks& ranks() const { return communicator_.ranks(); }
   bool uses_nvlink() const { return uses_nvlink_; }
@@ -64,11 +63,11 @@ class Rendezvous {
   PricedPlan* last_plan_ = nullptr;
   bool uses_nvlink_ = false;
   bool is_in_one_domain_ = false;
-  const Communicator& communicator_;
+  Communicator communicator_;
   std::vector<int> slots_;
 
   Operation::ExitListener on_exit_;
-  std::map<Signature, std::unique_ptr<PricedPlan>> plans_;
+  std::map<std::pair<Signature, int>, std::unique_ptr<PricedPlan>> plans_;
   std::map<std::tuple<Rank, Rank, Signature>, Pair> pairs_;
 };
 

@@ -1,16 +1,16 @@
 #include "faultline/sim/simulate.hpp"
 
 #include "faultline/core/interrupts.hpp"
-#include "faultline/core/workload/probe_profiles.hpp"
+#include "faultline/core/job/probe_profiles.hpp"
 #include "faultline/sim/injector.hpp"
 
 namespace faultline::sim {
 namespace {
 
-std::vector<Probe> make_probes(const Job& job, const Settings& settings) {
+std::vector<Probe> make_probes(const Job& job, const SimulationSettings& settings) {
   std::vector<Probe> probes;
-  probes.reserve(job.ranks());
-  for (Rank rank = 0; rank < job.ranks(); ++rank) {
+  probes.reserve(job.rank_count());
+  for (Rank rank = 0; rank < job.rank_count(); ++rank) {
     probes.push_back(make_probe(job, rank, settings.telemetry, settings.seed));
     if (settings.dumps != nullptr) probes.back().start_flight_recorder();
   }
@@ -19,13 +19,14 @@ std::vector<Probe> make_probes(const Job& job, const Settings& settings) {
 
 class Simulation {
  public:
-  Simulation(const Job& job, Timeline& timeline, const Settings& settings, TelemetrySink& sink, Duration origin)
+  Simulation(const Job& job, Timeline& timeline, const SimulationSettings& settings, TelemetrySink& sink,
+             Duration origin)
       : settings_(settings),
         origin_(origin),
         world_(job, settings.fidelity, make_probes(job, settings)),
         streams_(world_),
-        workers_(world_, streams_, timeline, settings.fuse && settings.fidelity == Fidelity::kFlow),
-        injector_(world_, streams_, workers_, timeline),
+        ranks_(world_, streams_, timeline, settings.fuse && settings.fidelity == Fidelity::kFlow),
+        injector_(world_, streams_, ranks_, timeline),
         delivery_(settings.telemetry, settings.seed, sink) {}
 
   /// Until the end of the run, or until the supervisor steps in.
@@ -48,19 +49,19 @@ class Simulation {
   Duration now() const { return origin_ + world_.now(); }
 
   std::vector<Step> steps() const {
-    std::vector<Step> steps = workers_.steps();
+    std::vector<Step> steps = ranks_.steps();
     for (Step& step : steps) step.end += origin_;
     return steps;
   }
 
  private:
   bool is_over() const {
-    return Interrupts::have_come() || (settings_.most_steps && workers_.steps().size() >= *settings_.most_steps);
+    return Interrupts::have_come() || (settings_.most_steps && ranks_.steps().size() >= *settings_.most_steps);
   }
 
   void keep_dumps_if_hung() {
-    Ranks living = world_.job.workload().layout.group_of(0, Group::kWorld);
-    std::erase_if(living, [&](Rank rank) { return workers_.is_dead(rank); });
+    Ranks living = world_.job.members();
+    std::erase_if(living, [&](Rank rank) { return ranks_.is_dead(rank); });
     const auto is_still = [&](Rank rank) {
       return world_.probes[rank].has_stood_still(kPeriodsOfAHang * settings_.telemetry.period, world_.now());
     };
@@ -76,59 +77,60 @@ class Simulation {
   }
 
   void run_until(Duration end) {
-    workers_.set_next_report(end);
+    ranks_.set_next_report(end);
     TimerQueue& timers = world_.timers;
     while ((timers.next() == timers.now() || timers.now() < end) && !is_over()) {
       if (timers.next() > timers.now()) {
         world_.flows.advance_towards(std::min(timers.next(), end));
       } else {
         timers.ring_next();
-        wake_workers();
+        wake_ranks();
       }
     }
   }
 
-  void wake_workers() {
+  void wake_ranks() {
     if (!streams_.has_completions()) return;
     constexpr std::size_t kAhead = 6;
     const std::vector<Rank>& ranks = streams_.take_completions();
     for (std::size_t i = 0; i < ranks.size(); ++i) {
-      if (i + kAhead < ranks.size()) workers_.prefetch_rank(ranks[i + kAhead]);
-      workers_.advance(ranks[i]);
+      if (i + kAhead < ranks.size()) ranks_.prefetch_rank(ranks[i + kAhead]);
+      ranks_.advance(ranks[i]);
     }
   }
 
   void send_reports() {
     const Duration now = world_.now();
     streams_.publish(now - settings_.telemetry.period);
-    wake_workers();
+    wake_ranks();
     injector_.publish_ports();
-    for (Rank rank = 0; rank < world_.job.ranks(); ++rank) {
-      prefetch_reports_after(rank, world_.job.ranks(),
+    for (Rank rank = 0; rank < world_.job.rank_count(); ++rank) {
+      prefetch_reports_after(rank, world_.job.rank_count(),
                              [&](Rank later) -> const Report& { return world_.probes[later].state(); });
-      if (workers_.is_dead(rank)) continue;
+      if (ranks_.is_dead(rank)) continue;
       delivery_.receive(world_.probes[rank].report(now), origin_ + now);
       world_.probes[rank].begin_period();
     }
     delivery_.tick(origin_ + now);
   }
 
-  Settings settings_;
+  SimulationSettings settings_;
   Duration origin_;
   World world_;
   Streams streams_;
-  Workers workers_;
+  SimulatedRanks ranks_;
   Injector injector_;
   Delivery delivery_;
 };
 
 }  // namespace
 
-StepStatistics simulate(const Job& job, Timeline& timeline, const Settings& settings, TelemetrySink& sink) {
+StepStatistics simulate(const Job& job, Timeline& timeline, const SimulationSettings& settings,
+                        TelemetrySink& sink) {
   std::vector<Step> log;
-  std::unique_ptr<Job> reshaped;
+  const Job* current = &job;
   for (Duration origin{};;) {
-    auto simulation = std::make_unique<Simulation>(reshaped ? *reshaped : job, timeline, settings, sink, origin);
+    auto simulation = std::make_unique<Simulation>(*current, timeline, settings, sink, origin);
     const std::optional<Intervention> intervention = simulation->run();
     const std::vector<Step> steps = simulation->steps();
     log.insert(log.end(), steps.begin(), steps.end());
@@ -141,8 +143,7 @@ StepStatistics simulate(const Job& job, Timeline& timeline, const Settings& sett
     origin = now + intervention->wait + intervention->reconfiguration;
     if (origin >= settings.duration) break;
     timeline.set_origin(origin);
-    reshaped = job.after(intervention->losses);
-    settings.supervisor->resume(*reshaped, origin);
+    current = &settings.supervisor->resume(origin);
   }
   return statistics_of(std::move(log));
 }

@@ -1,15 +1,15 @@
 #pragma once
 
+#include "faultline/core/job/job.hpp"
+#include "faultline/core/job/step_log.hpp"
 #include "faultline/core/telemetry/delivery.hpp"
 #include "faultline/core/telemetry/flight_dump.hpp"
-#include "faultline/core/workload/job.hpp"
-#include "faultline/core/workload/step_log.hpp"
 #include "faultline/faults/timeline.hpp"
 #include "faultline/sim/fidelity.hpp"
 
 namespace faultline::sim {
 
-struct Settings {
+struct SimulationSettings {
   Duration duration{};
   Fidelity fidelity = Fidelity::kFlow;
   TelemetrySettings telemetry;
@@ -22,6 +22,7 @@ struct Settings {
 
 /// Runs the job under the timeline's faults for the whole duration, hung or not, and sends its telemetry to
 /// `sink`. One simulation at a time in a process.
-StepStatistics simulate(const Job& job, Timeline& timeline, const Settings& settings, TelemetrySink& sink);
+StepStatistics simulate(const Job& job, Timeline& timeline, const SimulationSettings& settings,
+                        TelemetrySink& sink);
 
 }  // namespace faultline::sim

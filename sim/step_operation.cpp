@@ -11,14 +11,14 @@ StepOperation::StepOperation(const Plan& plan, const ExitListener& on_exit, cons
       noise_(noise),
       flows_(flows),
       timers_(timers),
-      cursors_(plan.itinerary().seats()),
+      cursors_(plan.schedule_index().seats()),
       open_channels_(plan.size(), plan.schedule().channels()) {
   for (int i = 0; i < std::ssize(plan.paths()); ++i) wires_.emplace_back(timers, [this, i] { on_timer(i); });
 }
 
 void StepOperation::on_entry(int member) {
   for (int channel = 0; channel < plan().schedule().channels(); ++channel) {
-    for (const int i : plan().itinerary().connections(member, channel)) {
+    for (const int i : plan().schedule_index().connections(member, channel)) {
       if (plan().schedule().connections()[i].from == member) wires_[i].since = timers_.now();
     }
     post_next_round(member, channel);
@@ -27,31 +27,31 @@ void StepOperation::on_entry(int member) {
 
 void StepOperation::on_halt_changed(int member) {
   for (int channel = 0; channel < plan().schedule().channels(); ++channel) {
-    const Cursor& cursor = cursors_[plan().itinerary().seat(member, channel)];
+    const Cursor& cursor = cursors_[plan().schedule_index().seat(member, channel)];
     if (cursor.pending == 0 && cursor.round != kNoRound) post_next_round(member, channel);
   }
 }
 
 bool StepOperation::has_posted(int member, int round) {
   for (int channel = 0; channel < plan().schedule().channels(); ++channel) {
-    const Cursor& cursor = cursors_[plan().itinerary().seat(member, channel)];
+    const Cursor& cursor = cursors_[plan().schedule_index().seat(member, channel)];
     if (cursor.round > round || (cursor.round == round && cursor.pending > 0)) return true;
   }
   return false;
 }
 
 void StepOperation::post_next_round(int member, int channel) {
-  const Itinerary& itinerary = plan().itinerary();
-  Cursor& cursor = cursors_[itinerary.seat(member, channel)];
-  cursor.round = itinerary.next_round(member, channel, cursor.round);
+  const ScheduleIndex& schedule_index = plan().schedule_index();
+  Cursor& cursor = cursors_[schedule_index.seat(member, channel)];
+  cursor.round = schedule_index.next_round(member, channel, cursor.round);
   if (cursor.round == kNoRound) {
     if (--open_channels_[member] == 0) exit(member);
     return;
   }
   if (cursor.round >= seat(member).halt_round) return;
-  for (const int i : itinerary.connections(member, channel)) {
+  for (const int i : schedule_index.connections(member, channel)) {
     const Connection& connection = plan().schedule().connections()[i];
-    if (!itinerary.is_active(connection, cursor.round)) continue;
+    if (!schedule_index.is_active(connection, cursor.round)) continue;
     ++cursor.pending;
     post(i, connection.from == member);
   }
@@ -109,7 +109,7 @@ void StepOperation::finish_message(int connection) {
 
   const Connection& ends = plan().schedule().connections()[connection];
   for (const int member : {ends.from, ends.to}) {
-    Cursor& cursor = cursors_[plan().itinerary().seat(member, ends.channel)];
+    Cursor& cursor = cursors_[plan().schedule_index().seat(member, ends.channel)];
     if (--cursor.pending > 0) continue;
     ++cursor.round;
     post_next_round(member, ends.channel);

@@ -1,3 +1,6 @@
+// Decides which ops need SimGrid. Each moving op adds the rate that it wants to each of its links. While every
+// link can serve all of its users, an op's end is just a timer. When a link cannot, its users become SimGrid flows
+// over their crowded links, and the time that they lose is charged to their messages on those links.
 #include "faultline/sim/traffic.hpp"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "faultline/core/workload/job.hpp"
+#include "faultline/core/job/job.hpp"
 #include "faultline/sim/fidelity.hpp"
 #include "faultline/sim/network_noise.hpp"
 #include "faultline/sim/operation_store.hpp"
@@ -13,7 +13,7 @@ struct World {
   World(const Job& simulated_job, Fidelity chosen_fidelity, std::vector<Probe> rank_probes)
       : job(simulated_job),
         fidelity(chosen_fidelity),
-        network(job.cluster()),
+        network(job.cluster),
         noise(job),
         flows(network, timers),
         traffic(network, flows, timers),

@@ -17,12 +17,13 @@ function(faultline_tests folder)
 endfunction()
 
 faultline_tests(core LINKS faultline::core
-  SOURCES pattern_test.cpp probe_test.cpp recording_test.cpp schedule_test.cpp units_test.cpp workload_test.cpp)
+  SOURCES pattern_test.cpp probe_test.cpp recording_test.cpp schedule_test.cpp units_test.cpp)
+faultline_tests(workloads LINKS faultline::workloads SOURCES workload_test.cpp)
 faultline_tests(faults LINKS faultline::faults SOURCES timeline_test.cpp)
 faultline_tests(detectors LINKS faultline::detectors SOURCES analyzer_parts_test.cpp)
-faultline_tests(sim LINKS faultline::experiment SOURCES calibration_test.cpp fidelity_test.cpp network_noise_test.cpp timing_test.cpp
-               traffic_test.cpp)
-faultline_tests(experiment LINKS faultline::report SOURCES baselines_test.cpp comparison_test.cpp diagnosis_test.cpp load_test.cpp profile_test.cpp
+faultline_tests(sim LINKS faultline::runner SOURCES calibration_test.cpp fidelity_test.cpp network_noise_test.cpp timing_test.cpp
+               traffic_test.cpp uneven_step_test.cpp)
+faultline_tests(runner LINKS faultline::report SOURCES baselines_test.cpp comparison_test.cpp diagnosis_test.cpp load_test.cpp profile_test.cpp
           recovery_test.cpp score_test.cpp
           study_test.cpp)
 faultline_tests(cli LINKS faultline::core nlohmann_json::nlohmann_json SOURCES cli_test.cpp flight_test.cpp study_test.cpp suite_test.cpp
@@ -50,18 +51,22 @@ add_library(fuzzers OBJECT fuzz/dump.cpp fuzz/frames.cpp fuzz/nccl_log.cpp fuzz/
 set_target_properties(fuzzers PROPERTIES UNITY_BUILD OFF)
 target_include_directories(fuzzers PRIVATE .)
 target_link_libraries(fuzzers PRIVATE faultline::detectors faultline::real faultline::sim)
-add_library(example_detector OBJECT ../examples/cpp-detector/silent_rank.cpp)
+add_library(example_detector OBJECT ../examples/cpp-detector/silent_rank.cpp release/all_headers/all_headers.cpp)
+set_target_properties(example_detector PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(example_detector PRIVATE faultline::detectors)
 
 # The program as a user meets it: in a browser, an editor, a terminal and the manual. Debian's Python has the modules.
 set(FAULTLINE_PYTHON /usr/bin/python3 CACHE FILEPATH "Python 3.11 or later, with jsonschema and yaml")
-foreach(class Attach Manual Report Schema Terminal Torch)
+foreach(class Attach Manual Release Report Schema Terminal Torch)
   string(TOLOWER ${class}_test module)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS product/${module}.py)
   file(STRINGS product/${module}.py methods REGEX "^    def test_")
   list(TRANSFORM methods REPLACE "    def ([a-z0-9_]+).*" "\\1")
   if(FAULTLINE_SANITIZE) # what is installed would need the sanitizers' libraries
-    list(REMOVE_ITEM methods test_install test_other_pages)
+    list(REMOVE_ITEM methods test_install test_other_pages test_tarball test_a_program_with_all_old_headers_builds_and_runs)
+  endif()
+  if(class STREQUAL Report AND NOT FAULTLINE_CHART_JS)
+    continue()
   endif()
   foreach(method IN LISTS methods)
     add_test(NAME product.${class}.${method} COMMAND ${FAULTLINE_PYTHON} -B -m unittest ${module}.${class}.${method}

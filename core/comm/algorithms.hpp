@@ -32,7 +32,7 @@ std::unique_ptr<Schedule> broadcast_schedule(const Placement& placement, int cha
                                              const Signature& signature);
 
 /// Part j of member i's input becomes part i of member j's output. The size is rounded up to equal parts.
-std::unique_ptr<Schedule> all_to_all_schedule(int members, const Signature& signature);
+std::unique_ptr<Schedule> all_to_all_schedule(DataType type, const std::vector<Bytes>& sizes_by_member);
 
 /// The input of member 0 to the output of member 1.
 std::unique_ptr<Schedule> send_schedule(int channels, const Signature& signature);

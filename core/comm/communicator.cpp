@@ -92,6 +92,13 @@ std::unique_ptr<Schedule> Communicator::schedule(const Signature& signature, Ran
   return schedule;
 }
 
+std::unique_ptr<Schedule> Communicator::uneven_all_to_all(DataType type, const std::vector<Bytes>& sizes) const {
+  // A byte costs each port what it does in an even all-to-all of the largest size.
+  std::unique_ptr<Schedule> uneven = all_to_all_schedule(type, sizes);
+  uneven->set_overheads(schedule({Op::kAllToAll, type, std::ranges::max(sizes)})->overheads());
+  return uneven;
+}
+
 std::unique_ptr<Schedule> Communicator::lay_out(const Signature& signature, const Method& method,
                                                 int chunks) const {
   const Placement placement(*cluster_, ranks_);
@@ -108,7 +115,8 @@ std::unique_ptr<Schedule> Communicator::lay_out(const Signature& signature, cons
     return tree_schedule(placement, branching, method.channels, chunks, signature);
   }
   ensure(signature.op != Op::kSendRecv, "a send has two ends");
-  if (signature.op == Op::kAllToAll) return all_to_all_schedule(size(), signature);
+  if (signature.op == Op::kAllToAll)
+    return all_to_all_schedule(signature.type, std::vector(size(), signature.size));
   if (signature.op == Op::kBroadcast) return broadcast_schedule(placement, method.channels, chunks, signature);
   return ring_schedule(placement, method.channels, signature);
 }

@@ -23,6 +23,9 @@ class Communicator {
   Cost cost(const Signature& signature) const;
   std::unique_ptr<Schedule> schedule(const Signature& signature) const;
 
+  /// `sizes` are by member.
+  std::unique_ptr<Schedule> uneven_all_to_all(DataType type, const std::vector<Bytes>& sizes) const;
+
   /// One direction of a send_recv: member 0 is the sender and member 1 the receiver.
   std::unique_ptr<Schedule> schedule(const Signature& signature, Rank from, Rank to) const;
 

@@ -1,3 +1,6 @@
+// What a collective costs on healthy links, in closed form. Each algorithm gives the time that its busiest port
+// needs for the bytes, and the latency that this does not hide. The simulator spreads both over the schedule's
+// messages, and calibration fits them to measured runs.
 #include "faultline/core/comm/cost.hpp"
 
 #include <algorithm>

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "faultline/core/units.hpp"
+#include "faultline/core/comm/signature.hpp"
 
 namespace faultline {
 
@@ -23,6 +23,11 @@ struct Slice {
             count / parts + (index < longer ? 1 : 0)};
   }
 };
+
+/// The elements that a member with this call sends to each member, itself included.
+constexpr std::uint64_t part_of_all_to_all(const Signature& signature, std::size_t members) {
+  return (signature.elements() + members - 1) / members;
+}
 
 /// A stream of messages from one member to another on one channel: one in each round from `first_round` on.
 struct Connection {

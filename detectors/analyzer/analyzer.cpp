@@ -6,7 +6,7 @@
 #include "faultline/detectors/analyzer/mismatches.hpp"
 #include "faultline/detectors/analyzer/slowness.hpp"
 #include "faultline/detectors/analyzer/waits.hpp"
-#include "faultline/detectors/kinds.hpp"
+#include "faultline/detectors/detector.hpp"
 
 namespace faultline {
 namespace analyzer {
@@ -33,7 +33,7 @@ class Analyzer final : public Detector {
   void tick(Duration now) override {
     Findings findings = first_abort(view_) ? find_in_aborted_job(now) : (hangs_ = find_in_live_job(now));
     append(findings, slowness_->find(now));
-    ledger_.update(findings, now);
+    merger_.update(findings, now);
   }
 
   bool follow_manifest() override {
@@ -43,7 +43,7 @@ class Analyzer final : public Detector {
     return true;
   }
 
-  const std::vector<Diagnosis>& diagnoses() const override { return ledger_.diagnoses(); }
+  const std::vector<Diagnosis>& diagnoses() const override { return merger_.diagnoses(); }
 
  private:
   Findings find_in_live_job(Duration now) {
@@ -104,14 +104,19 @@ class Analyzer final : public Detector {
   Mismatches mismatches_;
   std::unique_ptr<Slowness> slowness_;
   Findings hangs_;  ///< at the last tick before any rank aborted
-  Ledger ledger_;
+  FindingMerger merger_;
 };
 
 }  // namespace
 }  // namespace analyzer
 
-std::unique_ptr<Detector> make_analyzer(const Manifest& manifest, const DetectorSettings& settings) {
-  return std::make_unique<analyzer::Analyzer>(manifest, settings);
+DetectorKind faultline_detector() {
+  return {.name = "faultline",
+          .defaults = {.hang_after = 15s, .window = 2s, .slow_compute = 1.055, .slow_link = 1.3, .deviations = 7},
+          .make = [](const Manifest& manifest, const DetectorSettings& settings) -> std::unique_ptr<Detector> {
+            return std::make_unique<analyzer::Analyzer>(manifest, settings);
+          },
+          .meaning = "ours: names the rank, class and component of all six classes"};
 }
 
 }  // namespace faultline

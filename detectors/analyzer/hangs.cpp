@@ -1,3 +1,6 @@
+// Finds where a hang began. Most stuck ranks only wait for another, so this looks at those who wait for nobody,
+// and asks why each has stopped: it is silent, it has exited, it makes no call, or its GPU does not run the call
+// that it made. If all of them wait, it looks for messages that both ends have posted and that never arrive.
 #include "faultline/detectors/analyzer/hangs.hpp"
 
 #include <fmt/core.h>

@@ -10,7 +10,7 @@ namespace {
 enum class Scope { kPort, kNode, kLeaf };
 
 /// Something that can break as a whole.
-struct Part {
+struct Device {
   Scope scope = Scope::kPort;
   int index = 0;
   Ranks ranks;
@@ -18,13 +18,13 @@ struct Part {
   std::vector<int> edges;  ///< bad ones that touch it and are not yet explained
 };
 
-class Inquiry {
+class LinkLocator {
  public:
-  Inquiry(const JobView& view, const LinkEvidence& evidence) : view_(view), evidence_(evidence) {
-    std::map<std::pair<Scope, int>, Part> parts;
+  LinkLocator(const JobView& view, const LinkEvidence& evidence) : view_(view), evidence_(evidence) {
+    std::map<std::pair<Scope, int>, Device> devices;
     // Only parts that the evidence touches are laid out, as the job may have thousands.
     const auto note = [&](Rank rank) {
-      for (const auto& key : parts_holding(rank)) parts.try_emplace(key, Part{key.first, key.second});
+      for (const auto& key : devices_holding(rank)) devices.try_emplace(key, Device{key.first, key.second});
     };
     for (const Edge& edge : evidence.bad_edges) {
       note(edge.from);
@@ -34,33 +34,33 @@ class Inquiry {
       if (evidence.bad_ports.contains(port(rank))) note(rank);
     }
     for (Rank rank = 0; rank < view.ranks(); ++rank) {
-      for (const auto& key : parts_holding(rank)) {
-        const auto part = parts.find(key);
-        if (part == parts.end()) continue;
-        part->second.ranks.push_back(rank);
-        part->second.ports.insert(port(rank));
+      for (const auto& key : devices_holding(rank)) {
+        const auto device = devices.find(key);
+        if (device == devices.end()) continue;
+        device->second.ranks.push_back(rank);
+        device->second.ports.insert(port(rank));
       }
     }
     for (int i = 0; i < std::ssize(evidence.bad_edges); ++i) {
       for (const Rank end : {evidence.bad_edges[i].from, evidence.bad_edges[i].to}) {
         implicated_.insert(port(end));
-        for (const auto& key : parts_holding(end)) {
-          std::vector<int>& edges = parts[key].edges;
+        for (const auto& key : devices_holding(end)) {
+          std::vector<int>& edges = devices[key].edges;
           if (edges.empty() || edges.back() != i) edges.push_back(i);
         }
       }
     }
-    for (auto& [key, part] : parts) {
-      const bool adds_nothing = part.scope != Scope::kPort && part.ports.size() == 1;
-      if (!adds_nothing && (!part.edges.empty() || count(part, evidence.bad_ports) > 0))
-        parts_.push_back(std::move(part));
+    for (auto& [key, device] : devices) {
+      const bool adds_nothing = device.scope != Scope::kPort && device.ports.size() == 1;
+      if (!adds_nothing && (!device.edges.empty() || count(device, evidence.bad_ports) > 0))
+        devices_.push_back(std::move(device));
     }
-    std::ranges::stable_sort(parts_, {}, [](const Part& part) { return part.ports.size(); });
+    std::ranges::stable_sort(devices_, {}, [](const Device& device) { return device.ports.size(); });
   }
 
   std::vector<LinkCulprit> run() {
     take_admissions();
-    std::erase_if(parts_, [&](const Part& part) { return !is_plausible(part); });
+    std::erase_if(devices_, [&](const Device& device) { return !is_plausible(device); });
     while (take_best_explanation()) {
     }
     return std::move(culprits_);
@@ -69,80 +69,82 @@ class Inquiry {
  private:
   Port port(Rank rank) const { return port_of(view_.manifest(), rank, evidence_.transport); }
 
-  std::vector<std::pair<Scope, int>> parts_holding(Rank rank) const {
+  std::vector<std::pair<Scope, int>> devices_holding(Rank rank) const {
     const RankInfo& info = view_.manifest().ranks[rank];
     if (evidence_.transport != Transport::kNic) return {{Scope::kPort, port(rank)}, {Scope::kNode, info.host}};
     return {{Scope::kPort, port(rank)}, {Scope::kNode, info.host}, {Scope::kLeaf, info.leaf}};
   }
 
-  static std::size_t count(const Part& part, const std::set<Port>& among) {
-    return std::ranges::count_if(part.ports, [&](Port p) { return among.contains(p); });
+  static std::size_t count(const Device& device, const std::set<Port>& among) {
+    return std::ranges::count_if(device.ports, [&](Port p) { return among.contains(p); });
   }
 
   /// A node or a switch is suspected only if half of its ports are, and hardly any works well.
-  bool is_plausible(const Part& part) const {
-    return part.scope == Scope::kPort || (2 * count(part, implicated_) >= part.ports.size() &&
-                                          8 * count(part, evidence_.healthy_ports) < part.ports.size());
+  bool is_plausible(const Device& device) const {
+    return device.scope == Scope::kPort || (2 * count(device, implicated_) >= device.ports.size() &&
+                                            8 * count(device, evidence_.healthy_ports) < device.ports.size());
   }
 
   void take_admissions() {
     std::set<Port> unexplained = evidence_.bad_ports;
-    for (std::size_t largest_first = parts_.size(); largest_first-- > 0;) {
-      const Part* part = &parts_[largest_first];
+    for (std::size_t largest_first = devices_.size(); largest_first-- > 0;) {
+      const Device* device = &devices_[largest_first];
       // Where a switch serves a single node, the node is the more modest claim.
-      const bool is_one_node = part->scope == Scope::kLeaf && view_.manifest().ranks[part->ranks.front()].host ==
-                                                                  view_.manifest().ranks[part->ranks.back()].host;
-      if (is_one_node || count(*part, unexplained) < part->ports.size()) continue;
-      for (const Port p : part->ports) unexplained.erase(p);
-      convict({part}).admits_it = true;
+      const bool is_one_node =
+          device->scope == Scope::kLeaf &&
+          view_.manifest().ranks[device->ranks.front()].host == view_.manifest().ranks[device->ranks.back()].host;
+      if (is_one_node || count(*device, unexplained) < device->ports.size()) continue;
+      for (const Port p : device->ports) unexplained.erase(p);
+      blame({device}).admits_it = true;
     }
   }
 
   bool take_best_explanation() {
-    const auto merit = [&](const Part& part) {
-      return std::tuple(part.edges.size(), count(part, evidence_.healthy_ports) == 0, Scope::kLeaf > part.scope,
-                        Scope::kNode > part.scope);
+    const auto merit = [&](const Device& device) {
+      return std::tuple(device.edges.size(), count(device, evidence_.healthy_ports) == 0,
+                        Scope::kLeaf > device.scope, Scope::kNode > device.scope);
     };
-    const auto best = std::ranges::max_element(parts_, {}, merit);
-    if (best == parts_.end() || best->edges.empty()) return false;
-    std::vector<const Part*> equals;
-    for (const Part& part : parts_) {
-      if (part.edges == best->edges && merit(part) == merit(*best)) equals.push_back(&part);
+    const auto best = std::ranges::max_element(devices_, {}, merit);
+    if (best == devices_.end() || best->edges.empty()) return false;
+    std::vector<const Device*> equals;
+    for (const Device& device : devices_) {
+      if (device.edges == best->edges && merit(device) == merit(*best)) equals.push_back(&device);
     }
-    convict(equals);
+    blame(equals);
     return true;
   }
 
-  LinkCulprit& convict(const std::vector<const Part*>& parts) {
-    const Part& first = *parts.front();
+  LinkCulprit& blame(const std::vector<const Device*>& devices) {
+    const Device& first = *devices.front();
     const Component port_kind = evidence_.transport == Transport::kNic ? Component::kNic : Component::kNvlink;
     LinkCulprit culprit{.component = first.scope == Scope::kLeaf ? Component::kSwitch : port_kind,
                         .edges = first.edges,
-                        .is_ambiguous = parts.size() > 1,
+                        .is_ambiguous = devices.size() > 1,
                         .has_many_ports = first.ports.size() > 1,
                         .looks_healthy = count(first, evidence_.healthy_ports) == first.ports.size()};
-    for (const Part* part : parts) {
-      culprit.ranks = united(culprit.ranks, part->ranks);
-      culprit.name += (culprit.name.empty() ? "" : " or ") + name_of_part(*part);
+    for (const Device* device : devices) {
+      culprit.ranks = united(culprit.ranks, device->ranks);
+      culprit.name += (culprit.name.empty() ? "" : " or ") + name_of_device(*device);
     }
-    for (Part& part : parts_) {
-      std::erase_if(part.edges, [&](int edge) { return std::ranges::binary_search(culprit.edges, edge); });
+    for (Device& device : devices_) {
+      std::erase_if(device.edges, [&](int edge) { return std::ranges::binary_search(culprit.edges, edge); });
     }
     return culprits_.emplace_back(std::move(culprit));
   }
 
-  std::string name_of_part(const Part& part) const {
+  std::string name_of_device(const Device& device) const {
     const std::string_view port_name = evidence_.transport == Transport::kNic ? "NIC" : "NVLink port";
-    if (part.scope == Scope::kLeaf)
-      return fmt::format("leaf switch {} ({}) or several of its ports", part.index, describe_ranks(part.ranks));
-    return fmt::format("{} {} of {}", part.scope == Scope::kPort ? "the" : "every", port_name,
-                       view_.describe(part.ranks));
+    if (device.scope == Scope::kLeaf)
+      return fmt::format("leaf switch {} ({}) or several of its ports", device.index,
+                         describe_ranks(device.ranks));
+    return fmt::format("{} {} of {}", device.scope == Scope::kPort ? "the" : "every", port_name,
+                       view_.describe(device.ranks));
   }
 
   const JobView& view_;
   const LinkEvidence& evidence_;
   std::set<Port> implicated_;
-  std::vector<Part> parts_;  ///< smallest first
+  std::vector<Device> devices_;  ///< smallest first
   std::vector<LinkCulprit> culprits_;
 };
 
@@ -154,7 +156,7 @@ Port port_of(const Manifest& manifest, Rank rank, Transport transport) {
 
 std::vector<LinkCulprit> blame_links(const JobView& view, const LinkEvidence& evidence) {
   if (evidence.bad_edges.empty() && evidence.bad_ports.empty()) return {};
-  return Inquiry(view, evidence).run();
+  return LinkLocator(view, evidence).run();
 }
 
 }  // namespace faultline::analyzer

@@ -1,3 +1,6 @@
+// Finds ranks whose calls do not fit their peers'. There are three signs: members' hashes differ at one
+// collective, the waits form a cycle, or a rank's order of calls has changed. The culprit is the rank that
+// departed from its own earlier steps, and only failing that the minority.
 #include "faultline/detectors/analyzer/mismatches.hpp"
 
 #include <set>
@@ -111,18 +114,18 @@ void Mismatches::judge_patterns(Duration now) {
     }
   }
   // Ranks that left earlier throw their peers in other groups off in turn.
-  if (!convicted_.empty()) return;
+  if (!blamed_.empty()) return;
   for (Rank rank = 0; rank < view_.ranks(); ++rank) {
     for (const CallPattern& pattern : view_.report(rank).patterns) {
       const auto steady = furthest.find({pattern.communicator, pattern.known_before});
       if (pattern.communicator == CallPattern::kAllCalls || pattern.departed_at == 0 || steady == furthest.end() ||
           steady->second.first < pattern.departed_at)
         continue;
-      convict({rank}, now,
-              fmt::format("{} left the pattern of its earlier steps with the {} that it called as collective {} "
-                          "of {}, while rank {} kept to it",
-                          view_.describe({rank}), to_string(pattern.signature), pattern.departed_at,
-                          view_.describe_group(pattern.communicator), steady->second.second));
+      blame({rank}, now,
+            fmt::format("{} left the pattern of its earlier steps with the {} that it called as collective {} "
+                        "of {}, while rank {} kept to it",
+                        view_.describe({rank}), to_string(pattern.signature), pattern.departed_at,
+                        view_.describe_group(pattern.communicator), steady->second.second));
     }
   }
 }
@@ -148,7 +151,7 @@ void Mismatches::judge_dispute(int communicator, const Dispute& dispute, bool mu
     present.push_back(rank);
   }
   // A pattern shows the first call that differed, and so has the last word.
-  if (camps.size() < 2 || (view_.manifest().runs_on_cpus && !convicted_.empty())) return;
+  if (camps.size() < 2 || (view_.manifest().runs_on_cpus && !blamed_.empty())) return;
 
   const Ranks& largest =
       std::ranges::max_element(camps, {}, [](const auto& camp) { return camp.second.size(); })->second;
@@ -161,7 +164,7 @@ void Mismatches::judge_dispute(int communicator, const Dispute& dispute, bool mu
   if (culprits.empty()) {
     const bool all_have_spoken = must_decide || present.size() == members.size();
     if (2 * largest.size() <= members.size() && !all_have_spoken) return;
-    if (is_tied && overlap(present, convicted_)) return;
+    if (is_tied && overlap(present, blamed_)) return;
     std::ranges::set_difference(present, is_tied ? Ranks{} : largest, std::back_inserter(culprits));
   }
 
@@ -173,24 +176,24 @@ void Mismatches::judge_dispute(int communicator, const Dispute& dispute, bool mu
   const std::string where =
       fmt::format("collective {} of {}", dispute.collectives, view_.describe_group(communicator));
   if (other == present.end()) {
-    convict(culprits, dispute.since,
-            fmt::format("the calls of {} up to {} differ from the others'", view_.describe(culprits), where));
+    blame(culprits, dispute.since,
+          fmt::format("the calls of {} up to {} differ from the others'", view_.describe(culprits), where));
   } else if (culprits == present) {
-    convict(culprits, dispute.since,
-            fmt::format("{} is {} on rank {} but {} on rank {}, and neither a majority nor an earlier step tells "
-                        "which is meant",
-                        where, theirs, culprits.front(), call_of(*other), *other));
+    blame(culprits, dispute.since,
+          fmt::format("{} is {} on rank {} but {} on rank {}, and neither a majority nor an earlier step tells "
+                      "which is meant",
+                      where, theirs, culprits.front(), call_of(*other), *other));
   } else {
-    convict(culprits, dispute.since,
-            fmt::format("{} called {} as {}, where rank {} called {}", view_.describe(culprits), theirs, where,
-                        *other, call_of(*other)));
+    blame(culprits, dispute.since,
+          fmt::format("{} called {} as {}, where rank {} called {}", view_.describe(culprits), theirs, where,
+                      *other, call_of(*other)));
   }
 }
 
 void Mismatches::judge_deadlock(const WaitGraph& entry_waits, Duration now) {
   if (entry_waits.waits().empty()) return;
   const Ranks cycle = entry_waits.deadlocked();
-  if (cycle.empty() || overlap(cycle, convicted_)) return;
+  if (cycle.empty() || overlap(cycle, blamed_)) return;
   if (view_.manifest().runs_on_cpus && is_any_message_stuck(cycle)) return;
 
   Ranks culprits = departed_among(cycle);
@@ -206,7 +209,7 @@ void Mismatches::judge_deadlock(const WaitGraph& entry_waits, Duration now) {
   }
   const Rank first = *std::ranges::find_if(culprits, [&](Rank rank) { return contains(cycle, rank); });
   const CommunicatorReport& op = *view_.report(first).communicator(entry_waits.wait_of(first).communicator);
-  convict(
+  blame(
       culprits, now,
       fmt::format(
           "{} ranks wait for each other in a cycle, because {} went on to the {} in {} while still awaited in {}",
@@ -219,7 +222,7 @@ void Mismatches::judge_departures(const Ranks& peers, Duration now) {
   const Ranks departed = departed_among(peers);
   if (2 * departed.size() > peers.size()) return;
   for (const Rank rank : departed) {
-    if (contains(convicted_, rank)) continue;
+    if (contains(blamed_, rank)) continue;
     const Departures& departure = view_.report(rank).departures;
     const std::size_t passed = std::ranges::count_if(peers, [&](Rank peer) {
       return !contains(departed, peer) && view_.report(peer).calls > departure.calls + 1;
@@ -229,17 +232,17 @@ void Mismatches::judge_departures(const Ranks& peers, Duration now) {
                                 ? "ended its step"
                                 : fmt::format("called {} in {}", to_string(departure.signature),
                                               view_.describe_group(departure.communicator));
-    convict({rank}, now,
-            fmt::format(
-                "{} {} at its call {}, unlike in its earlier steps and unlike its peers, so its calls are out of "
-                "step with theirs",
-                view_.describe({rank}), did, departure.calls));
+    blame({rank}, now,
+          fmt::format(
+              "{} {} at its call {}, unlike in its earlier steps and unlike its peers, so its calls are out of "
+              "step with theirs",
+              view_.describe({rank}), did, departure.calls));
   }
 }
 
-void Mismatches::convict(const Ranks& ranks, Duration since, const std::string& what) {
-  if (std::ranges::includes(convicted_, ranks)) return;
-  convicted_ = united(convicted_, ranks);
+void Mismatches::blame(const Ranks& ranks, Duration since, const std::string& what) {
+  if (std::ranges::includes(blamed_, ranks)) return;
+  blamed_ = united(blamed_, ranks);
   findings_.push_back(
       {.fault_class = FaultClass::kH2,
        .ranks = ranks,

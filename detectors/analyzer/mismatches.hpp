@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "faultline/detectors/analyzer/finding_merger.hpp"
 #include "faultline/detectors/analyzer/job_view.hpp"
-#include "faultline/detectors/analyzer/ledger.hpp"
 #include "faultline/detectors/analyzer/wait_graph.hpp"
 
 namespace faultline::analyzer {
@@ -39,12 +39,12 @@ class Mismatches {
   Ranks departed_among(const Ranks& ranks) const;
   Ranks out_of_step_among(const Ranks& ranks) const;
   Ranks unlike_sibling_groups(int communicator, const Ranks& ranks) const;
-  void convict(const Ranks& ranks, Duration since, const std::string& what);
+  void blame(const Ranks& ranks, Duration since, const std::string& what);
 
   const JobView& view_;
   std::vector<std::array<Stamp, 2>> latest_;  ///< by communicator, and by the parity of the count
   std::map<int, Dispute> disputes_;
-  Ranks convicted_;
+  Ranks blamed_;
   Findings findings_;  ///< calls that have differed never agree again
 };
 

@@ -1,3 +1,7 @@
+// Finds slow links. An edge is the traffic from one rank to one peer in one communicator, and its cost is its time
+// on the wire for a byte. An edge is slow if it costs much more than it used to, or than comparable edges do. Slow
+// edges accuse the ports at both of their ends, and normal edges clear them; link_blame.cpp then picks the
+// smallest part that explains what is left.
 #include "faultline/detectors/analyzer/slow_links.hpp"
 
 #include <cmath>

@@ -1,3 +1,6 @@
+// Finds ranks that compute slowly. A slow rank makes all others wait, so step times say nothing of who it is. This
+// compares own time, which leaves out a rank's waits, among ranks that do the same work. It learns how much
+// healthy ranks differ, and names one that stays behind by much more than that.
 #include "faultline/detectors/analyzer/stragglers.hpp"
 
 #include <numeric>
@@ -149,7 +152,7 @@ Findings Stragglers::find(Duration now) {
     collect(series, series.with_peers, series.with_past ? "the ranks with the same program" : "", by_rank);
     if (series.with_past) collect(series, *series.with_past, "in its earlier steps", by_rank);
   }
-  drop_hostages(by_rank);
+  drop_waiting_peers(by_rank);
   Findings findings;
   for (auto& [rank, finding] : by_rank) findings.push_back(std::move(finding));
   return findings;
@@ -168,7 +171,7 @@ bool Stragglers::is_waited_for(const Series& series, std::size_t member) {
 }
 
 /// To such a probe, the ranks that share a straggler's samples look late in all their other groups.
-void Stragglers::drop_hostages(std::map<Rank, Finding>& findings) const {
+void Stragglers::drop_waiting_peers(std::map<Rank, Finding>& findings) const {
   for (const Series& series : series_) {
     if (series.span != Span::kSameSamples || series.stays.empty() || findings.empty()) continue;
     Ranks late;

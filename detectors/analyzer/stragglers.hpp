@@ -2,8 +2,8 @@
 
 #include <deque>
 
+#include "faultline/detectors/analyzer/finding_merger.hpp"
 #include "faultline/detectors/analyzer/job_view.hpp"
-#include "faultline/detectors/analyzer/ledger.hpp"
 #include "faultline/detectors/analyzer/pace_series.hpp"
 #include "faultline/detectors/detector.hpp"
 
@@ -42,7 +42,7 @@ class Stragglers {
   std::map<std::string_view, Pool> pools() const;
   void test(Series& series, const Window& window, const Pool& pool, double least_excess);
   static bool is_waited_for(const Series& series, std::size_t member);
-  void drop_hostages(std::map<Rank, Finding>& findings) const;
+  void drop_waiting_peers(std::map<Rank, Finding>& findings) const;
   void collect(const Series& series, const PaceComparison& comparison, std::string_view reference,
                std::map<Rank, Finding>& findings) const;
 

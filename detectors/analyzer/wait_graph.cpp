@@ -7,7 +7,7 @@ namespace {
 /// `others` lists for each rank the waits that have it on that far side.
 void peel(const std::vector<GroupWait>& waits, Ranks GroupWait::*near, Ranks GroupWait::*far,
           const std::vector<std::vector<int>>& own, const std::vector<std::vector<int>>& others,
-          std::vector<bool>& remains) {
+          std::vector<bool>& survivors) {
   std::vector<std::size_t> far_left;
   far_left.reserve(waits.size());
   for (const GroupWait& wait : waits) far_left.push_back((wait.*far).size());
@@ -20,7 +20,7 @@ void peel(const std::vector<GroupWait>& waits, Ranks GroupWait::*near, Ranks Gro
   while (!leaving.empty()) {
     const Rank rank = leaving.back();
     leaving.pop_back();
-    remains[rank] = false;
+    survivors[rank] = false;
     for (const int wait : others[rank]) {
       if (--far_left[wait] > 0) continue;
       for (const Rank freed : waits[wait].*near) {
@@ -68,12 +68,12 @@ Ranks WaitGraph::held_up_by(const Ranks& origins) const {
 
 Ranks WaitGraph::deadlocked() const {
   // What is left waits for a cycle and is awaited by one.
-  std::vector<bool> remains(waits_of_.size(), true);
-  peel(waits_, &GroupWait::waiters, &GroupWait::awaited, waits_of_, waits_for_, remains);
-  peel(waits_, &GroupWait::awaited, &GroupWait::waiters, waits_for_, waits_of_, remains);
+  std::vector<bool> survivors(waits_of_.size(), true);
+  peel(waits_, &GroupWait::waiters, &GroupWait::awaited, waits_of_, waits_for_, survivors);
+  peel(waits_, &GroupWait::awaited, &GroupWait::waiters, waits_for_, waits_of_, survivors);
   Ranks ranks;
-  for (Rank rank = 0; rank < std::ssize(remains); ++rank) {
-    if (remains[rank]) ranks.push_back(rank);
+  for (Rank rank = 0; rank < std::ssize(survivors); ++rank) {
+    if (survivors[rank]) ranks.push_back(rank);
   }
   return ranks;
 }

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "faultline/detectors/casebook.hpp"
-#include "faultline/detectors/kinds.hpp"
+#include "faultline/detectors/detector.hpp"
 
 namespace faultline {
 namespace {
@@ -16,7 +16,7 @@ class Bisection final : public Detector {
   Bisection(const Manifest& manifest, const DetectorSettings& settings)
       : settings_(settings),
         rounds_(static_cast<int>(std::bit_width(static_cast<unsigned>(manifest.rank_count() - 1)))),
-        stress_test_(make_analyzer(manifest, analyzer_settings(settings))) {}
+        stress_test_(detector_kinds().front().make(manifest, analyzer_settings(settings))) {}
 
   void receive(const Report& report, Duration now) override { stress_test_->receive(report, now); }
 
@@ -56,8 +56,13 @@ class Bisection final : public Detector {
 
 }  // namespace
 
-std::unique_ptr<Detector> make_bisection(const Manifest& manifest, const DetectorSettings& settings) {
-  return std::make_unique<Bisection>(manifest, settings);
+DetectorKind bisection_detector() {
+  return {.name = "bisection",
+          .defaults = {.hang_after = 60s, .round_time = 30s},
+          .make = [](const Manifest& manifest, const DetectorSettings& settings) -> std::unique_ptr<Detector> {
+            return std::make_unique<Bisection>(manifest, settings);
+          },
+          .meaning = "halves a hung job until the fault is isolated"};
 }
 
 }  // namespace faultline

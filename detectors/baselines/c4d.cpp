@@ -1,4 +1,4 @@
-#include "faultline/detectors/baselines/baseline.hpp"
+#include "faultline/detectors/baselines/periodic_detector.hpp"
 #include "faultline/detectors/baselines/window_totals.hpp"
 
 namespace faultline {
@@ -6,9 +6,9 @@ namespace {
 
 /// C4D fills a sender by receiver matrix with message delays, and reads its rows and columns. It tells a hang in
 /// communication from one outside it by whether all members have started the op.
-class C4d final : public Baseline {
+class C4d final : public PeriodicDetector {
  public:
-  using Baseline::Baseline;
+  using PeriodicDetector::PeriodicDetector;
 
  private:
   std::vector<Diagnosis> beliefs(Duration now) override {
@@ -69,8 +69,13 @@ class C4d final : public Baseline {
 
 }  // namespace
 
-std::unique_ptr<Detector> make_c4d(const Manifest& manifest, const DetectorSettings& settings) {
-  return std::make_unique<C4d>(manifest, settings);
+DetectorKind c4d_detector() {
+  return {.name = "c4d",
+          .defaults = {.hang_after = 30s, .window = 10s, .slow_ratio = 1.5},
+          .make = [](const Manifest& manifest, const DetectorSettings& settings) -> std::unique_ptr<Detector> {
+            return std::make_unique<C4d>(manifest, settings);
+          },
+          .meaning = "C4D: delays compared between pairs of ranks"};
 }
 
 }  // namespace faultline

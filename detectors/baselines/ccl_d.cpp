@@ -5,7 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "faultline/detectors/kinds.hpp"
+#include "faultline/detectors/casebook.hpp"
+#include "faultline/detectors/detector.hpp"
 #include "faultline/detectors/round_table.hpp"
 
 namespace faultline {
@@ -50,9 +51,9 @@ struct WidestRound {
 };
 
 /// One communicator.
-class Watch {
+class CommunicatorMonitor {
  public:
-  Watch(const CommunicatorInfo& info, Rate rate)
+  CommunicatorMonitor(const CommunicatorInfo& info, Rate rate)
       : info_(info),
         rate_(rate),
         members_(info.ranks.size()),
@@ -213,85 +214,94 @@ class Watch {
 class CclD final : public Detector {
  public:
   CclD(const Manifest& manifest, const DetectorSettings& settings, Rate rate) : settings_(settings) {
-    watches_.reserve(manifest.communicators.size());
-    for (const CommunicatorInfo& info : manifest.communicators) watches_.emplace_back(info, rate);
+    monitors_.reserve(manifest.communicators.size());
+    for (const CommunicatorInfo& info : manifest.communicators) monitors_.emplace_back(info, rate);
   }
 
   void receive(const Report& report, Duration /*now*/) override {
     for (const CommunicatorReport& communicator : report.communicators) {
-      watches_[communicator.id].receive(report, communicator, settings_.hang_after);
+      monitors_[communicator.id].receive(report, communicator, settings_.hang_after);
     }
   }
 
   void tick(Duration now) override {
-    for (Watch& watch : watches_) watch.take_rounds(now);
+    for (CommunicatorMonitor& monitor : monitors_) monitor.take_rounds(now);
     look_for_hang(now);
     if (now - window_start_ >= settings_.window) look_for_slowness(now);
   }
 
-  const std::vector<Diagnosis>& diagnoses() const override { return diagnoses_; }
+  const std::vector<Diagnosis>& diagnoses() const override { return casebook_.diagnoses(); }
 
  private:
   void look_for_hang(Duration now) {
-    const Watch* oldest = nullptr;
+    const CommunicatorMonitor* oldest = nullptr;
     Duration longest{};
-    for (const Watch& watch : watches_) {
-      if (!watch.has_overdue_ops() || watch.longest_outstanding() <= longest) continue;
-      longest = watch.longest_outstanding();
-      oldest = &watch;
+    for (const CommunicatorMonitor& monitor : monitors_) {
+      if (!monitor.has_overdue_ops() || monitor.longest_outstanding() <= longest) continue;
+      longest = monitor.longest_outstanding();
+      oldest = &monitor;
     }
     const bool is_hung = oldest != nullptr;
     if (is_hung && !hang_) hang_ = raise(oldest->locate_hang(), now);
     if (!is_hung && hang_) {
-      diagnoses_[*hang_].cleared_at = now;
+      casebook_.clear(*hang_, now);
       hang_.reset();
     }
   }
 
   void look_for_slowness(Duration now) {
     window_start_ = now;
-    for (std::size_t id = 0; id < watches_.size(); ++id) {
-      const std::optional<Diagnosis> verdict = watches_[id].close_window(settings_.slow_ratio);
+    for (std::size_t id = 0; id < monitors_.size(); ++id) {
+      const std::optional<Diagnosis> verdict = monitors_[id].close_window(settings_.slow_ratio);
       const auto open = slow_.find(id);
       if (verdict && open == slow_.end()) slow_[id] = raise(*verdict, now);
       if (!verdict && open != slow_.end()) {
         const std::size_t index = open->second;
         slow_.erase(open);
         if (std::ranges::none_of(slow_, [&](const auto& other) { return other.second == index; })) {
-          diagnoses_[index].cleared_at = now;
+          casebook_.clear(index, now);
         }
       }
     }
   }
 
   /// Two communicators that say the same make one diagnosis.
-  std::size_t raise(Diagnosis diagnosis, Duration now) {
-    const auto same = std::ranges::find_if(diagnoses_, [&](const Diagnosis& other) {
+  std::size_t raise(const Diagnosis& diagnosis, Duration now) {
+    const auto same = std::ranges::find_if(diagnoses(), [&](const Diagnosis& other) {
       return !other.cleared_at && other.fault_class == diagnosis.fault_class && other.ranks == diagnosis.ranks;
     });
-    if (same != diagnoses_.end()) return same - diagnoses_.begin();
-    diagnosis.first_at = diagnosis.at = now;
-    diagnoses_.push_back(std::move(diagnosis));
-    return diagnoses_.size() - 1;
+    return same != diagnoses().end() ? same - diagnoses().begin() : casebook_.raise(diagnosis, now);
   }
 
   DetectorSettings settings_;
-  std::vector<Watch> watches_;
+  std::vector<CommunicatorMonitor> monitors_;
   Duration window_start_{};
   // Indices of the open diagnoses: of the hang, and of slowness by communicator.
   std::optional<std::size_t> hang_;
   std::map<std::size_t, std::size_t> slow_;
-  std::vector<Diagnosis> diagnoses_;
+  Casebook casebook_;
 };
 
 }  // namespace
 
-std::unique_ptr<Detector> make_ccl_d(const Manifest& manifest, const DetectorSettings& settings) {
-  return std::make_unique<CclD>(manifest, settings, Rate::kWireBothWays);
+DetectorKind ccl_d_detector() {
+  return {.name = "ccl-d",
+          .defaults = {.hang_after = 300s, .window = 60s, .slow_ratio = 3},
+          .make = [](const Manifest& manifest, const DetectorSettings& settings) -> std::unique_ptr<Detector> {
+            return std::make_unique<CclD>(manifest, settings, Rate::kWireBothWays);
+          },
+          .meaning = "CCL-D's published rules for hangs and slowness",
+          .least_number = 0.01};
 }
 
-std::unique_ptr<Detector> make_ccl_d_send(const Manifest& manifest, const DetectorSettings& settings) {
-  return std::make_unique<CclD>(manifest, settings, Rate::kSendsWithWaits);
+DetectorKind ccl_d_send_detector() {
+  return {.name = "ccl-d-send",
+          .defaults = {.hang_after = 300s, .window = 60s, .slow_ratio = 3},
+          .make = [](const Manifest& manifest, const DetectorSettings& settings) -> std::unique_ptr<Detector> {
+            return std::make_unique<CclD>(manifest, settings, Rate::kSendsWithWaits);
+          },
+          .meaning = "CCL-D with another reading of its rate: sends alone, waits included",
+          .least_number = 0.01};
 }
 
 }  // namespace faultline

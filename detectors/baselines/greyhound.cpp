@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "faultline/detectors/baselines/baseline.hpp"
+#include "faultline/detectors/baselines/periodic_detector.hpp"
 #include "faultline/detectors/baselines/window_totals.hpp"
 
 namespace faultline {
@@ -49,9 +49,9 @@ class ChangePoints {
 
 /// Greyhound finds change points in the step time, keeps those that last and are large enough, and only then
 /// profiles the job to compare like groups and like GPUs.
-class Greyhound final : public Baseline {
+class Greyhound final : public PeriodicDetector {
  public:
-  using Baseline::Baseline;
+  using PeriodicDetector::PeriodicDetector;
 
  private:
   static constexpr int kLastingSteps = 3;
@@ -116,8 +116,13 @@ class Greyhound final : public Baseline {
 
 }  // namespace
 
-std::unique_ptr<Detector> make_greyhound(const Manifest& manifest, const DetectorSettings& settings) {
-  return std::make_unique<Greyhound>(manifest, settings);
+DetectorKind greyhound_detector() {
+  return {.name = "greyhound",
+          .defaults = {.slow_ratio = 1.1},
+          .make = [](const Manifest& manifest, const DetectorSettings& settings) -> std::unique_ptr<Detector> {
+            return std::make_unique<Greyhound>(manifest, settings);
+          },
+          .meaning = "Greyhound: a change in step time, then a search for the slow part"};
 }
 
 }  // namespace faultline

@@ -1,13 +1,13 @@
-#include "faultline/detectors/baselines/baseline.hpp"
+#include "faultline/detectors/baselines/periodic_detector.hpp"
 
 namespace faultline {
 namespace {
 
 /// NCCL's RAS lists processes that no longer answer, and each communicator's launch counts. It leaves the reading
 /// to a person; this one takes the ranks that are behind somewhere and are not themselves waiting for others.
-class NcclRas final : public Baseline {
+class NcclRas final : public PeriodicDetector {
  public:
-  using Baseline::Baseline;
+  using PeriodicDetector::PeriodicDetector;
 
  private:
   std::vector<Diagnosis> beliefs(Duration now) override {
@@ -36,8 +36,13 @@ class NcclRas final : public Baseline {
 
 }  // namespace
 
-std::unique_ptr<Detector> make_nccl_ras(const Manifest& manifest, const DetectorSettings& settings) {
-  return std::make_unique<NcclRas>(manifest, settings);
+DetectorKind nccl_ras_detector() {
+  return {.name = "nccl-ras",
+          .defaults = {.hang_after = 60s},
+          .make = [](const Manifest& manifest, const DetectorSettings& settings) -> std::unique_ptr<Detector> {
+            return std::make_unique<NcclRas>(manifest, settings);
+          },
+          .meaning = "NCCL RAS: ranks that are dead, or behind in their count of ops"};
 }
 
 }  // namespace faultline

@@ -1,16 +1,16 @@
 #include <map>
 
 #include "faultline/detectors/analyzer/waits.hpp"
-#include "faultline/detectors/baselines/baseline.hpp"
+#include "faultline/detectors/baselines/periodic_detector.hpp"
 
 namespace faultline {
 namespace {
 
 /// Takes every rank's stack when the job has hung, and names the rarest. A stack here is the kind of group and the
 /// call that a rank is blocked in, or that it is in none.
-class StackComparison final : public Baseline {
+class StackComparison final : public PeriodicDetector {
  public:
-  using Baseline::Baseline;
+  using PeriodicDetector::PeriodicDetector;
 
  private:
   std::vector<Diagnosis> beliefs(Duration now) override {
@@ -41,8 +41,13 @@ class StackComparison final : public Baseline {
 
 }  // namespace
 
-std::unique_ptr<Detector> make_stack_comparison(const Manifest& manifest, const DetectorSettings& settings) {
-  return std::make_unique<StackComparison>(manifest, settings);
+DetectorKind stacks_detector() {
+  return {.name = "stacks",
+          .defaults = {.hang_after = 60s},
+          .make = [](const Manifest& manifest, const DetectorSettings& settings) -> std::unique_ptr<Detector> {
+            return std::make_unique<StackComparison>(manifest, settings);
+          },
+          .meaning = "ranks whose stack differs from the majority's"};
 }
 
 }  // namespace faultline

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
-#include "faultline/detectors/kinds.hpp"
+#include "faultline/detectors/casebook.hpp"
+#include "faultline/detectors/detector.hpp"
 
 namespace faultline {
 namespace {
@@ -12,29 +13,33 @@ class Watchdog final : public Detector {
   explicit Watchdog(Duration timeout) : timeout_(timeout) {}
 
   void receive(const Report& report, Duration now) override {
-    if (!diagnoses_.empty()) return;
+    if (!diagnoses().empty()) return;
     for (const CommunicatorReport& communicator : report.communicators) {
       if (!communicator.is_open() || report.clock - communicator.entered_at < timeout_) continue;
-      diagnoses_.push_back({.evidence = fmt::format("An op timed out after {}: {}.", approximately(timeout_),
-                                                    to_string(communicator.current.signature)),
-                            .first_at = now,
-                            .at = now});
+      casebook_.raise({.evidence = fmt::format("An op timed out after {}: {}.", approximately(timeout_),
+                                               to_string(communicator.current.signature))},
+                      now);
       return;
     }
   }
 
   void tick(Duration /*now*/) override {}
-  const std::vector<Diagnosis>& diagnoses() const override { return diagnoses_; }
+  const std::vector<Diagnosis>& diagnoses() const override { return casebook_.diagnoses(); }
 
  private:
   Duration timeout_;
-  std::vector<Diagnosis> diagnoses_;
+  Casebook casebook_;
 };
 
 }  // namespace
 
-std::unique_ptr<Detector> make_watchdog(const Manifest& /*manifest*/, const DetectorSettings& settings) {
-  return std::make_unique<Watchdog>(settings.hang_after);
+DetectorKind watchdog_detector() {
+  return {.name = "watchdog",
+          .defaults = {.hang_after = 10min},
+          .make = [](const Manifest& /*manifest*/, const DetectorSettings& settings) -> std::unique_ptr<Detector> {
+            return std::make_unique<Watchdog>(settings.hang_after);
+          },
+          .meaning = "PyTorch's timeout, which names no rank"};
 }
 
 }  // namespace faultline

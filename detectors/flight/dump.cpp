@@ -1,3 +1,5 @@
+// Reads one flight-recorder dump, from a pickle or JSON, into a list of calls. PyTorch's versions and backends
+// name and fill the fields differently, and this is the only place that knows how.
 #include "faultline/detectors/flight/dump.hpp"
 
 #include <algorithm>

@@ -1,9 +1,12 @@
+// Finds the origin of a hang in flight-recorder dumps. Each rank stands at its oldest unfinished call and waits
+// for the members who have not come to it. The origin is a rank that waits for nobody, a cycle of waits, or a rank
+// without a dump.
 #include <algorithm>
 
 #include <fmt/core.h>
 
 #include "faultline/detectors/flight/analysis.hpp"
-#include "faultline/detectors/flight/standing.hpp"
+#include "faultline/detectors/flight/rank_positions.hpp"
 
 namespace faultline::flight {
 namespace {
@@ -12,12 +15,12 @@ using analyzer::GroupWait;
 
 class HangSearch {
  public:
-  explicit HangSearch(const Record& record) : record_(record), standing_(record), graph_(standing_.graph()) {}
+  explicit HangSearch(const Record& record) : record_(record), positions_(record), graph_(positions_.graph()) {}
 
   std::vector<Diagnosis> run(const Ranks& explained) {
     // Whoever waits for a rank that is out of step, or is awaited by it, is explained by that.
     if (std::ranges::any_of(explained, [&](Rank rank) {
-          return standing_.head(rank) != nullptr || graph_.wait_for(rank) != nullptr;
+          return positions_.head(rank) != nullptr || graph_.wait_for(rank) != nullptr;
         }))
       return {};
     const Ranks origins = graph_.origins();
@@ -32,7 +35,7 @@ class HangSearch {
   }
 
  private:
-  std::string call_of(Rank rank) const { return record_.describe_call(rank, *standing_.head(rank)); }
+  std::string call_of(Rank rank) const { return record_.describe_call(rank, *positions_.head(rank)); }
 
   /// The wait of the smallest group, which is where a rank is missed first.
   const GroupWait* nearest_wait_for(Rank rank) const {
@@ -88,7 +91,7 @@ class HangSearch {
       return counts;
     };
     const auto theirs = counts_of(waiter);
-    return standing_.head(waiter)->is_collective && std::ranges::any_of(counts_of(rank), [&](const auto& own) {
+    return positions_.head(waiter)->is_collective && std::ranges::any_of(counts_of(rank), [&](const auto& own) {
              const auto like = theirs.find(own.first);
              return like != theirs.end() && own.second > like->second && own.second - like->second <= kMostAhead;
            });
@@ -96,7 +99,7 @@ class HangSearch {
 
   void find_idle(const Ranks& origins) {
     Ranks idle = those_of(
-        origins, [&](Rank rank) { return record_.dump(rank) != nullptr && standing_.head(rank) == nullptr; });
+        origins, [&](Rank rank) { return record_.dump(rank) != nullptr && positions_.head(rank) == nullptr; });
     const Ranks skippers = those_of(idle, [&](Rank rank) { return has_overtaken(rank); });
     report(FaultClass::kH2, Component::kSoftware, Action::kFixCode, skippers,
            fmt::format("The calls of {} are behind in one group and ahead in another, so one was left out.",
@@ -118,9 +121,9 @@ class HangSearch {
   void find_stopped_gpus(const Ranks& origins) {
     Ranks stopped;
     std::string sign;
-    for (const auto& [group, inside, finished] : standing_.stalled()) {
+    for (const auto& [group, inside, finished] : positions_.stalled()) {
       const Ranks unstarted =
-          those_of(inside, [&](Rank rank) { return standing_.head(rank)->state == Entry::State::kScheduled; });
+          those_of(inside, [&](Rank rank) { return positions_.head(rank)->state == Entry::State::kScheduled; });
       const bool others_started = unstarted.size() < inside.size();
       // If most are stuck too, a broken link may have let just a few get through.
       const Ranks laggards = finished.size() >= inside.size() ? inside : (others_started ? unstarted : Ranks{});
@@ -146,15 +149,16 @@ class HangSearch {
         outvoted = wait.awaited;
     }
     // In a short buffer a rank's order of calls can be new by chance, so it counts most together with the vote.
-    const auto is_new = [&](Rank rank) { return !follows_habit(*record_.dump(rank), *standing_.head(rank)); };
+    const auto is_new = [&](Rank rank) { return !follows_habit(*record_.dump(rank), *positions_.head(rank)); };
     Ranks culprits = those_of(outvoted, is_new);
     if (culprits.empty()) culprits = those_of(cycle, is_new);
     if (culprits.empty() || culprits.size() > outvoted.size()) culprits = outvoted;
     const Rank first = culprits.front();
-    report(FaultClass::kH2, Component::kSoftware, Action::kFixCode, culprits,
-           fmt::format("{} ranks wait for each other in a cycle, so their calls are in different orders. Rank {} "
-                       "is in the {} of {}.",
-                       cycle.size(), first, call_of(first), record_.describe_group(standing_.head(first)->group)));
+    report(
+        FaultClass::kH2, Component::kSoftware, Action::kFixCode, culprits,
+        fmt::format("{} ranks wait for each other in a cycle, so their calls are in different orders. Rank {} "
+                    "is in the {} of {}.",
+                    cycle.size(), first, call_of(first), record_.describe_group(positions_.head(first)->group)));
     found_.back().is_ambiguous = culprits == cycle;
   }
 
@@ -179,11 +183,11 @@ class HangSearch {
   }
 
   void find_stalled_op(const Ranks& origins) {
-    const std::vector<Standing::Stalled>& stalled = standing_.stalled();
-    auto op = std::ranges::find_if(stalled,
-                                   [&](const Standing::Stalled& each) { return overlap(each.inside, origins); });
+    const std::vector<RankPositions::Stalled>& stalled = positions_.stalled();
+    auto op = std::ranges::find_if(
+        stalled, [&](const RankPositions::Stalled& each) { return overlap(each.inside, origins); });
     if (op == stalled.end())
-      op = std::ranges::find_if(stalled, [](const Standing::Stalled& each) { return each.finished.empty(); });
+      op = std::ranges::find_if(stalled, [](const RankPositions::Stalled& each) { return each.finished.empty(); });
     const Ranks inside = op == stalled.end() ? origins : op->inside;
     if (inside.empty()) return;
     found_.push_back({.evidence = fmt::format("All members have come to the {} of {}, and it has not finished on "
@@ -191,12 +195,12 @@ class HangSearch {
                                               "running when it was dumped. With TORCH_NCCL_ENABLE_TIMING=1 the "
                                               "dumps show whose kernel has started.{}",
                                               call_of(inside.front()),
-                                              record_.describe_group(standing_.head(inside.front())->group),
+                                              record_.describe_group(positions_.head(inside.front())->group),
                                               describe_ranks(inside), chain_from(inside))});
   }
 
   const Record& record_;
-  Standing standing_;
+  RankPositions positions_;
   const analyzer::WaitGraph& graph_;
   std::vector<Diagnosis> found_;
 };

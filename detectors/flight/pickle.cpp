@@ -1,3 +1,5 @@
+// Reads Python's pickle format, as far as it holds plain data: numbers, text, lists, tuples and dicts. An opcode
+// that would import or call something is refused, so a dump from a stranger cannot run code.
 #include <fmt/core.h>
 
 #include "faultline/core/error.hpp"

@@ -79,7 +79,7 @@ struct Action {
   std::uint64_t sharers = 1;         ///< connections that divide that rate
 
   Stage stage = kNew;
-  std::uint64_t since = 0;  ///< a sender's time up to here is counted; a receiver's link is booked up to here
+  std::uint64_t since = 0;  ///< a sender's time up to here is counted; a receiver's link is reserved up to here
   std::uint64_t moved = 0;  ///< a sender's last sight of the mailbox's; a receiver's bytes of this message
 };
 
@@ -208,8 +208,8 @@ class ChannelWalker {
     if (rate == 0) return {};
     copying_ = &receive;
     copy_bytes_ = slice_of(receive, rate);
-    const std::uint64_t booked = receive.since + time_of(copy_bytes_, rate);
-    receive.since = booked < now ? booked : now;
+    const std::uint64_t reserved = receive.since + time_of(copy_bytes_, rate);
+    receive.since = reserved < now ? reserved : now;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the address crosses between GPUs as a word.
     const auto* source = reinterpret_cast<const unsigned char*>(receive.mailbox->source.load());
     return {Work::kCopy, receive.data + receive.moved, source + receive.moved, copy_bytes_, receive.reduce};

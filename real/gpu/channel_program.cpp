@@ -6,7 +6,7 @@ std::vector<Action> actions_of(const Part& part, int channel, unsigned char* buf
                                const std::function<void(const Connection&, Action&)>& place) {
   const std::size_t width = width_of(part.payload.signature.type);
   std::vector<Action> actions;
-  for (const int i : part.itinerary->connections(part.payload.member, channel)) {
+  for (const int i : part.schedule_index->connections(part.payload.member, channel)) {
     const Connection& connection = part.schedule->connections()[i];
     Action action{.is_send = connection.from == part.payload.member};
     place(connection, action);

@@ -47,10 +47,10 @@ class CudaEngine final : public DeviceEngine {
   CudaEngine(RankContext& rank, std::shared_ptr<PostOffice> post_office)
       : DeviceEngine(rank),
         post_office_(std::move(post_office)),
-        pacer_(rank.job.cluster(), rank.timeline, rank.bookings),
-        rates_(pinned<SharedWord>(rank.job.ranks())) {
+        pacer_(rank.job.cluster, rank.timeline, rank.reservations),
+        rates_(pinned<SharedWord>(rank.job.rank_count())) {
     enable_peer_access();
-    for (const int id : communicators_of(rank.job, rank.rank)) {
+    for (const int id : rank.job.communicators_of(rank.rank)) {
       streams_.emplace(id, Stream{{rank, id},
                                   pinned<Action>(kMostActions),
                                   pinned<ChannelProgram>(kMostBlocks),
@@ -58,8 +58,8 @@ class CudaEngine final : public DeviceEngine {
     }
   }
 
-  std::string card() override { return {}; }
-  void meet(const std::vector<std::string>& /*cards*/) override {}
+  std::string contact() override { return {}; }
+  void connect_to_peers(const std::vector<std::string>& /*contacts*/) override {}
 
   void launch(Launch launch) override {
     Stream& stream = streams_.at(launch.communicator);
@@ -124,7 +124,7 @@ class CudaEngine final : public DeviceEngine {
     if (action.is_send) return;
 
     // A port is divided evenly among the op's connections into it.
-    const Cluster& cluster = context().job.cluster();
+    const Cluster& cluster = context().job.cluster;
     action.sharers = std::ranges::count_if(part.schedule->connections(), [&](const Connection& other) {
       return other.to == connection.to && cluster.transport(ranks[other.from], to) == cluster.transport(from, to);
     });

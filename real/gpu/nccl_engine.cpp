@@ -43,7 +43,7 @@ Signature as_bytes(const Signature& signature, std::size_t members) {
   return {signature.op, DataType::kUint8, {has_parts ? bytes / members * members : bytes}};
 }
 
-ncclResult_t enqueue(const Part& part, const Communicator& group, unsigned char* data, ncclComm_t communicator,
+ncclResult_t enqueue(const Part& part, const CommunicatorInfo& group, unsigned char* data, ncclComm_t communicator,
                      cudaStream_t stream) {
   const Payload& payload = part.payload;
   const std::size_t size = payload.buffer_size();
@@ -60,10 +60,13 @@ ncclResult_t enqueue(const Part& part, const Communicator& group, unsigned char*
     case Op::kBroadcast:
       return ncclBroadcast(data, data, size, ncclUint8, 0, communicator, stream);
     case Op::kAllToAll:
-      for (int peer = 0; peer < group.size(); ++peer) {
+      for (int peer = 0; peer < std::ssize(group.ranks); ++peer) {
         if (peer == payload.member) continue;
-        check_call(ncclSend(data + share / 2 * peer, share / 2, ncclUint8, peer, communicator, stream), "send");
-        check_call(ncclRecv(data + size / 2 + share / 2 * peer, share / 2, ncclUint8, peer, communicator, stream),
+        check_call(ncclSend(data + share / 2 * peer, payload.part_from(payload.member), ncclUint8, peer,
+                            communicator, stream),
+                   "send");
+        check_call(ncclRecv(data + size / 2 + share / 2 * peer, payload.part_from(peer), ncclUint8, peer,
+                            communicator, stream),
                    "receive");
       }
       return ncclSuccess;
@@ -80,7 +83,7 @@ class NcclEngine final : public DeviceEngine {
   explicit NcclEngine(RankContext& rank)
       : DeviceEngine(rank),
         link_timeline_(rank.timeline),
-        pacer_(rank.job.cluster(), link_timeline_, rank.bookings) {
+        pacer_(rank.job.cluster, link_timeline_, rank.reservations) {
     configure();
     void* plugin = dlopen(installed_path(kPlugin).c_str(), RTLD_NOW);
     if (plugin == nullptr) throw BackendError(dlerror());
@@ -100,28 +103,30 @@ class NcclEngine final : public DeviceEngine {
   }
 
   /// An id for each of the rank's communicators, of which peers use those that it is the first member of.
-  std::string card() override {
-    std::string card;
-    for (const int id : communicators_of(context().job, context().rank)) {
+  std::string contact() override {
+    std::string contact;
+    for (const int id : context().job.communicators_of(context().rank)) {
       ncclUniqueId unique{};
-      if (group(id).ranks().front() == context().rank) check_nccl(ncclGetUniqueId(&unique), "make an id");
-      card.append(unique.internal, sizeof unique.internal);
+      if (group(id).ranks.front() == context().rank) check_nccl(ncclGetUniqueId(&unique), "make an id");
+      contact.append(unique.internal, sizeof unique.internal);
     }
-    return card;
+    return contact;
   }
 
-  void meet(const std::vector<std::string>& cards) override {
-    const std::vector<int> ids = communicators_of(context().job, context().rank);
+  void connect_to_peers(const std::vector<std::string>& contacts) override {
+    const std::vector<int> ids = context().job.communicators_of(context().rank);
     for (std::size_t i = 0; i < ids.size(); ++i) {
+      const Rank first = group(ids[i]).ranks.front();
+      const std::vector<int> its_ids = context().job.communicators_of(first);
       ncclUniqueId unique{};
-      cards[group(ids[i]).ranks().front()].copy(unique.internal, sizeof unique.internal,
-                                                i * sizeof unique.internal);
-      const std::string label = label_of(context().job.group_of_communicator(ids[i]));
+      contacts[first].copy(unique.internal, sizeof unique.internal,
+                           (std::ranges::find(its_ids, ids[i]) - its_ids.begin()) * sizeof unique.internal);
+      const std::string& label = group(ids[i]).label;
       Stream& stream = streams_.emplace(ids[i], Stream{{context(), ids[i]}, label}).first->second;
       ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
       config.blocking = 0;
       config.commName = stream.label.c_str();
-      check_nccl(ncclCommInitRankConfig(&stream.communicator, group(ids[i]).size(), unique,
+      check_nccl(ncclCommInitRankConfig(&stream.communicator, static_cast<int>(group(ids[i]).ranks.size()), unique,
                                         group(ids[i]).member_of(context().rank), &config),
                  "start a communicator");
       while (state_of(stream.communicator) == ncclInProgress) std::this_thread::sleep_for(1ms);
@@ -178,7 +183,7 @@ class NcclEngine final : public DeviceEngine {
     ncclComm_t communicator = nullptr;
   };
 
-  const Communicator& group(int id) const { return context().job.communicators()[id]; }
+  const CommunicatorInfo& group(int id) const { return context().job.communicators[id]; }
 
   void configure() const {
     const RankContext& rank = context();
@@ -196,7 +201,7 @@ class NcclEngine final : public DeviceEngine {
     set("FAULTLINE_TOKEN", rank.token);
     set("FAULTLINE_PERIOD", faultline::to_string(rank.report_period));
     set("FAULTLINE_RANK", std::to_string(rank.rank));
-    set("FAULTLINE_WORLD_SIZE", std::to_string(rank.job.ranks()));
+    set("FAULTLINE_WORLD_SIZE", std::to_string(rank.job.rank_count()));
   }
 
   /// On NCCL's proxy thread, which it holds for as long as the scenario's link would need.
@@ -204,12 +209,12 @@ class NcclEngine final : public DeviceEngine {
     const RankContext& rank = context();
     const auto stream =
         std::ranges::find_if(streams_, [&](const auto& each) { return each.second.label == label; });
-    const Rank peer = group(stream->first).ranks()[member];
+    const Rank peer = group(stream->first).ranks[member];
     std::optional<Duration> arrival;
     while (controls().abort.load() == 0 && (!arrival || rank.now() < *arrival)) {
       if (const std::lock_guard lock(link_mutex_);
           !arrival && pacer_.rate(rank.rank, peer, rank.now()).bytes_per_second > 0) {
-        arrival = pacer_.book(rank.rank, peer, Bytes{bytes}, rank.now());
+        arrival = pacer_.reserve(rank.rank, peer, Bytes{bytes}, rank.now());
       }
       std::this_thread::sleep_for(std::min<Duration>(1ms, arrival.value_or(kNever) - rank.now()));
     }

@@ -47,12 +47,12 @@ class Stream {
 
   void post_round(Cursor& cursor) {
     const Part& part = *cursor.part;
-    cursor.round = part.itinerary->next_round(part.payload.member, cursor.channel, cursor.round);
+    cursor.round = part.schedule_index->next_round(part.payload.member, cursor.channel, cursor.round);
     if (cursor.round == kNoRound && --open_cursors_ == 0) finish();
     if (cursor.round >= part.halt_round) return;
-    for (const int index : part.itinerary->connections(part.payload.member, cursor.channel)) {
+    for (const int index : part.schedule_index->connections(part.payload.member, cursor.channel)) {
       const Connection& connection = part.schedule->connections()[index];
-      if (part.itinerary->is_active(connection, cursor.round)) post(cursor, connection);
+      if (part.schedule_index->is_active(connection, cursor.round)) post(cursor, connection);
     }
   }
 
@@ -71,7 +71,7 @@ class Stream {
 
     ++cursor.pending;
     if (sends) {
-      const Transport transport = context_.job.cluster().transport(context_.rank, wire.peer);
+      const Transport transport = context_.job.cluster.transport(context_.rank, wire.peer);
       const double inflation = part.schedule->overheads().inflation[static_cast<std::size_t>(transport)];
       wires_.send(wire, {bytes, part.tag(index), counters, cursor.idle_since, inflation, [this, &cursor] {
                            cursor.idle_since = context_.now();
@@ -112,12 +112,12 @@ class HostEngine final : public Engine {
  public:
   explicit HostEngine(RankContext& context) : context_(context), wires_(context) {}
 
-  std::string card() override { return to_string(wires_.address()); }
+  std::string contact() override { return to_string(wires_.address()); }
 
-  void meet(const std::vector<std::string>& cards) override {
+  void connect_to_peers(const std::vector<std::string>& contacts) override {
     std::vector<Address> peers;
-    peers.reserve(cards.size());
-    for (const std::string& card : cards) peers.push_back(parse_address(card));
+    peers.reserve(contacts.size());
+    for (const std::string& contact : contacts) peers.push_back(parse_address(contact));
     wires_.set_peers(std::move(peers));
   }
 

@@ -5,7 +5,7 @@
 namespace faultline::real {
 namespace {
 
-// Links are booked a slice at a time, so that connections take turns and a fault bites in mid-message.
+// Links are reserved a slice at a time, so that connections take turns and a fault bites in mid-message.
 constexpr Duration kSliceTime = 2ms;
 constexpr double kLeastSlice = 1024;
 
@@ -24,7 +24,7 @@ std::span<std::byte> bytes_of(T& value) {
 
 Wires::Wires(RankContext& context)
     : context_(context),
-      pacer_(context.job.cluster(), context.timeline, context.bookings),
+      pacer_(context.job.cluster, context.timeline, context.reservations),
       secret_(std::hash<std::string>{}(context.token)),
       address_(context.loop.listen({context.own_host, 0}, [this](const auto& socket) { accept(socket); })) {}
 
@@ -59,7 +59,7 @@ void Wires::await_tag(Outbound& wire) {
     if (read == 0 || wire.posted_tag != wire.send.tag) return;
     ++wire.send.counters().sends_started;
     wire.send.counters().peer_wait += lap(wire.send);
-    wire.link_time = wire.send.since + context_.job.cluster().latency(context_.rank, wire.peer);
+    wire.link_time = wire.send.since + context_.job.cluster.latency(context_.rank, wire.peer);
     send_slice(wire);
   });
 }
@@ -74,9 +74,9 @@ void Wires::send_slice(Outbound& wire) {
   }
   const double most = std::max(rate.bytes_per_second * to_seconds(kSliceTime), kLeastSlice);
   const std::span slice = wire.send.bytes.first(std::min(wire.send.bytes.size(), static_cast<std::size_t>(most)));
-  // Booked from the end of the last slice and not from now, so that a late wake-up does not slow the link.
+  // Reserved from the end of the last slice and not from now, so that a late wake-up does not slow the link.
   const Bytes on_links{static_cast<std::uint64_t>(static_cast<double>(slice.size()) * wire.send.inflation)};
-  wire.link_time = pacer_.book(context_.rank, wire.peer, on_links, wire.link_time, wire.channel);
+  wire.link_time = pacer_.reserve(context_.rank, wire.peer, on_links, wire.link_time, wire.channel);
 
   const auto write = [this, &wire, slice] {
     wire.socket->write(slice, [this, &wire, slice](std::size_t written) {

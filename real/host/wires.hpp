@@ -51,7 +51,7 @@ class Wires {
     Greeting greeting;
     std::uint64_t posted_tag = 0;
     Send send;
-    Duration link_time{};  ///< when the link has carried all that was booked
+    Duration link_time{};  ///< when the link has carried all that was reserved
   };
 
   struct Inbound {

@@ -29,6 +29,7 @@ int change_program(const Change& change) noexcept {
 }  // namespace faultline::plugin
 
 using faultline::Duration;
+using faultline::machine_time;
 using faultline::Phase;
 using faultline::plugin::change_program;
 using faultline::plugin::kRefused;
@@ -36,7 +37,6 @@ using faultline::plugin::ProgramCalls;
 using faultline::plugin::Reporter;
 using faultline::plugin::tracks;
 using faultline::plugin::with_reporter;
-using faultline::real::machine_time;
 
 extern "C" {
 

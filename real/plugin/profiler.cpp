@@ -14,8 +14,6 @@
 namespace faultline::plugin {
 namespace {
 
-using real::machine_time;
-
 constexpr int kSuccess = 0;
 constexpr int kInternalError = 3;
 

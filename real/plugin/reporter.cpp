@@ -6,6 +6,8 @@
 #include <utility>
 
 #include <netdb.h>
+#include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -16,7 +18,6 @@ namespace {
 
 using real::environment;
 using real::Frame;
-using real::machine_time;
 using real::to_bytes;
 
 constexpr Duration kCatchUpInterval = 10ms;
@@ -61,7 +62,7 @@ Reporter::Reporter(Tracks& tracks, const Identity& identity)
           {real::Membership::kSockets, identity.world_size, identity.rank, false, "sockets", {1, 0}});
     });
   }
-  sem_init(&wake_, 0, 0);
+  wake_ = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
   std::thread([this] { run(); }).detach();
 }
 
@@ -75,7 +76,7 @@ void Reporter::offer_stack(real::StackKind kind, std::string frames) {
 void Reporter::say_goodbye(Phase ending) {
   Phase none = Phase::kTraining;
   ending_.compare_exchange_strong(none, ending);
-  sem_post(&wake_);
+  eventfd_write(wake_, 1);
   const Duration give_up_at = machine_time() + kLongestFarewell;
   const timespec pause = timespec_of(1ms);
   while (!has_stopped_ && machine_time() < give_up_at) nanosleep(&pause, nullptr);
@@ -100,8 +101,10 @@ void Reporter::run() {
         send_period();
       }
       flush();
-      const timespec next = timespec_of(std::min(now + (sockets_ ? sockets_->interval() : kCatchUpInterval), due));
-      sem_clockwait(&wake_, CLOCK_MONOTONIC, &next);
+      const Duration next = std::min(now + (sockets_ ? sockets_->interval() : kCatchUpInterval), due);
+      const timespec rest = timespec_of(std::max(next - machine_time(), Duration{}));
+      pollfd wake{.fd = wake_, .events = POLLIN};
+      ppoll(&wake, 1, &rest, nullptr);
     }
     finish();
   } catch (const std::exception& error) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <semaphore.h>
-
 #include "faultline/real/plugin/identity.hpp"
 #include "faultline/real/plugin/sockets.hpp"
 #include "faultline/real/plugin/summarizer.hpp"
@@ -52,7 +50,7 @@ class Reporter {
   std::vector<real::Frame> stacks_;
   bool has_warned_ = false;
   bool has_warned_of_drift_ = false;
-  sem_t wake_{};
+  int wake_ = -1;  ///< an eventfd, which a signal handler may write to
   std::atomic<Phase> ending_ = Phase::kTraining;
   std::atomic<bool> has_stopped_ = false;
 };

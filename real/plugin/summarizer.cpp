@@ -23,7 +23,7 @@ std::int64_t overtaken_at(const CommunicatorTrack& track, std::uint64_t number) 
 
 }  // namespace
 
-Summarizer::Summarizer(Tracks& tracks) : tracks_(tracks), started_at_(real::machine_time()) {}
+Summarizer::Summarizer(Tracks& tracks) : tracks_(tracks), started_at_(machine_time()) {}
 
 void Summarizer::catch_up() {
   const std::lock_guard lock(mutex_);
@@ -39,7 +39,7 @@ void Summarizer::end_step(bool is_inferred) {
 
 void Summarizer::play_to_now() {
   play_tracks();
-  played_to_ = std::max(played_to_, real::machine_time() - started_at_);
+  played_to_ = std::max(played_to_, machine_time() - started_at_);
 }
 
 void Summarizer::play_tracks() {

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "faultline/core/error.hpp"
+#include "faultline/faults/common_settings.hpp"
 
 namespace faultline::real {
 namespace {
@@ -28,11 +29,11 @@ void require_injectable(const std::vector<Fault>& faults, const Cluster& cluster
     };
     const Site site = fault.kind->site;
     if (site == Site::kGpuHang) refuse(", as its kernels are not ours; use --backend cuda or sim");
-    if (site == Site::kMismatch && fault.what == Mismatch::kOrder)
+    if (site == Site::kMismatch && mismatch_of(fault.settings) == Mismatch::kOrder)
       refuse(
           " with 'what: order', as a call cannot be put off until the script has made its next; use op, size, "
           "dtype, skip or extra");
-    if (site == Site::kLink && fault.link == Transport::kNvlink)
+    if (site == Site::kLink && link_of(fault.settings) == Transport::kNvlink)
       refuse(" with 'link: nvlink', as only sockets can be slowed; remove 'link'");
     if (site == Site::kLink && cluster.domain_of(cluster.ranks() - 1) == 0)
       refuse(fmt::format(

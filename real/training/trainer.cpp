@@ -17,16 +17,16 @@ Slice common(Slice a, Slice b) {
   return {first, std::max(std::min(a.offset + a.count, b.offset + b.count), first) - first};
 }
 
-Slice samples_of(const Job& job, Rank rank) {
+Slice samples_of(const DescribedJob& job, Rank rank) {
   const Layout& layout = job.workload().layout;
   std::uint64_t before = 0;
   std::uint64_t all = 0;
   for (const Rank peer : layout.group_of(rank, Group::kDp)) {
     if (peer == rank) before = all;
-    if (!contains(job.remains().losses().replicas, layout.replica_of(peer))) all += job.remains().degree(peer);
+    if (!contains(job.survivors().losses().replicas, layout.replica_of(peer))) all += job.survivors().degree(peer);
   }
   const std::uint64_t first = SmallModel::kBatch * before / all;
-  return {first, SmallModel::kBatch * (before + job.remains().degree(rank)) / all - first};
+  return {first, SmallModel::kBatch * (before + job.survivors().degree(rank)) / all - first};
 }
 
 std::size_t place_in(const Ranks& group, Rank rank) {
@@ -35,27 +35,26 @@ std::size_t place_in(const Ranks& group, Rank rank) {
 
 }  // namespace
 
-Trainer::Trainer(const Job& job, Rank rank, std::uint64_t seed, Caller call)
+Trainer::Trainer(const DescribedJob& job, Rank rank, std::uint64_t seed, Caller call)
     : job_(job),
       rank_(rank),
       call_(std::move(call)),
-      degree_(job.remains().degree(rank)),
-      place_(place_in(job.remains().group_of(rank, Group::kTp), rank)),
+      degree_(job.survivors().degree(rank)),
+      place_(place_in(job.survivors().group_of(rank, Group::kTp), rank)),
       samples_(samples_of(job, rank)),
       model_(seed, units_of(place_, degree_)) {}
 
 void Trainer::train(std::uint64_t step) {
   const Sums outputs = summed_over(Group::kTp, model_.forward(step, samples_));
-  const std::size_t syncing = job_.remains().sync_degree(job_.workload().layout.stage_of(rank_));
+  const std::size_t syncing = job_.survivors().sync_degree(job_.workload().layout.stage_of(rank_));
   const Sums gradients = resharded(model_.backward(step, samples_, outputs), degree_, syncing);
   model_.update(resharded(summed_over(Group::kDp, gradients), syncing, degree_));
 }
 
 /// The engines' own reductions add bytes, so this gathers, and adds here.
 Trainer::Sums Trainer::summed_over(Group group, const Sums& own) {
-  const int communicator = job_.communicator_of(rank_, group);
-  if (communicator == Job::kNoCommunicator || own.empty()) return own;
-  const Ranks& members = job_.communicators()[communicator].ranks();
+  const Ranks members = job_.survivors().group_of(rank_, group);
+  if (members.size() < 2 || own.empty()) return own;
   Sums all(own.size() * members.size());
   std::ranges::copy(own, &all[place_in(members, rank_) * own.size()]);
   call_(group, Op::kAllGather, std::as_writable_bytes(std::span(all)));

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "faultline/core/workload/job.hpp"
 #include "faultline/real/training/model.hpp"
+#include "faultline/workloads/described_job.hpp"
 
 namespace faultline::real {
 
@@ -18,7 +18,7 @@ class Trainer {
   static constexpr std::size_t kLargestPart =
       2 * SmallModel::kUnits * SmallModel::kValuesPerUnit * sizeof(std::int64_t);
 
-  Trainer(const Job& job, Rank rank, std::uint64_t seed, Caller call);
+  Trainer(const DescribedJob& job, Rank rank, std::uint64_t seed, Caller call);
 
   SmallModel& model() { return model_; }
   void train(std::uint64_t step);
@@ -31,7 +31,7 @@ class Trainer {
   /// Moves gradients within the tensor-parallel group, from being split among `from` ranks to `to`.
   Sums resharded(const Sums& own, std::size_t from, std::size_t to);
 
-  const Job& job_;
+  const DescribedJob& job_;
   Rank rank_;
   Caller call_;
   std::size_t degree_;

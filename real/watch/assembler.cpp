@@ -1,3 +1,6 @@
+// Puts a live job together from its probes' frames. Each process knows only its own communicators, by a hash, and
+// its peers by their place in those. This matches the hashes across processes, builds the manifest, and rewrites
+// each report in terms of its ids and global ranks.
 #include "faultline/real/watch/assembler.hpp"
 
 #include <set>

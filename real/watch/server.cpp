@@ -18,7 +18,7 @@ constexpr int kMostSilentPeriods = 3;
 constexpr int kPeriodsToReconnect = 4;
 
 // A rank that has not called by then is taken to be dead, and the others are watched without it.
-constexpr Duration kLongestMeeting = 5min;
+constexpr Duration kLongestJoining = 5min;
 
 // For what the process needs besides the probes' connections.
 constexpr int kSpareFiles = 64;
@@ -138,7 +138,7 @@ void ProbeServer::follow_job() {
     // Ranks that find no file here are not dead.
     const bool may_be_shut_out = !has_files_for(assembler_.world_size());
     if (assembler_.ranks_heard() < assembler_.world_size() &&
-        (now - *stale_since_ < kLongestMeeting || may_be_shut_out))
+        (now - *stale_since_ < kLongestJoining || may_be_shut_out))
       return;
     stale_since_.reset();
   }

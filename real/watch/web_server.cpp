@@ -1,8 +1,9 @@
 #include "faultline/real/watch/web_server.hpp"
 
-#include <CivetServer.h>
+#include <thread>
+
 #include <boost/beast/core/detail/base64.hpp>
-#include <fmt/core.h>
+#include <httplib.h>
 
 #include "faultline/core/error.hpp"
 #include "faultline/real/watch/server.hpp"
@@ -10,69 +11,77 @@
 namespace faultline::real {
 namespace {
 
-std::string password_in(const char* authorization) {
+std::string password_in(std::string_view authorization) {
   constexpr std::string_view kScheme = "Basic ";
-  const std::string_view header = authorization != nullptr ? authorization : "";
-  if (!header.starts_with(kScheme)) return "";
-  std::string pair(header.size(), '\0');
-  pair.resize(boost::beast::detail::base64::decode(pair.data(), authorization + kScheme.size(),
-                                                   header.size() - kScheme.size())
-                  .first);
+  if (!authorization.starts_with(kScheme)) return "";
+  authorization.remove_prefix(kScheme.size());
+  std::string pair(authorization.size() + 2, '\0');
+  pair.resize(boost::beast::detail::base64::decode(pair.data(), authorization.data(), authorization.size()).first);
   return pair.substr(pair.find(':') + 1);
-}
-
-void respond(mg_connection* connection, std::string_view status, std::string_view headers,
-             const std::string& body) {
-  const std::string whole = fmt::format("HTTP/1.1 {}\r\n{}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{}",
-                                        status, headers, body.size(), body);
-  mg_write(connection, whole.data(), whole.size());
 }
 
 }  // namespace
 
-class WebServer::Site final : public CivetHandler {
+class WebServer::Site {
  public:
   Site(const Address& wanted, std::string token, Source metrics, Source page)
-      : token_(std::move(token)),
-        metrics_(std::move(metrics)),
-        page_(std::move(page)),
-        server_(std::vector<std::string>{"listening_ports", to_string(wanted), "num_threads", "4"}),
-        address_{wanted.host, server_.getListeningPorts().at(0)} {
-    server_.addHandler("**", this);
+      : token_(std::move(token)), metrics_(std::move(metrics)), page_(std::move(page)), address_(wanted) {
+    server_.new_task_queue = [] { return new httplib::ThreadPool(4); };
+    server_.set_keep_alive_max_count(1);
+    // The library's own choice would let a second watcher share the port.
+    server_.set_socket_options([](int socket) {
+      const int yes = 1;
+      setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+    });
+    // Before routing, so that no request's body is ever read.
+    server_.set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& response) {
+      respond(request, response);
+      return httplib::Server::HandlerResponse::Handled;
+    });
+    if (wanted.port == 0) address_.port = server_.bind_to_any_port(wanted.host);
+    if (wanted.port == 0 ? address_.port < 0 : !server_.bind_to_port(wanted.host, wanted.port)) {
+      throw InputError("cannot serve metrics on " + to_string(wanted) + "; choose another address with --metrics");
+    }
+    thread_ = std::jthread([this] { server_.listen_after_bind(); });
+    // A stop that came before the start would be lost.
+    while (!server_.is_running()) std::this_thread::yield();
   }
+
+  Site(const Site&) = delete;
+  Site& operator=(const Site&) = delete;
+  ~Site() { server_.stop(); }
 
   const Address& address() const { return address_; }
 
-  bool handleGet(CivetServer* /*server*/, mg_connection* connection) override {
-    const std::string_view path = mg_get_request_info(connection)->local_uri;
-    if (!token_.empty() && !same_secret(password_in(mg_get_header(connection, "Authorization")), token_)) {
-      respond(connection, "401 Unauthorized", R"(WWW-Authenticate: Basic realm="faultline")", "");
-    } else if (path == "/metrics") {
-      respond(connection, "200 OK", "Content-Type: text/plain; charset=utf-8", metrics_());
-    } else if (path == "/") {
-      respond(connection, "200 OK",
-              "Content-Type: text/html; charset=utf-8\r\nCache-Control: no-store\r\nRefresh: 5", page_());
+ private:
+  void respond(const httplib::Request& request, httplib::Response& response) const {
+    response.status = 200;
+    if (!token_.empty() && !same_secret(password_in(request.get_header_value("Authorization")), token_)) {
+      response.status = 401;
+      response.set_header("WWW-Authenticate", R"(Basic realm="faultline")");
+    } else if (request.path == "/metrics") {
+      response.set_content(metrics_(), "text/plain; charset=utf-8");
+    } else if (request.path == "/") {
+      response.set_header("Cache-Control", "no-store");
+      response.set_header("Refresh", "5");
+      response.set_content(page_(), "text/html; charset=utf-8");
     } else {
-      respond(connection, "404 Not Found", "Content-Type: text/plain", "There are / and /metrics.\n");
+      response.status = 404;
+      response.set_content("There are / and /metrics.\n", "text/plain");
     }
-    return true;
   }
 
- private:
   std::string token_;
   Source metrics_;
   Source page_;
-  CivetServer server_;
   Address address_;
+  httplib::Server server_;
+  std::jthread thread_;
 };
 
 WebServer::WebServer(const Address& address, const std::string& token, Source metrics, Source page) {
   require_token_beyond_loopback(address, token);
-  try {
-    site_ = std::make_unique<Site>(address, token, std::move(metrics), std::move(page));
-  } catch (const std::exception&) {
-    throw InputError("cannot serve metrics on " + to_string(address) + "; choose another address with --metrics");
-  }
+  site_ = std::make_unique<Site>(address, token, std::move(metrics), std::move(page));
 }
 
 WebServer::~WebServer() = default;

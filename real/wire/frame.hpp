@@ -18,14 +18,14 @@ struct Frame {
     kMembership,  ///< from the plugin: see Membership
     kGoodbye,     ///< the process ends; the Phase that says how, or none if it has finished
     // Between a run's workers and its coordinator.
-    kCard,  ///< rank, the steps that it has done plus 1 or else 0; how to reach it
+    kContact,  ///< rank, the steps that it has done plus 1 or else 0; how to reach it
     kReady,
     kGo,       ///< the coordinator's clock at the start of the run, and now
     kStepEnd,  ///< step, time; answered with the length of the checkpoint, if the job has any
     kEffect,   ///< fault, time
     kWrongResult,
     kFailure,  ///< the text says why
-    kResume,   ///< the steps done, after the cards
+    kResume,   ///< the steps done, after the contacts
     kWeights,  ///< steps, digest
     kAbort,    ///< an intervention
     // From the probe in a PyTorch job, and between its injector and the run.

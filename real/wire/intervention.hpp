@@ -5,7 +5,7 @@
 
 namespace faultline::real {
 
-/// Tells a surviving worker to abort its communicators and meet again. Word 0 is the time.
+/// Tells a surviving worker to abort its communicators and join a new epoch. Word 0 is the time.
 Frame abort_frame(const Intervention& intervention, Duration now);
 
 /// Without its times. Throws InputError.

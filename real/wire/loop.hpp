@@ -4,13 +4,10 @@
 #include <memory>
 #include <span>
 
-#include "faultline/core/units.hpp"
+#include "faultline/core/machine_time.hpp"
 #include "faultline/real/wire/address.hpp"
 
 namespace faultline::real {
-
-/// The same clock in all processes of one machine.
-inline Duration machine_time() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
 /// A TCP connection. One read and one write can be under way; their buffers must last until they end.
 class Socket {

@@ -2,19 +2,19 @@
 
 namespace faultline::real {
 
-CallQueues::CallQueues(RankContext& context, Engine& engine, std::function<void()> on_wrong_result)
-    : context_(context), engine_(engine), on_wrong_result_(std::move(on_wrong_result)) {
-  for (const int id : communicators_of(context.job, context.rank)) {
-    Queue& queue = queues_[static_cast<std::size_t>(context.job.group_of_communicator(id))];
+CallQueues::CallQueues(RankContext& context, Engine& engine, std::function<void(bool)> on_done)
+    : context_(context), engine_(engine), on_done_(std::move(on_done)), queues_(context.job.slots) {
+  for (const int id : context.job.communicators_of(context.rank)) {
+    Queue& queue = queues_[context.job.slot_of(context.rank, id)];
     queue.communicator = id;
-    queue.slot = context.probe.add_communicator(id);
+    queue.place_in_probe = context.probe.add_communicator(id);
   }
 }
 
-void CallQueues::issue(Group group, const Call& call, bool halt_midway, std::span<std::byte> data) {
-  Queue& queue = queues_[static_cast<std::size_t>(group)];
-  context_.probe.issue(queue.slot, call.signature, context_.now());
-  queue.calls.push_back({call, halt_midway, data});
+void CallQueues::issue(int slot, const Call& call, int uneven, bool halt_midway, std::span<std::byte> data) {
+  Queue& queue = queues_[slot];
+  context_.probe.issue(queue.place_in_probe, call.signature, context_.now());
+  queue.calls.push_back({call, uneven, halt_midway, data});
   if (queue.calls.size() == 1) start_head(queue);
 }
 
@@ -25,25 +25,30 @@ void CallQueues::forget_halts() {
 }
 
 void CallQueues::start_head(Queue& queue) {
-  const Call& call = queue.calls.front().call;
-  const Communicator& communicator = context_.job.communicators()[queue.communicator];
-  Launch launch{queue.communicator, queue.slot};
+  const Queued& head = queue.calls.front();
+  const Call& call = head.call;
+  const Communicator communicator = context_.job.communicator(queue.communicator);
+  const std::vector<Bytes> sizes =
+      head.uneven == Collective::kEven ? std::vector<Bytes>{} : context_.job.uneven_sizes[head.uneven];
+  const auto make_schedule = [&](const std::vector<Rank>& ranks) {
+    if (call.signature.op == Op::kSendRecv) return communicator.schedule(call.signature, ranks[0], ranks[1]);
+    return sizes.empty() ? communicator.schedule(call.signature)
+                         : communicator.uneven_all_to_all(call.signature.type, sizes);
+  };
+  Launch launch{queue.communicator, queue.place_in_probe};
   const auto add_part = [&](std::vector<Rank> ranks, int member, std::uint64_t salt) {
-    auto plan = queue.plans.find({call.signature, ranks});
+    const std::tuple key(call.signature, head.uneven, ranks);
+    auto plan = queue.plans.find(key);
     if (plan == queue.plans.end()) {
-      std::unique_ptr<Schedule> schedule = call.signature.op == Op::kSendRecv
-                                               ? communicator.schedule(call.signature, ranks[0], ranks[1])
-                                               : communicator.schedule(call.signature);
-      Itinerary itinerary(*schedule);
-      plan =
-          queue.plans.emplace(std::pair(call.signature, ranks), Planned{std::move(schedule), std::move(itinerary)})
-              .first;
+      std::unique_ptr<Schedule> schedule = make_schedule(ranks);
+      ScheduleIndex index(*schedule);
+      plan = queue.plans.emplace(key, Planned{std::move(schedule), std::move(index)}).first;
     }
-    const Itinerary& itinerary = plan->second.itinerary;
-    launch.parts.push_back({plan->second.schedule.get(),
-                            &itinerary,
-                            {call.signature, std::move(ranks), member, salt, queue.calls.front().data},
-                            queue.calls.front().halts ? itinerary.middle_round(member) : kNoRound});
+    const ScheduleIndex& index = plan->second.schedule_index;
+    Payload payload{call.signature, std::move(ranks), member, salt, head.data, sizes};
+    if (!sizes.empty()) payload.signature.size = std::ranges::max(sizes);
+    launch.parts.push_back({plan->second.schedule.get(), &index, std::move(payload),
+                            head.halts ? index.middle_round(member) : kNoRound});
   };
   const Rank self = context_.rank;
   if (call.signature.op != Op::kSendRecv)
@@ -53,12 +58,12 @@ void CallQueues::start_head(Queue& queue) {
     add_part({call.receive_from, self}, 1, ++queue.sends[{call.receive_from, self}]);
 
   launch.done = [this, &queue](bool results_are_right) {
-    if (!results_are_right) on_wrong_result_();
-    context_.probe.complete(queue.slot, context_.now());
+    on_done_(results_are_right);
+    context_.probe.complete(queue.place_in_probe, context_.now());
     queue.calls.pop_front();
     if (!queue.calls.empty()) start_head(queue);
   };
-  context_.probe.enter(queue.slot, call, context_.now());
+  context_.probe.enter(queue.place_in_probe, call, context_.now());
   engine_.launch(std::move(launch));
 }
 

@@ -10,11 +10,11 @@ namespace faultline::real {
 /// One rank's calls, handed to its engine one at a time on each communicator.
 class CallQueues {
  public:
-  CallQueues(RankContext& context, Engine& engine, std::function<void()> on_wrong_result);
+  CallQueues(RankContext& context, Engine& engine, std::function<void(bool results_are_right)> on_done);
 
-  void issue(Group group, const Call& call, bool halt_midway, std::span<std::byte> data = {});
-  int unfinished(Group group) const { return static_cast<int>(queue_of(group).calls.size()); }
-  int slot(Group group) const { return queue_of(group).slot; }
+  void issue(int slot, const Call& call, int uneven, bool halt_midway, std::span<std::byte> data = {});
+  int unfinished(int slot) const { return static_cast<int>(queues_[slot].calls.size()); }
+  int place_in_probe(int slot) const { return queues_[slot].place_in_probe; }
 
   /// Ends the halts of calls that have not begun.
   void forget_halts();
@@ -22,31 +22,31 @@ class CallQueues {
  private:
   struct Planned {
     std::unique_ptr<Schedule> schedule;
-    Itinerary itinerary;
+    ScheduleIndex schedule_index;
   };
 
   struct Queued {
     Call call;
+    int uneven = Collective::kEven;
     bool halts = false;
     std::span<std::byte> data;
   };
 
   struct Queue {
-    int communicator = Job::kNoCommunicator;
-    int slot = 0;
+    int communicator = Job::kNone;
+    int place_in_probe = 0;
     std::deque<Queued> calls;
     std::uint64_t collectives = 0;
     std::map<std::pair<Rank, Rank>, std::uint64_t> sends;
-    std::map<std::pair<Signature, std::vector<Rank>>, Planned> plans;
+    std::map<std::tuple<Signature, int, std::vector<Rank>>, Planned> plans;
   };
 
-  const Queue& queue_of(Group group) const { return queues_[static_cast<std::size_t>(group)]; }
   void start_head(Queue& queue);
 
   RankContext& context_;
   Engine& engine_;
-  std::function<void()> on_wrong_result_;
-  std::array<Queue, kGroupKinds> queues_;
+  std::function<void(bool)> on_done_;
+  std::deque<Queue> queues_;  ///< by slot
 };
 
 }  // namespace faultline::real

@@ -18,31 +18,21 @@ int lane_of(const RankContext& context, int slot, const Part& part, const Connec
   const int peer = connection.from == payload.member ? connection.to : connection.from;
   const bool is_named = part.schedule->has_own_lane(payload.member, peer);
   return context.probe.lane_index(slot, connection.channel, is_named ? payload.ranks[peer] : kNoRank,
-                                  context.job.cluster().transport(context.rank, payload.ranks[peer]));
+                                  context.job.cluster.transport(context.rank, payload.ranks[peer]));
 }
 
 std::size_t largest_buffer(const Job& job, Rank rank, int communicator) {
-  std::size_t largest = job.workload().train_steps > 0
-                            ? Trainer::kLargestPart * job.communicators()[communicator].ranks().size()
-                            : 0;
+  const Ranks& members = job.communicators[communicator].ranks;
+  std::size_t largest = Trainer::kLargestPart * members.size();
   for (const Instruction& instruction : job.program_of(rank)) {
-    const std::optional<Collective> call = call_in(instruction);
-    if (!call || job.communicator_of(rank, call->group) != communicator) continue;
+    std::optional<Collective> call = call_in(instruction);
+    if (!call || job.communicator_of(rank, call->slot) != communicator) continue;
+    if (call->uneven != Collective::kEven) call->signature.size = std::ranges::max(job.uneven_sizes[call->uneven]);
     for (const Signature& signature :
-         {call->signature, mismatched_calls(call->signature, Mismatch::kDtype).front(), kBarrier}) {
-      largest = std::max(largest, Payload{signature, job.communicators()[communicator].ranks()}.buffer_size());
-    }
+         {call->signature, mismatched_calls(call->signature, Mismatch::kDtype).front()})
+      largest = std::max(largest, Payload{signature, members}.buffer_size());
   }
   return largest;
-}
-
-std::vector<int> communicators_of(const Job& job, Rank rank) {
-  std::vector<int> ids;
-  for (std::size_t group = 0; group < kGroupKinds; ++group) {
-    const int id = job.communicator_of(rank, static_cast<Group>(group));
-    if (id != Job::kNoCommunicator) ids.push_back(id);
-  }
-  return ids;
 }
 
 }  // namespace faultline::real

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "faultline/core/comm/itinerary.hpp"
+#include "faultline/core/comm/schedule_index.hpp"
+#include "faultline/core/job/job.hpp"
 #include "faultline/core/telemetry/probe.hpp"
-#include "faultline/core/workload/job.hpp"
 #include "faultline/real/wire/loop.hpp"
 #include "faultline/real/worker/pacer.hpp"
 #include "faultline/real/worker/payload.hpp"
@@ -15,7 +15,7 @@ struct RankContext {
   Rank rank;
   Loop& loop;
   Timeline& timeline;
-  LinkBookings& bookings;
+  LinkReservations& reservations;
   Probe& probe;
   std::string own_host;  ///< as peers can reach it
   Address coordinator;
@@ -30,7 +30,7 @@ struct RankContext {
 /// This rank's place in one schedule: a collective, or one direction of a send_recv.
 struct Part {
   const Schedule* schedule = nullptr;
-  const Itinerary* itinerary = nullptr;
+  const ScheduleIndex* schedule_index = nullptr;
   Payload payload;
   int halt_round = kNoRound;  ///< the GPU stops here until `Engine::resume`
 
@@ -54,9 +54,9 @@ class Engine {
  public:
   virtual ~Engine() = default;
 
-  /// What the other ranks need to reach this one, and then all ranks' cards.
-  virtual std::string card() = 0;
-  virtual void meet(const std::vector<std::string>& cards) = 0;
+  /// What the other ranks need to reach this one, and then that of all ranks.
+  virtual std::string contact() = 0;
+  virtual void connect_to_peers(const std::vector<std::string>& contacts) = 0;
 
   virtual void compute(Duration time, std::function<void()> done) = 0;
 
@@ -81,8 +81,5 @@ int lane_of(const RankContext& context, int slot, const Part& part, const Connec
 
 /// The largest buffer that any call of the rank can need on that communicator, a mismatched one included.
 std::size_t largest_buffer(const Job& job, Rank rank, int communicator);
-
-/// The rank's communicators.
-std::vector<int> communicators_of(const Job& job, Rank rank);
 
 }  // namespace faultline::real

@@ -8,7 +8,7 @@
 
 namespace faultline::real {
 
-LinkBookings::LinkBookings(const Cluster& cluster) {
+LinkReservations::LinkReservations(const Cluster& cluster) {
   using Cell = std::atomic<std::int64_t>;
   static_assert(Cell::is_always_lock_free, "a lock would not work between processes");
   const std::size_t links = Network(cluster).links();
@@ -18,9 +18,9 @@ LinkBookings::LinkBookings(const Cluster& cluster) {
   std::uninitialized_value_construct(taken_until_.begin(), taken_until_.end());
 }
 
-LinkBookings::~LinkBookings() { munmap(taken_until_.data(), taken_until_.size_bytes()); }
+LinkReservations::~LinkReservations() { munmap(taken_until_.data(), taken_until_.size_bytes()); }
 
-Duration LinkBookings::book(LinkId link, Duration earliest, Duration length) {
+Duration LinkReservations::reserve(LinkId link, Duration earliest, Duration length) {
   std::int64_t before = taken_until_[link];
   Duration end{};
   do {
@@ -44,10 +44,10 @@ Bandwidth Pacer::rate(Rank from, Rank to, Duration now, int channel) {
   return {least};
 }
 
-Duration Pacer::book(Rank from, Rank to, Bytes size, Duration ready, int channel) {
+Duration Pacer::reserve(Rank from, Rank to, Bytes size, Duration ready, int channel) {
   Duration arrival = ready;
   for (const LinkId link : network_.route(from, to, channel)) {
-    arrival = std::max(arrival, bookings_.book(link, ready, size / network_.capacity(link)));
+    arrival = std::max(arrival, reservations_.reserve(link, ready, size / network_.capacity(link)));
   }
   return arrival;
 }

@@ -51,6 +51,11 @@ void add_bytes(std::span<std::byte> sum, std::span<const std::byte> more) {
     sum[i] = static_cast<std::byte>(static_cast<int>(sum[i]) + static_cast<int>(more[i]));
 }
 
+std::size_t Payload::part_from(std::size_t sender) const {
+  const Bytes size = uneven_sizes.empty() ? signature.size : uneven_sizes[sender];
+  return part_of_all_to_all({signature.op, signature.type, size}, ranks.size()) * width_of(signature.type);
+}
+
 std::size_t Payload::buffer_size() const {
   const std::size_t parts = signature.op == Op::kAllToAll ? ranks.size() : 1;
   const std::size_t input = (signature.elements() + parts - 1) / parts * parts * width_of(signature.type);
@@ -98,8 +103,7 @@ bool Payload::is_right(std::span<const std::byte> buffer) const {
       return holds({0, size}, {ranks.data(), 1}, 0);
     case Op::kAllToAll:
       return from_each([&](std::size_t i, auto source) {
-        return holds({size / 2 + part(size / 2, i).offset, part(size / 2, i).count}, source,
-                     part(size / 2, member).offset);
+        return holds({size / 2 + part(size / 2, i).offset, part_from(i)}, source, part(size / 2, member).offset);
       });
     case Op::kSendRecv:
       return member == 0 || holds({size / 2, size / 2}, {ranks.data(), 1}, 0);

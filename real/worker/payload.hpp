@@ -15,6 +15,10 @@ struct Payload {
   std::uint64_t salt = 0;
   std::span<std::byte>
       data;  ///< if not empty, real data in place of the pattern; `is_right` puts the result there
+  std::vector<Bytes> uneven_sizes;  ///< of an all-to-all, by member; the signature then has the largest
+
+  /// The bytes that this member of an all-to-all sends to each.
+  std::size_t part_from(std::size_t sender) const;
 
   /// Laid out as the op's schedule expects.
   std::size_t buffer_size() const;

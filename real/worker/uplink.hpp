@@ -9,7 +9,7 @@ namespace faultline::real {
 /// Thrown through a worker's program when the coordinator has hung up.
 struct RunIsOver {};
 
-/// The same when it has aborted the job, which will meet again.
+/// The same when it has aborted the job, which goes on in a new epoch.
 struct Aborted {
   Frame order;
 };

@@ -1,3 +1,6 @@
+// One rank of a job of our own on a real backend. The interpreter walks the rank's program, and an Engine does the
+// computing and communicating. All of it runs on one event loop, so that reports go on while the program waits or
+// stalls. A recovery unwinds the program and starts it again with new communicators.
 #include "faultline/real/worker/worker.hpp"
 
 #include <csignal>
@@ -6,9 +9,9 @@
 #include <utility>
 
 #include "faultline/core/error.hpp"
+#include "faultline/core/job/probe_profiles.hpp"
 #include "faultline/core/telemetry/flight_dump.hpp"
-#include "faultline/core/workload/probe_profiles.hpp"
-#include "faultline/faults/mismatch.hpp"
+#include "faultline/faults/interpreter.hpp"
 #include "faultline/real/training/trainer.hpp"
 #include "faultline/real/wire/intervention.hpp"
 #include "faultline/real/worker/call_queues.hpp"
@@ -35,16 +38,18 @@ void stop_process_for(Duration time) {
 
 /// What a process keeps when the job is aborted.
 struct Survivor {
-  const Job* job;
+  const DescribedJob* job;
   Timeline timeline;
   std::optional<std::uint64_t> steps;
 };
 
-/// One rank's program. Whenever it waits, the loop goes on moving messages and sending reports.
+/// The machine on which the interpreter runs one rank's program in a real process. Whenever it waits, the loop
+/// goes on moving messages and sending reports.
 class Worker {
  public:
   Worker(const WorkerSettings& settings, Survivor& survivor, Rank rank, Loop& loop, Uplink& uplink)
-      : job_(*survivor.job),
+      : job_(survivor.job->job()),
+        train_steps_(survivor.job->workload().train_steps),
         rank_(rank),
         uplink_(uplink),
         survivor_(survivor),
@@ -55,25 +60,30 @@ class Worker {
                  rank,
                  loop,
                  timeline_,
-                 settings.bookings,
+                 settings.reservations,
                  probe_,
                  uplink.own_host(),
                  settings.coordinator,
                  settings.token,
                  settings.telemetry.period},
         engine_(settings.make_engine(context_)),
-        calls_(context_, *engine_, [this] { uplink_.send({Kind::kWrongResult}); }),
-        effects_sent_(timeline_.injected().size()),
-        next_gc_(job_.noise().time_to_gc_pause(rank, 0)) {
+        calls_(context_, *engine_,
+               [this](bool results_are_right) {
+                 ++changes_;
+                 if (!results_are_right) uplink_.send({Kind::kWrongResult});
+               }),
+        effects_sent_(timeline_.injected().size()) {
+    interpreter_.start(rank, state_);
     if (!settings.flight_folder.empty()) probe_.start_flight_recorder();
-    if (job_.workload().train_steps == 0) return;
-    trainer_.emplace(job_, rank, settings.seed, [this](Group group, Op op, std::span<std::byte> buffer) {
-      call(group, {{op, DataType::kFloat32, {buffer.size() / (op == Op::kAllToAll ? 2 : 1)}}}, false, buffer);
+    if (train_steps_ == 0) return;
+    trainer_.emplace(*survivor.job, rank, settings.seed, [this](Group group, Op op, std::span<std::byte> buffer) {
+      call_for_training(group, {op, DataType::kFloat32, {buffer.size() / (op == Op::kAllToAll ? 2 : 1)}}, buffer);
     });
   }
 
   void dump_if_stuck(const WorkerSettings& settings) try {
-    if (condition_.dead || !probe_.has_stood_still(kPeriodsOfAHang * settings.telemetry.period, now())) return;
+    if (state_.condition.dead || !probe_.has_stood_still(kPeriodsOfAHang * settings.telemetry.period, now()))
+      return;
     write_flight_dump(settings.flight_folder, job_.manifest(settings.telemetry.period), probe_.full_report(now()),
                       *probe_.flight_recorder());
   } catch (const InputError& error) {
@@ -81,46 +91,74 @@ class Worker {
   }
 
   [[noreturn]] void run() {
-    meet();
+    join_job();
     follow_condition();
     schedule_report();
     while (true) {
-      timeline_.note_effect(rank_, Site::kInput, now());
-      sleep(condition_.input_delay);
-      run_step(job_.program_of(rank_));
-      if (trainer_) train();
-      end_step();
+      interpreter_.advance(rank_, state_);
+      wait_until([this, seen = changes_] { return changes_ != seen; });
     }
   }
 
  private:
+  // What the interpreter needs of a machine.
+  friend class Interpreter<Worker, RankState>;
   Duration now() const { return context_.now(); }
+  Probe& probe(Rank /*rank*/) { return probe_; }
+  Call call_of(Rank rank, const Exchange& exchange) const { return job_.call_of(rank, exchange); }
+  bool is_in(Rank rank, int slot) const { return job_.communicator_of(rank, slot) != Job::kNone; }
+  int unfinished(Rank /*rank*/, int slot) const { return calls_.unfinished(slot); }
+  int place_in_probe(Rank /*rank*/, int slot) const { return calls_.place_in_probe(slot); }
+  static bool takes_over(Rank /*rank*/, RankState& /*state*/, const Stretch& /*stretch*/) { return false; }
+  static void end_stretch(RankState& /*state*/) {}
+  static void interrupt_compute(Rank /*rank*/, RankState& /*state*/) {}
 
-  void run_step(const Program& program) {
-    const auto run = [&](std::size_t index) {
-      std::visit([this](const auto& next) { execute(next); }, program[index]);
-    };
-    for (std::size_t index = 0; index < program.size(); ++index) {
-      if (condition_.mismatches && can_race(program, index) && timeline_.take_reordering(rank_, now())) {
-        run(index + 1);
-        run(index++);
-      } else {
-        run(index);
-      }
-    }
+  void issue(Rank /*rank*/, int slot, const Call& call, int uneven, bool halts) {
+    send_effects();
+    calls_.issue(slot, call, uneven, halts);
   }
 
-  void meet() {
-    uplink_.send({Kind::kCard,
+  bool sleep(RankState& /*state*/, Duration time) {
+    if (time == 0s) return true;
+    const Phase phase = probe_.state().phase;
+    if (phase != Phase::kTraining) engine_->mark_phase(phase);
+    bool is_over = false;
+    context_.at(now() + time, [&] { is_over = true; });
+    wait_until([&] { return is_over; });
+    if (phase != Phase::kTraining) engine_->mark_phase(Phase::kTraining);
+    return true;
+  }
+
+  bool compute(Rank /*rank*/, RankState& /*state*/, Duration time) {
+    bool is_done = false;
+    engine_->compute(time, [&] { is_done = true; });
+    wait_until([&] { return is_done; });
+    return true;
+  }
+
+  Duration end_step(Rank /*rank*/, const RankState& state) {
+    if (trainer_) train();
+    probe_.end_step(now());
+    engine_->mark_step();
+    uplink_.send({Kind::kStepEnd, {state.step, word_of(now())}});
+    survivor_.steps = state.step + 1;
+    const Duration checkpoint = job_.checkpoint ? uplink_.receive().time(0) : 0s;
+    if (checkpoint > 0s && trainer_)
+      windows_.save_checkpoint(rank_, std::min<std::uint64_t>(state.step + 1, train_steps_), trainer_->model());
+    return checkpoint;
+  }
+
+  void join_job() {
+    uplink_.send({Kind::kContact,
                   {static_cast<std::uint64_t>(rank_), survivor_.steps ? *survivor_.steps + 1 : 0},
-                  engine_->card()});
-    std::vector<std::string> cards(job_.ranks());
-    for (std::string& card : cards) card = uplink_.receive().text;
-    step_ = uplink_.receive().word(0);
-    survivor_.steps = step_;
+                  engine_->contact()});
+    std::vector<std::string> contacts(job_.rank_count());
+    for (std::string& contact : contacts) contact = uplink_.receive().text;
+    state_.step = uplink_.receive().word(0);
+    survivor_.steps = state_.step;
     if (trainer_ && trained_steps() > 0 && !windows_.get(trained_steps(), trainer_->model()))
       throw BackendError("no peer has the weights that this rank must go on from");
-    engine_->meet(cards);
+    engine_->connect_to_peers(contacts);
     uplink_.send({Kind::kReady});
     // On the coordinator's machine all share its origin exactly; elsewhere the clock is another.
     const Frame go = uplink_.receive();
@@ -132,113 +170,59 @@ class Worker {
     engine_->mark_phase(Phase::kTraining);
   }
 
-  std::uint64_t trained_steps() const { return std::min<std::uint64_t>(step_, job_.workload().train_steps); }
+  std::uint64_t trained_steps() const { return std::min<std::uint64_t>(state_.step, train_steps_); }
 
   void train() {
-    if (std::cmp_less(step_, job_.workload().train_steps)) {
-      trainer_->train(step_);
-      windows_.expose(rank_, step_ + 1, trainer_->model());
-      uplink_.send({Kind::kWeights, {step_ + 1, trainer_->model().digest()}});
+    if (std::cmp_less(state_.step, train_steps_)) {
+      trainer_->train(state_.step);
+      windows_.expose(rank_, state_.step + 1, trainer_->model());
+      uplink_.send({Kind::kWeights, {state_.step + 1, trainer_->model().digest()}});
     } else {
       // The same calls as before, so that the job's routine does not change.
       SmallModel kept = trainer_->model();
-      trainer_->train(step_);
+      trainer_->train(state_.step);
       trainer_->model() = std::move(kept);
     }
-    call(Group::kWorld, {kBarrier}, false);
+    call_for_training(Group::kWorld, kBarrier);
   }
 
   void wait_until(const std::function<bool()>& done) {
     while (true) {
-      uplink_.wait_until([&] { return condition_.dead || done(); });
-      if (!condition_.dead) return;
+      uplink_.wait_until([&] { return state_.condition.dead || done(); });
+      if (!state_.condition.dead) return;
       crash();
     }
   }
 
-  void sleep(Duration time) {
-    if (time == 0s) return;
-    bool is_over = false;
-    context_.at(now() + time, [&] { is_over = true; });
-    wait_until([&] { return is_over; });
-  }
-
-  void execute(const Compute& compute) {
-    const Noise& noise = job_.noise();
-    if (now() >= next_gc_) {
-      sleep(noise.gc_pause());
-      next_gc_ = now() + noise.time_to_gc_pause(rank_, ++gc_pauses_);
-    }
-    timeline_.note_effect(rank_, Site::kCompute, now());
-    bool is_done = false;
-    probe_.begin_compute(now());
-    engine_->compute(scaled(compute.time, noise.pace(rank_, step_, compute) * condition_.compute_factor),
-                     [&] { is_done = true; });
-    wait_until([&] { return is_done; });
-    probe_.begin_host_work(now());
-  }
-
-  void execute(const Collective& collective) { call(collective.group, {collective.signature}, collective.async); }
-  void execute(const Exchange& exchange) { call(exchange.group, job_.call_of(rank_, exchange), false); }
-
-  void execute(const Wait& wait) {
-    if (job_.communicator_of(rank_, wait.group) == Job::kNoCommunicator) return;
-    probe_.begin_waiting(calls_.slot(wait.group), now());
-    wait_until([&] { return calls_.unfinished(wait.group) <= wait.unfinished; });
-    probe_.begin_host_work(now());
-  }
-
-  void execute(const Stretch& stretch) {
-    for (int i = 0; i < stretch.count; ++i) {
-      execute(stretch.compute);
-      execute(stretch.collective);
-    }
-  }
-
-  void call(Group group, const Call& intended, bool async, std::span<std::byte> data = {}) {
-    if (job_.communicator_of(rank_, group) == Job::kNoCommunicator) return;
-    if (condition_.stalled) timeline_.note_effect(rank_, Site::kStall, now());
-    wait_until([&] { return !condition_.stalled; });
-    const bool halts = condition_.gpu_hangs;
-    if (halts) timeline_.note_effect(rank_, Site::kGpuHang, now());
-    // A mismatch is of the scenario's own calls.
-    const bool is_collective = intended.signature.op != Op::kSendRecv && data.empty();
-    if (const auto mismatch = is_collective ? timeline_.take_mismatch(rank_, now()) : std::nullopt) {
-      for (const Signature& wrong : mismatched_calls(intended.signature, *mismatch))
-        calls_.issue(group, {wrong}, halts);
-      send_effects();
-    } else {
-      calls_.issue(group, intended, halts, data);
-    }
-    if (!async || halts) execute(Wait{group});
-  }
-
-  void end_step() {
-    probe_.end_step(now());
-    engine_->mark_step();
-    uplink_.send({Kind::kStepEnd, {step_++, word_of(now())}});
-    survivor_.steps = step_;
-    const Duration checkpoint = job_.workload().checkpoint ? uplink_.receive().time(0) : 0s;
-    if (checkpoint == 0s) return;
-    if (trainer_) windows_.save_checkpoint(rank_, trained_steps(), trainer_->model());
-    probe_.begin_phase(Phase::kCheckpoint, now());
-    engine_->mark_phase(Phase::kCheckpoint);
-    sleep(checkpoint);
-    engine_->mark_phase(Phase::kTraining);
+  /// The small model's calls meet a stall and a hung GPU as the program's do, but no mismatch.
+  void call_for_training(Group group, const Signature& signature, std::span<std::byte> data = {}) {
+    const std::vector<int> ids = job_.communicators_of(rank_);
+    const auto id = std::ranges::find(
+        ids, name_of(group), [&](int each) -> std::string_view { return job_.communicators[each].label; });
+    if (id == ids.end()) return;
+    const int slot = job_.slot_of(rank_, *id);
+    if (state_.condition.stalled) timeline_.note_effect(rank_, Site::kStall, now());
+    wait_until([&] { return !state_.condition.stalled; });
+    if (state_.condition.gpu_hangs) timeline_.note_effect(rank_, Site::kGpuHang, now());
+    calls_.issue(slot, {signature}, Collective::kEven, state_.condition.gpu_hangs, data);
+    probe_.begin_waiting(calls_.place_in_probe(slot), now());
+    wait_until([&] { return calls_.unfinished(slot) == 0; });
     probe_.begin_host_work(now());
   }
 
   void follow_condition() {
     const Duration time = now();
-    const bool gpu_hung = condition_.gpu_hangs;
-    condition_ = timeline_.condition(rank_, time);
-    if (gpu_hung && !condition_.gpu_hangs) {
+    ++changes_;
+    const bool gpu_hung = state_.condition.gpu_hangs;
+    state_.condition = timeline_.condition(rank_, time);
+    if (gpu_hung && !state_.condition.gpu_hangs) {
+      state_.gpu_stopped = false;
       calls_.forget_halts();
       engine_->resume();
     }
     for (const Transport transport : kTransports) {
       PortState& port = ports_[static_cast<std::size_t>(transport)];
-      port.set_up(!condition_.port(transport).shows_down);
+      port.set_up(!state_.condition.port(transport).shows_down);
       probe_.set_port(transport, port);
     }
     const Duration next = timeline_.next_change(rank_, time);
@@ -254,13 +238,13 @@ class Worker {
       revival = timeline_.next_change(rank_, revival);
 
     if (engine_->freeze(true)) {
-      uplink_.wait_until([&] { return !condition_.dead; });
+      uplink_.wait_until([&] { return !state_.condition.dead; });
       engine_->freeze(false);
     } else if (revival == kNever) {
       raise(SIGKILL);
     } else {
       stop_process_for(std::max(revival - now(), Duration{}));
-      uplink_.wait_until([&] { return !condition_.dead; });
+      uplink_.wait_until([&] { return !state_.condition.dead; });
     }
   }
 
@@ -268,7 +252,7 @@ class Worker {
     const Duration period = context_.report_period;
     context_.at((now() / period + 1) * period, [this] {
       send_effects();
-      if (!condition_.dead && engine_->prepare_report()) {
+      if (!state_.condition.dead && engine_->prepare_report()) {
         Frame frame{Kind::kReport};
         encode(probe_.report(now()), frame.words);
         uplink_.send(frame);
@@ -289,6 +273,7 @@ class Worker {
   }
 
   const Job& job_;
+  int train_steps_;
   Rank rank_;
   Uplink& uplink_;
   Survivor& survivor_;
@@ -299,12 +284,11 @@ class Worker {
   std::unique_ptr<Engine> engine_;
   CallQueues calls_;
   std::optional<Trainer> trainer_;
-  Condition condition_;
   std::array<PortState, 2> ports_;
   std::vector<bool> effects_sent_;
-  std::uint64_t step_ = 0;
-  std::uint64_t gc_pauses_ = 0;
-  Duration next_gc_;
+  Interpreter<Worker, RankState> interpreter_{job_, timeline_, *this};
+  RankState state_;
+  std::uint64_t changes_ = 0;  ///< calls that have ended, and changes of its condition
 };
 
 /// Until the run is over. Throws Aborted, and by then the engine and its communicators are gone.
@@ -335,12 +319,12 @@ bool take_part(const WorkerSettings& settings, Survivor& survivor, Rank rank) {
 
 bool run_worker(const WorkerSettings& settings, Rank rank) {
   Survivor survivor{&settings.job, settings.timeline};
-  std::unique_ptr<Job> reshaped;
+  std::unique_ptr<DescribedJob> reshaped;
   while (true) {
     try {
       return take_part(settings, survivor, rank);
     } catch (const Aborted& aborted) {
-      const Intervention intervention = intervention_in(aborted.order, settings.job.ranks());
+      const Intervention intervention = intervention_in(aborted.order, settings.job.job().rank_count());
       survivor.timeline.cure(intervention, aborted.order.time(0));
       reshaped = settings.job.after(intervention.losses);
       survivor.job = reshaped.get();

@@ -3,13 +3,14 @@
 #include "faultline/core/telemetry/delivery.hpp"
 #include "faultline/real/training/windows.hpp"
 #include "faultline/real/worker/engine.hpp"
+#include "faultline/workloads/described_job.hpp"
 
 namespace faultline::real {
 
 struct WorkerSettings {
-  const Job& job;
+  const DescribedJob& job;
   const Timeline& timeline;
-  LinkBookings& bookings;
+  LinkReservations& reservations;
   StateWindows& windows;
   TelemetrySettings telemetry;
   std::uint64_t seed = 0;

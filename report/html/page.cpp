@@ -43,8 +43,8 @@ Markup text(std::string_view plain) {
   return {markup_text(is_ascii ? plain : Json::parse(dump(plain)).get<std::string>())};
 }
 
-Markup badge(Tone tone, std::string_view words) {
-  return fill(R"(<span class="badge {}">{}</span>)", name_of(tone), words);
+Markup badge(Severity severity, std::string_view words) {
+  return fill(R"(<span class="badge {}">{}</span>)", name_of(severity), words);
 }
 
 Markup bullets(const std::vector<std::string>& lines) {
@@ -84,7 +84,7 @@ Markup chart(std::string_view kind, const Json& data, std::string_view caption) 
 }
 
 std::string render(const Page& page) {
-  return fill(kPage, FAULTLINE_VERSION, page.title, Markup{kPageStyle}, name_of(page.tone), page.verdict,
+  return fill(kPage, FAULTLINE_VERSION, page.title, Markup{kPageStyle}, name_of(page.severity), page.verdict,
               page.title, page.subtitle, page.reasons, section("Warnings", bullets(page.warnings)), page.body,
               Markup{kPageScript})
       .source;

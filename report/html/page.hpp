@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "faultline/experiment/json_value.hpp"
-#include "faultline/report/ink.hpp"
+#include "faultline/report/colorizer.hpp"
+#include "faultline/support/json_value.hpp"
 
 namespace faultline::html {
 
@@ -32,7 +32,7 @@ Markup fill(const char* format, const Values&... values) {
 
 using Row = std::vector<Markup>;
 
-Markup badge(Tone tone, std::string_view words);
+Markup badge(Severity severity, std::string_view words);
 Markup bullets(const std::vector<std::string>& lines);
 
 /// Rows past a few hundred are left out, with a note.
@@ -47,7 +47,7 @@ Markup chart(std::string_view kind, const Json& data, std::string_view caption);
 struct Page {
   std::string title;
   std::string subtitle;
-  Tone tone = Tone::kPlain;
+  Severity severity = Severity::kPlain;
   std::string verdict;
   Markup reasons;
   Markup body;

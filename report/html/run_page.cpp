@@ -19,7 +19,7 @@ Markup paragraphs_of(const std::vector<Statement>& statements) {
   Markup all;
   for (const Statement& statement : std::span(statements).first(std::min(statements.size(), kMostStatements))) {
     all += fill("<p><strong>{}</strong> {}<br>{}</p>\n", statement.headline,
-                statement.judgement.empty() ? Markup{} : badge(statement.tone, statement.judgement),
+                statement.judgement.empty() ? Markup{} : badge(statement.severity, statement.judgement),
                 statement.evidence);
     for (const RankStack& stack : statement.stacks)
       all += fill("<details{}><summary>{}</summary><pre>{}</pre></details>\n", stack.is_culprit ? " open" : "",
@@ -34,7 +34,7 @@ Markup findings_of(const DetectorResult& detector) {
   Markup findings = paragraphs_of(statements_of(detector));
   for (const RightAnswer& answer : detector.score.missed)
     findings += fill("<p><strong>{} on {}</strong> {}</p>\n", name_of(answer.fault_class),
-                     describe_ranks(answer.ranks), badge(Tone::kBad, "MISSED"));
+                     describe_ranks(answer.ranks), badge(Severity::kBad, "MISSED"));
   return findings;
 }
 
@@ -46,23 +46,25 @@ bool is_exact(const DetectorResult& detector) {
   return detector.score.missed.empty() && right_diagnoses(detector) == std::ssize(detector.diagnoses);
 }
 
-std::pair<Tone, std::string> verdict_of(const RunResult& result) {
-  if (!result.backend_failure.empty()) return {Tone::kBad, "BROKEN: " + result.backend_failure};
+std::pair<Severity, std::string> verdict_of(const RunResult& result) {
+  if (!result.backend_failure.empty()) return {Severity::kBad, "BROKEN: " + result.backend_failure};
   if (!result.is_scored) {
     const std::vector<Diagnosis>& all = result.detectors.front().diagnoses;
     const auto open = std::ranges::find_if(all, [](const Diagnosis& diagnosis) { return !diagnosis.cleared_at; });
-    if (open != all.end()) return {Tone::kBad, headline(*open, false)};
-    return all.empty() ? std::pair(Tone::kGood, "No fault was found")
-                       : std::pair(Tone::kDoubtful, "Every fault has cleared");
+    if (open != all.end()) return {Severity::kBad, headline(*open, false)};
+    return all.empty() ? std::pair(Severity::kGood, "No fault was found")
+                       : std::pair(Severity::kDoubtful, "Every fault has cleared");
   }
-  if (result.interrupted) return {Tone::kDoubtful, "INTERRUPTED after " + approximately(result.duration)};
-  if (result.detectors.empty()) return {Tone::kPlain, "No detector was run"};
+  if (result.interrupted) return {Severity::kDoubtful, "INTERRUPTED after " + approximately(result.duration)};
+  if (result.detectors.empty()) return {Severity::kPlain, "No detector was run"};
   const DetectorResult& first = result.detectors.front();
   if (result.is_judged && result.passed())
-    return {Tone::kGood, fmt::format("PASSED: {} said what was expected", first.name)};
-  if (result.is_judged) return {Tone::kBad, fmt::format("FAILED: {} did not say what was expected", first.name)};
-  if (!is_exact(first)) return {Tone::kDoubtful, first.name + " was not exactly right"};
-  return {Tone::kGood, first.name + (first.diagnoses.empty() ? " rightly raised no alarm" : " named every fault")};
+    return {Severity::kGood, fmt::format("PASSED: {} said what was expected", first.name)};
+  if (result.is_judged)
+    return {Severity::kBad, fmt::format("FAILED: {} did not say what was expected", first.name)};
+  if (!is_exact(first)) return {Severity::kDoubtful, first.name + " was not exactly right"};
+  return {Severity::kGood,
+          first.name + (first.diagnoses.empty() ? " rightly raised no alarm" : " named every fault")};
 }
 
 Markup side_by_side(const RunResult& result) {
@@ -72,7 +74,7 @@ Markup side_by_side(const RunResult& result) {
     for (Diagnosis& diagnosis : brief.diagnoses) diagnosis.stacks.clear();
     const Markup findings = findings_of(brief);
     rows.push_back({fill("<strong>{}</strong>", detector.name),
-                    is_exact(detector) ? badge(Tone::kGood, "yes") : badge(Tone::kBad, "no"),
+                    is_exact(detector) ? badge(Severity::kGood, "yes") : badge(Severity::kBad, "no"),
                     fill("{}&nbsp;of&nbsp;{}", right_diagnoses(detector), detector.diagnoses.size()),
                     fill("{}", detector.score.missed.size()),
                     findings.source.empty() ? text("nothing") : findings});
@@ -106,11 +108,11 @@ std::string to_html(const RunResult& result) {
                   .subtitle = summary_line(result),
                   .reasons = html::bullets(result.failures),
                   .warnings = result.warnings};
-  std::tie(page.tone, page.verdict) = html::verdict_of(result);
+  std::tie(page.severity, page.verdict) = html::verdict_of(result);
   if (!result.detectors.empty()) page.reasons += html::findings_of(result.detectors.front());
   page.body += html::step_times(result.steps.log, marks, result.duration);
-  page.body += html::heat_map(result.chronicle.value(), diagnoses, marks);
-  page.body += html::chains_of_waits(result.chronicle.value(), diagnoses);
+  page.body += html::heat_map(result.timeline.value(), diagnoses, marks);
+  page.body += html::chains_of_waits(result.timeline.value(), diagnoses);
   if (result.is_scored) page.body += html::side_by_side(result);
   page.body += html::section("The run", html::bullets(events));
   return html::render(page);
@@ -125,15 +127,15 @@ std::string to_html(const DiagnoseResult& result) {
   const std::vector<Diagnosis>& diagnoses = result.diagnoses;
   html::Page page{.title = result.detector,
                   .subtitle = summary_line(result),
-                  .tone = Tone::kGood,
+                  .severity = Severity::kGood,
                   .verdict = "No fault was found",
                   .warnings = result.warnings};
   if (!result.warnings.empty()) {
-    page.tone = Tone::kDoubtful;
+    page.severity = Severity::kDoubtful;
     page.verdict += " in what could be read";
   }
   if (!diagnoses.empty()) {
-    page.tone = Tone::kBad;
+    page.severity = Severity::kBad;
     page.verdict = headline(diagnoses.front(), false) +
                    (diagnoses.size() > 1 ? fmt::format(", and {} more", diagnoses.size() - 1) : "");
   }
@@ -143,12 +145,12 @@ std::string to_html(const DiagnoseResult& result) {
     statements.push_back({headline(diagnosis, !result.is_of_dumps), diagnosis.evidence});
   page.reasons = html::paragraphs_of(statements);
 
-  const Chronicle& chronicle = result.chronicle.value();
+  const RunTimeline& timeline = result.timeline.value();
   std::vector<html::Mark> marks;
   html::add_marks(diagnoses, marks);
-  if (!result.is_of_dumps) page.body += html::step_times(chronicle.steps, marks, result.length);
-  page.body += html::heat_map(chronicle, diagnoses, marks);
-  page.body += html::chains_of_waits(chronicle, diagnoses);
+  if (!result.is_of_dumps) page.body += html::step_times(timeline.steps, marks, result.length);
+  page.body += html::heat_map(timeline, diagnoses, marks);
+  page.body += html::chains_of_waits(timeline, diagnoses);
   return html::render(page);
 }
 

@@ -101,7 +101,7 @@ std::string to_html(const StudyResult& result) {
   const std::vector<Json>& rows = result.rows;
   html::Page page{.title = result.name,
                   .subtitle = fmt::format("{} point{}, simulated", rows.size(), rows.size() == 1 ? "" : "s"),
-                  .tone = result.is_complete() ? Tone::kPlain : Tone::kDoubtful,
+                  .severity = result.is_complete() ? Severity::kPlain : Severity::kDoubtful,
                   .verdict = result.is_complete() ? "" : "INCOMPLETE. ",
                   .warnings = result.warnings};
   if (result.shard) page.subtitle += fmt::format(", shard {}/{}", result.shard->index, result.shard->count);

@@ -18,7 +18,7 @@ Markup case_table(const std::vector<Row>& rows) {
   return table({"Case", "What happened", "To run it again"}, rows);
 }
 
-Markup standings(const SuiteResult& result) {
+Markup overview(const SuiteResult& result) {
   std::vector<Row> rows;
   for (const DetectorSummary& summary : result.detectors) {
     const std::optional<DetectorSummary::Latency>& latency = summary.latency;
@@ -143,9 +143,8 @@ Json strength_curve(const std::string& name, const std::vector<const CaseOutcome
 }
 
 std::string strength_title(const std::string& kind) {
-  if (kind == "congestion") return "load, as a share of the link";
-  if (kind == "link_flap") return "share of the time that the link is down";
-  return kind == "input_delay" ? "delay, s" : "factor";
+  const auto known = std::ranges::find(fault_kinds(), kind, &FaultKind::name);
+  return std::string(known != fault_kinds().end() ? known->strength.title : "strength");
 }
 
 Markup strength_charts(const SuiteResult& result) {
@@ -184,9 +183,9 @@ std::string to_html(const SuiteResult& result) {
   }
   html::Page page{.title = "Suite",
                   .subtitle = summary_line(result.outcomes),
-                  .tone = result.passed() ? Tone::kGood : Tone::kBad,
+                  .severity = result.passed() ? Severity::kGood : Severity::kBad,
                   .verdict = std::string(verdict_of(result)),
-                  .reasons = html::standings(result),
+                  .reasons = html::overview(result),
                   .warnings = result.warnings};
   if (result.shard) page.subtitle += fmt::format(", shard {}/{}", result.shard->index, result.shard->count);
   if (!failures.empty())

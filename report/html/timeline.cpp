@@ -111,9 +111,9 @@ Markup step_times(const std::vector<Step>& steps, const std::vector<Mark>& marks
       chart("steps", {{"points", points}, {"marks", json_of(marks)}, {"end", to_seconds(end)}}, caption));
 }
 
-Markup heat_map(const Chronicle& chronicle, const std::vector<Diagnosis>& diagnoses,
+Markup heat_map(const RunTimeline& timeline, const std::vector<Diagnosis>& diagnoses,
                 const std::vector<Mark>& marks) {
-  const HeatMap& heat = chronicle.heat;
+  const HeatMap& heat = timeline.heat;
   if (heat.columns.empty()) return {};
   const auto ranks = static_cast<int>(heat.columns.front().size());
   const int together = (ranks + kMostHeatRows - 1) / kMostHeatRows;
@@ -124,8 +124,8 @@ Markup heat_map(const Chronicle& chronicle, const std::vector<Diagnosis>& diagno
   if (together > 1)
     caption +=
         fmt::format(" A row of all ranks stands for {}, and shows whichever of them stands out most.", together);
-  if (ranks > 2 * std::ssize(chronicle.close_up)) {
-    for (const Rank rank : chronicle.close_up) {
+  if (ranks > 2 * std::ssize(timeline.close_up)) {
+    for (const Rank rank : timeline.close_up) {
       Json& row = data["close"].emplace_back(heat_row(heat, rank, rank + 1));
       row["named"] =
           std::ranges::any_of(diagnoses, [&](const Diagnosis& each) { return contains(each.ranks, rank); });
@@ -134,10 +134,10 @@ Markup heat_map(const Chronicle& chronicle, const std::vector<Diagnosis>& diagno
   return section("Ranks over time", chart("heat", data, caption));
 }
 
-Markup chains_of_waits(const Chronicle& chronicle, const std::vector<Diagnosis>& diagnoses) {
+Markup chains_of_waits(const RunTimeline& timeline, const std::vector<Diagnosis>& diagnoses) {
   Markup chains;
-  for (std::size_t i = 0; i < std::min(chronicle.chains.size(), diagnoses.size()); ++i) {
-    if (!chronicle.chains[i].empty()) chains += chain_of_waits(diagnoses[i], chronicle.chains[i]);
+  for (std::size_t i = 0; i < std::min(timeline.chains.size(), diagnoses.size()); ++i) {
+    if (!timeline.chains[i].empty()) chains += chain_of_waits(diagnoses[i], timeline.chains[i]);
   }
   return section("The chain of waits", chains);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "faultline/experiment/chronicle/chronicle.hpp"
 #include "faultline/report/html/page.hpp"
+#include "faultline/runner/timeline/recorder.hpp"
 
 namespace faultline::html {
 
@@ -20,9 +20,9 @@ void add_marks(const std::vector<Diagnosis>& diagnoses, std::vector<Mark>& marks
 Markup step_times(const std::vector<Step>& steps, const std::vector<Mark>& marks, Duration end);
 
 /// It opens on the figure that shows the first diagnosis best.
-Markup heat_map(const Chronicle& chronicle, const std::vector<Diagnosis>& diagnoses,
+Markup heat_map(const RunTimeline& timeline, const std::vector<Diagnosis>& diagnoses,
                 const std::vector<Mark>& marks);
 
-Markup chains_of_waits(const Chronicle& chronicle, const std::vector<Diagnosis>& diagnoses);
+Markup chains_of_waits(const RunTimeline& timeline, const std::vector<Diagnosis>& diagnoses);
 
 }  // namespace faultline::html

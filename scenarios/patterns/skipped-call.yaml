@@ -1,5 +1,5 @@
 # Rank 1 of two leaves out one all-reduce. Nothing hangs: from then on it sums each step's gradients
-# with its peer's from the step before. With no majority, its own earlier steps convict it.
+# with its peer's from the step before. With no majority, its own earlier steps show that it is the one.
 version: 1
 name: skipped-call
 seed: 1

@@ -1,3 +1,6 @@
+// Fits a cluster's latencies and bandwidths to measured collectives, by least squares on the logarithms of times.
+// Outliers count less, and each figure is pulled towards its old value, so that one which the logs hardly show
+// stays where it was. Choices that cannot change gradually, such as LL128 on or off, are each tried in turn.
 #include "faultline/sim/calibration/fit.hpp"
 
 #include <cmath>

@@ -1,3 +1,6 @@
+// Reads the tables that nccl-tests prints. A log seldom says outright which op and how many nodes a table is for,
+// so both are inferred from its columns, the device list, the file's name, and the ratio of its two bandwidths.
+// Other output may come anywhere, also inside a row.
 #include "faultline/sim/calibration/nccl_log.hpp"
 
 #include <algorithm>

@@ -6,7 +6,7 @@
 #include <gtest/gtest.h>
 
 #include "faultline/core/comm/communicator.hpp"
-#include "faultline/core/comm/itinerary.hpp"
+#include "faultline/core/comm/schedule_index.hpp"
 #include "property.hpp"
 
 namespace faultline {
@@ -19,7 +19,7 @@ using Buffer = std::vector<std::uint32_t>;
 class Execution {
  public:
   Execution(const Schedule& schedule, std::vector<Buffer>& buffers)
-      : schedule_(schedule), itinerary_(schedule), buffers_(buffers), sent_(schedule.connections().size()) {}
+      : schedule_(schedule), schedule_index_(schedule), buffers_(buffers), sent_(schedule.connections().size()) {}
 
   /// False on a deadlock.
   bool run(std::mt19937& random) {
@@ -49,7 +49,7 @@ class Execution {
   bool try_message(int i) {
     const Connection& connection = schedule_.connections()[i];
     for (const int member : {connection.from, connection.to}) {
-      for (const int other : itinerary_.connections(member, connection.channel)) {
+      for (const int other : schedule_index_.connections(member, connection.channel)) {
         if (next_round(other) < next_round(i)) return false;
       }
     }
@@ -67,7 +67,7 @@ class Execution {
   }
 
   const Schedule& schedule_;
-  Itinerary itinerary_;
+  ScheduleIndex schedule_index_;
   std::vector<Buffer>& buffers_;
   std::vector<int> sent_;
   std::uint64_t elements_moved_ = 0;

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "faultline/detectors/analyzer/ledger.hpp"
+#include "faultline/detectors/analyzer/finding_merger.hpp"
 #include "faultline/detectors/analyzer/link_blame.hpp"
 #include "faultline/detectors/analyzer/pace_tests.hpp"
 #include "faultline/detectors/analyzer/wait_graph.hpp"
@@ -50,25 +50,25 @@ TEST(LinkBlame, OneEdgeMeansBothEndsUntilSomethingDecides) {
   EXPECT_EQ(blame({.bad_edges = {{0, 2}}, .bad_ports = {0}}).at(0).ranks, Ranks{0});
 }
 
-TEST(Ledger, RefinesInPlaceAndClears) {
+TEST(FindingMerger, RefinesInPlaceAndClears) {
   const Finding compute{FaultClass::kS1, {3}, Component::kGpu, 1s, 1.5, "Compute."};
   const Finding link{FaultClass::kS2, {3}, Component::kNic, 2s, 4, "Link."};
-  Ledger ledger;
-  ledger.update({compute}, 5s);
-  ledger.update({compute, link}, 6s);
-  ledger.update({link}, 7s);
-  ledger.update({}, 8s);
+  FindingMerger merger;
+  merger.update({compute}, 5s);
+  merger.update({compute, link}, 6s);
+  merger.update({link}, 7s);
+  merger.update({}, 8s);
   const Diagnosis both{FaultClass::kS3, {3}, Component::kGpu, Action::kDrain, "Compute. Link.", 5s, 6s, 8s};
-  EXPECT_EQ(ledger.diagnoses(), std::vector{both});
+  EXPECT_EQ(merger.diagnoses(), std::vector{both});
 }
 
-TEST(Ledger, JoinsRanksOnlyIfTheyFailedTogetherAndAlike) {
+TEST(FindingMerger, JoinsRanksOnlyIfTheyFailedTogetherAndAlike) {
   const auto diagnoses = [](Duration since, double severity) {
     const Finding first{FaultClass::kS1, {3}, Component::kGpu, 1s, 1.5};
-    Ledger ledger;
-    ledger.update({first}, 5s);
-    ledger.update({first, {FaultClass::kS1, {4}, Component::kGpu, since, severity}}, 60s);
-    return ledger.diagnoses().size();
+    FindingMerger merger;
+    merger.update({first}, 5s);
+    merger.update({first, {FaultClass::kS1, {4}, Component::kGpu, since, severity}}, 60s);
+    return merger.diagnoses().size();
   };
   EXPECT_EQ(diagnoses(2s, 1.52), 1U);
   EXPECT_EQ(diagnoses(50s, 1.52), 2U);

@@ -13,8 +13,11 @@ Cluster cluster() { return {.pools = {{2}}, .gpus_per_node = 4, .nvlink_domain =
 
 TEST(Timeline, FaultsOnOneRankCompoundAndPass) {
   const Timeline timeline(
-      {{.kind = kind("throttle"), .target = on({1}), .at = 10s, .lasts = 20s, .factor = 2},
-       {.kind = kind("throttle"), .target = {Target::Kind::kNode, {}, 0}, .at = 15s, .factor = 1.5}},
+      {{.kind = kind("throttle"), .target = on({1}), .at = 10s, .lasts = 20s, .settings = {{"factor", 2}}},
+       {.kind = kind("throttle"),
+        .target = {Target::Kind::kNode, {}, 0},
+        .at = 15s,
+        .settings = {{"factor", 1.5}}}},
       cluster());
   for (const auto& [now, factor] :
        {std::pair(9s, 1.0), std::pair(10s, 2.0), std::pair(20s, 3.0), std::pair(30s, 1.5)}) {
@@ -26,9 +29,12 @@ TEST(Timeline, FaultsOnOneRankCompoundAndPass) {
 }
 
 TEST(Timeline, AFlapIsDownAtTheStartOfEachPeriod) {
-  const Timeline timeline(
-      {{.kind = kind("link_flap"), .target = on({0}), .at = 1s, .lasts = 4100ms, .down = 300ms, .period = 2s}},
-      cluster());
+  const Timeline timeline({{.kind = kind("link_flap"),
+                            .target = on({0}),
+                            .at = 1s,
+                            .lasts = 4100ms,
+                            .settings = {{"down", 0.3}, {"period", 2}}}},
+                          cluster());
   std::vector<std::pair<Duration, double>> changes;
   for (Duration now = timeline.next_change(0, 0s); now != kNever; now = timeline.next_change(0, now)) {
     changes.emplace_back(now, timeline.condition(0, now).port(Transport::kNic).share);
@@ -39,14 +45,17 @@ TEST(Timeline, AFlapIsDownAtTheStartOfEachPeriod) {
 TEST(Timeline, ALinkFaultHitsAllRanksBehindTheLink) {
   Fault fault{.kind = kind("link_drop"), .target = on({5})};
   EXPECT_EQ(ranks_hit_by(fault, cluster()), (Ranks{4, 5}));
-  fault.link = Transport::kNvlink;
+  fault.settings.set("link", static_cast<int>(Transport::kNvlink));
   EXPECT_EQ(ranks_hit_by(fault, cluster()), (Ranks{5}));
   fault = {.kind = kind("link_drop"), .target = {Target::Kind::kSwitch, {}, 1}};
   EXPECT_EQ(ranks_hit_by(fault, cluster()), (Ranks{2, 3, 6, 7}));
 }
 
 TEST(Timeline, AMismatchHappensOnceOnEachRank) {
-  Timeline timeline({{.kind = kind("mismatch"), .target = on({1, 2}), .at = 5s, .what = Mismatch::kSkip}},
+  Timeline timeline({{.kind = kind("mismatch"),
+                      .target = on({1, 2}),
+                      .at = 5s,
+                      .settings = {{"what", static_cast<int>(Mismatch::kSkip)}}}},
                     cluster());
   EXPECT_EQ(timeline.take_mismatch(1, 4s), std::nullopt);
   EXPECT_EQ(timeline.take_mismatch(1, 6s), Mismatch::kSkip);

@@ -68,7 +68,29 @@ class Manual(ProgramTest):
         )[1]
         self.assertIn(excerpt, printed)
 
+    def test_the_page_of_keys_is_what_the_program_declares(self):
+        self.assertEqual(
+            (SOURCE / "docs/keys.md").read_text(),
+            self.faultline("list", "keys").stdout,
+            "run: build/faultline list keys > docs/keys.md",
+        )
+
+    def test_tarball(self):
+        self.execute("cpack", "-G", "TGZ", "--config", BUILD / "CPackConfig.cmake", "-B", "packages")
+        [tarball] = self.folder.glob("packages/faultline-*.tar.gz")
+        self.execute("tar", "-xf", tarball, "--strip-components=1", "--one-top-level=moved")
+        program = self.folder / "moved/bin/faultline"
+        from_outside = {
+            name.split(".")[0]
+            for name, path in re.findall(r"(\S+) => (\S+)", self.execute("ldd", program).stdout)
+            if not path.startswith(str(self.folder))
+        }
+        self.assertLessEqual(from_outside, {"libc", "libm", "libdl", "librt", "libpthread", "libresolv", "libutil"})
+        self.execute(program, "run", self.folder / "moved/share/faultline/scenarios/faults/throttle.yaml", cwd="/")
+
     def test_install(self):
+        if not shutil.which("dpkg-shlibdeps") or (BUILD / "conda").exists():
+            self.skipTest("a .deb is made only from Debian's packages")
         self.run_page("docs/install.md")
         [package] = self.folder.glob("packages/faultline_*.deb")
         depends = self.execute("dpkg-deb", "--field", package, "Depends").stdout

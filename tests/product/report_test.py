@@ -4,6 +4,7 @@ import html
 import itertools
 import json
 import re
+import shutil
 import xml.etree.ElementTree as xml
 
 from program import SOURCE, THROTTLE, ProgramTest
@@ -70,6 +71,8 @@ def figure_of(page, kind):
 
 class Report(ProgramTest):
     def open(self, folder, kinds):
+        if not shutil.which("chromium"):
+            self.skipTest("there is no chromium to draw the page")
         source = (self.folder / folder / "report.html").read_text()
         probed = self.write(
             "probed.html", source.replace("<head>", "<head>" + BEFORE, 1) + AFTER

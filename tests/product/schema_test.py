@@ -154,13 +154,16 @@ class Schema(ProgramTest):
     def test_both_agree_on_values_as_people_type_them(self):
         good = [
             ("gpu", "H100"),
-            ("nodes", "1_0"),
+            ("nodes", "1_024"),
+            ("nic", {"bandwidth": "400G"}),
+            ("fabric", {"oversubscription": "2:1"}),
             ("nic", {"bandwidth": "400 Gb/s"}),
             ("nic", {"latency": "0.05 s"}),
         ]
         bad = [
             ("gpu", "h1000"),
             ("nodes", -1),
+            ("nodes", "1_5"),
             ("nic", {"bandwidth": "400gb"}),
             ("nic", {"latency": 5}),
             ("ndoes", 1),

@@ -63,6 +63,14 @@ INSTANTIATE_TEST_SUITE_P(
              "22s"}),
     [](const auto& test) { return std::string(test.param.name); });
 
+TEST(Host, RunsAStepWhoseRanksDifferAndFindsAStallInIt) {
+  const json result = result_of(
+      run_command("real/uneven-ranks", "--set 'faults=[{kind: stall, rank: 3, at: 4s}]' --set duration=13s"));
+  EXPECT_GT(result["steps"]["completed"], 0);
+  EXPECT_EQ(result["wrong_results"], 0);
+  EXPECT_TRUE(names(result["detectors"]["faultline"]["diagnoses"], "H1", 3)) << result;
+}
+
 /// The scenario's job, with so few steps of training that a busy machine gets through them too.
 json trained(const std::string& scenario, const std::string& flags) {
   return result_of(run_command("recovery/" + scenario, "--set workload.train_steps=25 " + flags));

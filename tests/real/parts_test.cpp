@@ -18,15 +18,15 @@ class KernelsOnCpu {
   static constexpr int kRanks = 5;
 
   KernelsOnCpu(const Signature& signature, Algorithm algorithm, int halted = -1)
-      : schedule_(schedule_of(signature, algorithm)), itinerary_(*schedule_) {
+      : schedule_(schedule_of(signature, algorithm)), schedule_index_(*schedule_) {
     rate.store(1'000'000'000);
     Ranks ranks{0, 1, 2, 3, 4};
     ranks.resize(schedule_->members());
     for (const Rank rank : ranks) {
       const Part& part = parts_.emplace_back(Part{schedule_.get(),
-                                                  &itinerary_,
+                                                  &schedule_index_,
                                                   {signature, ranks, rank, 7},
-                                                  rank == halted ? itinerary_.middle_round(rank) : kNoRound});
+                                                  rank == halted ? schedule_index_.middle_round(rank) : kNoRound});
       std::vector<std::byte>& buffer = buffers.emplace_back(part.payload.buffer_size());
       part.prepare(buffer);
       for (int channel = 0; channel < schedule_->channels(); ++channel) {
@@ -75,7 +75,7 @@ class KernelsOnCpu {
   }
 
   std::unique_ptr<Schedule> schedule_;
-  Itinerary itinerary_;
+  ScheduleIndex schedule_index_;
   std::deque<Part> parts_;
   std::deque<std::vector<gpu::Action>> actions_;
   std::map<const Connection*, gpu::Mailbox> mailboxes_;
@@ -134,7 +134,7 @@ TEST(KernelLogic, AnAbortEndsEveryWait) {
 TEST(Frames, SurviveArrivingAByteAtATime) {
   FrameReader reader;
   std::vector<Frame> frames;
-  for (const char byte : to_bytes({Frame::Kind::kCard, {1, ~0ULL}, "text"}) + to_bytes({Frame::Kind::kReady})) {
+  for (const char byte : to_bytes({Frame::Kind::kContact, {1, ~0ULL}, "text"}) + to_bytes({Frame::Kind::kReady})) {
     reader.feed({&byte, 1});
     while (std::optional<Frame> frame = reader.next()) frames.push_back(*frame);
   }

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "faultline/config/load.hpp"
 #include "faultline/core/error.hpp"
 #include "faultline/core/files.hpp"
-#include "faultline/experiment/calibrate.hpp"
-#include "faultline/experiment/scenario/load.hpp"
+#include "faultline/runner/calibrate.hpp"
 #include "faultline/sim/collective.hpp"
 #include "scratch_folder.hpp"
 

@@ -9,7 +9,7 @@ namespace faultline {
 namespace {
 
 TEST(NetworkNoise, HasItsDeviationAHeavyTailAndBursts) {
-  const Noise noise({.noise = {.network = 0.2}}, 1);
+  const Noise noise({.network = 0.2}, 1);
   std::vector<double> factors(400'000);
   for (std::size_t i = 0; i < factors.size(); ++i) factors[i] = noise.wire_factor(3, static_cast<std::int64_t>(i));
   const auto count = static_cast<double>(factors.size());

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "faultline/experiment/scenario/load.hpp"
+#include "faultline/config/load.hpp"
 #include "faultline/sim/simulate.hpp"
+#include "faultline/workloads/described_job.hpp"
 
 namespace faultline {
 
@@ -10,9 +11,10 @@ class Simulated final : public TelemetrySink {
  public:
   Simulated(const std::string& yaml, sim::Fidelity fidelity, bool fuse = true) {
     const Scenario scenario = parse_scenario(yaml, "test.yaml");
-    const Job job(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed);
+    const DescribedJob described(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed);
+    const Job& job = described.job();
     Timeline timeline(scenario.faults, scenario.cluster);
-    reports.resize(job.ranks());
+    reports.resize(job.rank_count());
     steps = sim::simulate(job, timeline, {scenario.duration, fidelity, scenario.telemetry, scenario.seed, fuse},
                           *this);
   }

@@ -1,0 +1,108 @@
+#include "faultline/config/kind_settings.hpp"
+#include "faultline/config/sections.hpp"
+#include "faultline/faults/common_settings.hpp"
+
+namespace faultline {
+namespace {
+
+ValueType<int> index_below(std::function<int()> count, const char* things) {
+  ValueType<int> index = type::count(0, kMostRanks);
+  index.read = [count = std::move(count), things](const Field& field) {
+    if (field.parsed(parse_number) >= count())
+      field.fail(fmt::format("the cluster has {} {}, so there is no {}; use 0 to {}", count(), things,
+                             field.text(), count() - 1));
+    return field.integer(0, count() - 1);
+  };
+  return index;
+}
+
+void declare_target(Keys& keys, Target& target, const Cluster& cluster) {
+  const auto add = [&](std::string_view name, Target::Kind kind, auto& variable, const auto& of_type,
+                       std::string_view help) -> Key& {
+    return keys.add(name, variable, of_type, help)
+        .by_default(" ")
+        .written_if([&target, kind] { return target.kind == kind; })
+        .then([&target, kind](const Field& field) {
+          if (!field) return;
+          target.kind = kind;
+          if (kind == Target::Kind::kRanks && target.ranks.empty())
+            field.fail("the list is empty; name at least one rank");
+        });
+  };
+  add("rank", Target::Kind::kRanks, target.ranks, type::ranks(cluster),
+      "The target. A fault has exactly one of this key and the next three")
+      .written_if([] { return false; });
+  add("ranks", Target::Kind::kRanks, target.ranks, type::ranks(cluster), "Several ranks");
+  add("node", Target::Kind::kNode, target.index, index_below([&] { return cluster.nodes(); }, "nodes"),
+      "All ranks of that node");
+  add("switch", Target::Kind::kSwitch, target.index,
+      index_below([&] { return cluster.leaves(); }, "leaf switches"),
+      "For a link fault: all ports of that leaf switch, and its uplink");
+}
+
+/// Its own settings come first, so that they are written in its order.
+void declare_fault_settings(Keys& keys, Fault& fault, const Cluster& cluster) {
+  std::vector<const Setting*> all = settings_of_all(std::span(fault.kind, 1), &FaultKind::settings);
+  for (const Setting* other : settings_of_all(fault_kinds(), &FaultKind::settings)) {
+    if (!has_setting(fault.kind->settings, other->name)) all.push_back(other);
+  }
+  for (const Setting* setting : all) {
+    add_setting(keys, *setting, fault.settings, cluster)
+        .only_if([&fault, setting] { return has_setting(fault.kind->settings, setting->name); },
+                 [&fault, setting] {
+                   std::vector<std::string_view> own(fault.kind->settings.size());
+                   std::ranges::transform(fault.kind->settings, own.begin(), &Setting::name);
+                   return refusal_of_setting(fault.kind->name, setting->name, own);
+                 });
+  }
+}
+
+void check_fault(const Field& field, const Fault& fault) {
+  const auto is_given = [&](std::string_view key) { return static_cast<bool>(field[key]); };
+  if (std::ranges::count_if(name_list("rank", "ranks", "node", "switch"), is_given) != 1)
+    field.fail("a fault needs exactly one target: rank, ranks, node or switch");
+  const Field leaf = field["switch"];
+  if (leaf && fault.kind->site != Site::kLink)
+    leaf.fail(fmt::format("only a link fault can hit a switch, and {} is none; give a rank or a node",
+                          fault.kind->name));
+  if (leaf && link_of(fault.settings) == Transport::kNvlink)
+    leaf.fail("a leaf switch has no NVLink ports; give a rank or a node, or remove 'link'");
+  if (const auto objection =
+          fault.kind->objection != nullptr ? fault.kind->objection(fault.settings) : std::nullopt)
+    field[objection->setting].fail(objection->why);
+}
+
+void declare_fault(Keys& keys, Fault& fault, const Scenario& scenario) {
+  if (fault.kind == nullptr) fault.kind = fault_kinds().data();
+  keys.add("kind", fault.kind, type::row_of(fault_kinds(), "fault kind"), "What goes wrong").required();
+  declare_target(keys, fault.target, scenario.cluster);
+  keys.add("at", fault.at, type::time(), "When it begins").required().then([&](const Field& field) {
+    if (fault.at >= scenario.duration)
+      field.fail(fmt::format("the fault begins at {}, but the run ends at {}; begin earlier or raise the duration",
+                             to_string(fault.at), to_string(scenario.duration)));
+  });
+  keys.add("for", fault.lasts, type::maybe(type::time(1us)),
+           "It ends after this long, and the job goes on from where it was")
+      .by_default("for ever");
+  declare_fault_settings(keys, fault, scenario.cluster);
+  keys.finally([&](const Field& field) { check_fault(field, fault); });
+}
+
+}  // namespace
+
+ValueType<Fault> fault_type(const Scenario& scenario) {
+  ValueType<Fault> fault =
+      type::map_of<Fault>([&](Keys& keys, Fault& each) { declare_fault(keys, each, scenario); });
+  // Two kinds may each have a setting of one name, so the kind must be known before the keys are declared.
+  fault.read = [&scenario](const Field& field) {
+    Fault read{.kind = field["kind"] ? type::row_of(fault_kinds(), "fault kind").read(field["kind"]) : nullptr};
+    Keys keys;
+    declare_fault(keys, read, scenario);
+    if (!field) field.fail("a fault needs a kind, a target and a time");
+    keys.read(field);
+    return read;
+  };
+  return fault;
+}
+
+}  // namespace faultline

@@ -1,0 +1,66 @@
+#include "faultline/config/kind_settings.hpp"
+#include "faultline/config/sections.hpp"
+
+namespace faultline {
+namespace {
+
+/// Also the name or the label of one that the scenario lists.
+ValueType<DetectorChoice> acting_detector(const Scenario& scenario, const std::string& folder) {
+  const ValueType<DetectorChoice> any = type::referred_to("detector", detector_type(folder));
+  const auto read = [&scenario, any](const Field& field) {
+    const auto listed = std::ranges::find_if(scenario.detectors,
+                                             [&](const DetectorChoice& choice) { return field.is(choice.name); });
+    return listed != scenario.detectors.end() ? *listed : any.read(field);
+  };
+  return {read, any.write, [any] { return type::any_of({any.form(), type::text().form()}); }};
+}
+
+ValueType<int> spare_nodes() {
+  ValueType<int> spares = type::count(0, kMostRanks);
+  spares.read = [count = spares.read](const Field& field) {
+    if (std::isalpha(static_cast<unsigned char>(field.text()[0])) != 0)
+      field.fail("give a number of nodes, or 'unlimited'");
+    return count(field);
+  };
+  return spares;
+}
+
+void declare_recovery(Keys& keys, RecoverySettings& settings, const Scenario& scenario,
+                      const std::string& folder) {
+  keys.add("policy", settings.policy, type::row_of(policies(), "policy"), "What is done about a diagnosis");
+  keys.add("detector", settings.detector, acting_detector(scenario, folder), "The one that is acted on")
+      .by_default("the first", [&] {
+        const DetectorKind& ours = detector_kinds().front();
+        settings.detector = scenario.detectors.empty()
+                                ? DetectorChoice{std::string(ours.name), &ours, ours.defaults}
+                                : scenario.detectors.front();
+      });
+  keys.add("restart_time", settings.restart_time, type::time(),
+           "From the decision to restart until the job trains again");
+  keys.add("reconfigure_time", settings.reconfigure_time, type::time(),
+           "The same for any other change, unless copying the state takes longer");
+  keys.add("manual_time", settings.manual_time, type::time(),
+           "In a study: people find a hang that the detector did not after this long");
+  keys.add("spares", settings.spares, type::or_word("unlimited", spare_nodes()), "Nodes, on top of the cluster's");
+  keys.add("spares_first", settings.spares_first, type::flag(),
+           "A policy that can go without a spare still takes one while there is any");
+  for (const Setting* setting : settings_of_all(policies(), &Policy::settings))
+    add_setting(keys, *setting, settings.of_policies, scenario.cluster);
+  keys.add("detection_time", settings.detection_time, type::maybe(type::time()),
+           "In a study: a right diagnosis after this long, in place of the detector's");
+  keys.add("repair", settings.repair, type::maybe(type::time()), "What was taken out comes back after this long")
+      .by_default("never, in a run");
+}
+
+}  // namespace
+
+ValueType<RecoverySettings> recovery_type(const Scenario& scenario, const std::string& folder) {
+  return type::map_of<RecoverySettings>(
+      [&](Keys& keys, RecoverySettings& settings) { declare_recovery(keys, settings, scenario, folder); });
+}
+
+RecoverySettings default_recovery(const Scenario& scenario, const std::string& folder) {
+  return recovery_type(scenario, folder).read(Field(Node{.kind = Node::Kind::kMap}));
+}
+
+}  // namespace faultline

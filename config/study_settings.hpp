@@ -1,0 +1,20 @@
+#pragma once
+
+#include "faultline/config/document.hpp"
+#include "faultline/faults/failures.hpp"
+#include "faultline/recovery/settings.hpp"
+
+namespace faultline {
+
+struct StudySettings {
+  Duration horizon = 54 * 24h;
+  int trials = 200;
+  FailureModel failures;
+  RecoverySettings recovery;
+  std::optional<double> price_per_gpu_hour;
+  int rehearsal_ranks = 4096;  ///< a larger job's step is timed with fewer replicas
+  int rehearsals = 3;          ///< of each kind of fault, with the detector
+  Node sweep;
+};
+
+}  // namespace faultline

@@ -1,0 +1,259 @@
+#include <fmt/core.h>
+
+#include "faultline/config/sections.hpp"
+#include "faultline/workloads/roles.hpp"
+#include "faultline/workloads/spelled_out_step.hpp"
+
+namespace faultline {
+namespace {
+
+constexpr double kMostLayerPasses = 1e6;
+constexpr int kLargestDimension = 1 << 24;
+
+void check_layout(const Field& field, Layout& layout, const Cluster& cluster) {
+  const double replica = static_cast<double>(layout.tp) * layout.cp * layout.pp;
+  if (!field["dp"]) layout.dp = std::max(static_cast<int>(cluster.ranks() / replica), 1);
+  if (replica * layout.dp != cluster.ranks()) {
+    const bool dp_can_mend = replica <= cluster.ranks() && cluster.ranks() % static_cast<int>(replica) == 0;
+    field.fail(fmt::format(
+        "tp {} x cp {} x dp {} x pp {} is {:.0f} ranks, but the cluster has {} GPUs ({} nodes x {}); {}",
+        layout.tp, layout.cp, layout.dp, layout.pp, replica * layout.dp, cluster.ranks(), cluster.nodes(),
+        cluster.gpus_per_node,
+        dp_can_mend ? fmt::format("set dp to {:.0f}, or change the cluster", cluster.ranks() / replica)
+                    : "change either so that they are equal"));
+  }
+  if (layout.dp % layout.ep != 0)
+    field["ep"].fail(fmt::format("ep {} does not divide dp {}; use a divisor", layout.ep, layout.dp));
+  if (layout.ep > kLargestAllToAll) field["ep"].fail(fmt::format("use at most {}", kLargestAllToAll));
+}
+
+void declare_layout(Keys& keys, Layout& layout, const Cluster& cluster) {
+  const ValueType<int> degree = type::count(1, kMostRanks);
+  keys.add("tp", layout.tp, degree, "Tensor parallelism, which varies fastest among the ranks");
+  keys.add("cp", layout.cp, degree, "Context parallelism, which varies next");
+  keys.add("ep", layout.ep, degree, "Expert parallelism, among neighbouring replicas. It divides dp");
+  keys.add("dp", layout.dp, degree, "Data parallelism: the number of replicas").by_default("fills the cluster");
+  keys.add("pp", layout.pp, degree, "Pipeline stages, which vary slowest");
+  keys.finally([&](const Field& field) { check_layout(field, layout, cluster); });
+}
+
+void declare_model(Keys& keys, Model& model) {
+  const auto at_most = [](const int& value, const int& limit) {
+    return [&](const Field& field) {
+      if (value > limit) field.fail(fmt::format("{} is out of range; use 1 to {}", value, limit));
+    };
+  };
+  const ValueType<int> dimension = type::count(1, kLargestDimension);
+  keys.add("layers", model.layers, type::count(1, 10'000), "Transformer layers").required();
+  keys.add("hidden", model.hidden, type::count(1, 1 << 20), "The hidden size").required();
+  keys.add("heads", model.heads, dimension, "Attention heads")
+      .by_default("hidden / 128", [&] { model.heads = std::max(model.hidden / 128, 1); })
+      .then(at_most(model.heads, model.hidden));
+  keys.add("kv_heads", model.kv_heads, dimension, "Heads of keys and values")
+      .by_default("heads", [&] { model.kv_heads = model.heads; })
+      .then(at_most(model.kv_heads, model.heads));
+  keys.add("ffn", model.ffn, dimension, "The feed-forward width").by_default("4 x hidden", [&] {
+    model.ffn = 4 * model.hidden;
+  });
+  keys.add("vocabulary", model.vocabulary, dimension, "Tokens").by_default("`128000`", [&] {
+    model.vocabulary = 128'000;
+  });
+  keys.add("experts", model.experts, type::count(0, kLargestAllToAll), "In each layer").then([&](const Field&) {
+    model.experts = std::max(model.experts, 1);
+  });
+  keys.add("experts_per_token", model.experts_per_token, dimension, "How many a token is sent to")
+      .by_default("`2`, with several experts", [&] { model.experts_per_token = std::min(model.experts, 2); })
+      .then(at_most(model.experts_per_token, model.experts));
+  keys.add("gated", model.gated, type::flag(), "Three feed-forward matrices, as in Llama, rather than GPT's two")
+      .by_default("true unless ffn is 4 x hidden", [&] { model.gated = model.ffn != 4 * model.hidden; });
+}
+
+ValueType<Model> model_type() {
+  const ValueType<Model> dimensions = type::map_of<Model>(declare_model);
+  return {[=](const Field& field) { return field.is_map() ? dimensions.read(field) : field.parsed(model_preset); },
+          [=](const Model& model) { return model.preset.empty() ? dimensions.write(model) : Json(model.preset); },
+          [=] {
+            Form presets{Form::Kind::kChoice};
+            for (const Model& model : model_presets()) presets.choices.push_back(model.preset);
+            return type::any_of({presets, dimensions.form()});
+          }};
+}
+
+std::vector<Key*> declare_training(Keys& keys, Training& training) {
+  return {&keys.add("sequence_length", training.sequence_length, type::count(1, kLargestDimension),
+                    "Tokens in a sequence"),
+          &keys.add("global_batch", training.global_batch, type::count(1, 1 << 30), "Sequences in a step")
+               .by_default("dp x pp x micro_batch"),
+          &keys.add("micro_batch", training.micro_batch, type::count(1, 1024), "Sequences in one pass"),
+          &keys.add("virtual_stages", training.virtual_stages, type::count(1, kMostRanks),
+                    "Chunks of the model on each pipeline stage. More shrink the bubble"),
+          &keys.add("tp_overlap", training.tp_overlap, type::percentage(1),
+                    "How much of a tensor-parallel all-reduce is hidden behind compute"),
+          &keys.add("gradient_dtype", training.gradient_type, type::choice<DataType>(),
+                    "How gradients travel between replicas"),
+          &keys.add("zero", training.zero, type::count(0, 3),
+                    "0 all-reduces gradients, 1 shards the optimizer, 2 also the gradients, and 3 is FSDP"),
+          &keys.add("recompute", training.recompute, type::choice<Recompute>(),
+                    "Which activations the backward pass computes again")};
+}
+
+void check_training(const Field& field, Training& training, const Layout& layout, const Cluster& cluster) {
+  const int per_micro_batch = layout.dp * training.micro_batch;
+  if (!field["global_batch"]) training.global_batch = per_micro_batch * layout.pp;
+  const bool may_be_uneven = cluster.pools.size() > 1 && can_share_batch_by_speed({layout, training}) &&
+                             training.global_batch >= per_micro_batch &&
+                             training.global_batch % training.micro_batch == 0;
+  if (training.global_batch % per_micro_batch != 0 && !may_be_uneven) {
+    field["global_batch"].fail(
+        fmt::format("{} sequences do not divide among dp {} x micro_batch {}; use a multiple of {}",
+                    training.global_batch, layout.dp, training.micro_batch, per_micro_batch));
+  }
+  if (static_cast<double>(training.global_batch) / per_micro_batch * training.model.layers / layout.pp >
+      kMostLayerPasses) {
+    field["global_batch"].fail(
+        "a step would have more than 1,000,000 layer passes on a rank; use a smaller batch");
+  }
+  if (const int most = (training.model.layers + layout.pp - 1) / layout.pp; training.virtual_stages > most) {
+    field["virtual_stages"].fail(
+        fmt::format("a stage has {} layers; use at most one virtual stage a layer", most));
+  }
+  const Field parallelism = field["parallelism"];
+  if (layout.pp > training.model.layers) {
+    parallelism["pp"].fail(
+        fmt::format("{} stages for {} layers; use at most one stage a layer", layout.pp, training.model.layers));
+  }
+  if (training.model.experts % layout.ep != 0) {
+    parallelism["ep"].fail(fmt::format("ep {} does not divide the model's number of experts, {}; use a divisor",
+                                       layout.ep, training.model.experts));
+  }
+}
+
+/// As typed, before the storage has limited the pause.
+struct CheckpointKeys {
+  Pause pause;
+  std::optional<Bandwidth> bandwidth;
+  std::optional<Bytes> size;
+  std::optional<bool> is_asynchronous;
+};
+
+void declare_checkpoint(Keys& keys, CheckpointKeys& checkpoint) {
+  keys.add("every", checkpoint.pause.every, type::time(1ms), "Training time between two").required();
+  keys.add("takes", checkpoint.pause.takes, type::time(), "All ranks pause for this long at the end of a step")
+      .by_default("required without a bandwidth");
+  keys.add("storage_bandwidth", checkpoint.bandwidth, type::maybe(type::rate()),
+           "The pause is at least as long as the write")
+      .by_default("unlimited");
+  keys.add("size", checkpoint.size, type::maybe(type::size()), "Of what is written")
+      .by_default("14 bytes a parameter");
+  keys.add(
+          "asynchronous", checkpoint.is_asynchronous, type::maybe(type::flag()),
+          "The write follows the pause. A checkpoint counts once it is written, and `every` is at least that long")
+      .by_default("`false`");
+}
+
+std::optional<CheckpointKeys> checkpoint_keys_of(const Workload& workload) {
+  if (!workload.checkpoint) return std::nullopt;
+  if (!workload.storage) return CheckpointKeys{*workload.checkpoint};
+  return CheckpointKeys{*workload.checkpoint, workload.storage->bandwidth, workload.storage->size,
+                        workload.storage->is_asynchronous};
+}
+
+void set_checkpoint(const Field& field, const CheckpointKeys& typed, Workload& workload) {
+  if (!typed.bandwidth && !field["takes"]) field["takes"].fail("a value is needed here; add one");
+  Pause& pause = workload.checkpoint.emplace(typed.pause);
+  if (!typed.bandwidth) return;
+  if (!typed.size && !workload.training) field["size"].fail("a value is needed here; add one");
+  const double of_model = workload.training ? kStateBytesPerParameter * workload.training->model.parameters() : 0;
+  const Storage storage{*typed.bandwidth,
+                        typed.size.value_or(Bytes{static_cast<std::uint64_t>(std::min(of_model, 0x1p50))}),
+                        typed.is_asynchronous.value_or(false)};
+  const Duration writing = storage.size / storage.bandwidth;
+  if (writing > 24h * 365)
+    field["storage_bandwidth"].fail("a checkpoint would take more than a year to write; use a higher rate");
+  Duration& limited = storage.is_asynchronous ? pause.every : pause.takes;
+  limited = std::max(limited, writing);
+  workload.storage = storage;
+}
+
+void declare_gc_pause(Keys& keys, Pause& pause) {
+  keys.add("every", pause.every, type::time(1ms), "The mean time between two").required();
+  keys.add("takes", pause.takes, type::time(), "The length of each").required();
+}
+
+void declare_noise(Keys& keys, NoiseSettings& noise) {
+  keys.add("jitter", noise.jitter, type::percentage(0.5),
+           "The standard deviation of compute, for each rank and each pass or compute op");
+  keys.add("gpu_spread", noise.gpu_spread, type::percentage(0.25),
+           "The same, fixed for each GPU, and cut off at three deviations");
+  keys.add("sequence_imbalance", noise.sequence_imbalance, type::percentage(0.5),
+           "The same, for each replica and micro-batch. A spelled-out step is one micro-batch");
+  keys.add("gc_pause", noise.gc_pause, type::or_word("none", type::map_of<Pause>(declare_gc_pause)),
+           "Each rank's host pauses at random times");
+  keys.add("network", noise.network, type::percentage(1),
+           "The standard deviation of a NIC's time on the wire, which comes in bursts. Only in simulation")
+      .written_if([&] { return noise.network > 0; });
+}
+
+void check_step(const Field& field, const Workload& workload) try {
+  spell_out(workload, Survivors(workload, {}));
+} catch (const InputError& error) {
+  field.fail(error.what());
+}
+
+}  // namespace
+
+void declare_workload(Keys& keys, Scenario& scenario, const std::string& folder) {
+  Workload& workload = scenario.workload;
+  const Cluster& cluster = scenario.cluster;
+  bool& has_model = keys.local(workload.training.has_value());
+  bool& has_step = keys.local(!workload.step.empty());
+  keys.first([&](const Field& field) {
+    has_model = static_cast<bool>(field["model"]);
+    has_step = static_cast<bool>(field["step"]);
+    if (has_model == has_step && (has_model || !field["command"]))
+      field.fail("a workload needs either a model, such as llama3-8b, or a step, and not both; or else a command");
+  });
+  constexpr const char* kNotForACommand =
+      "this describes a model or a step, and has no effect on a command; remove it";
+  const auto is_described = [&] { return has_model || has_step; };
+
+  keys.add_map("parallelism", [&](Keys& inner) { declare_layout(inner, workload.layout, cluster); });
+  Training& training = keys.local(workload.training.value_or(Training{}));
+  keys.add("model", training.model, model_type(), "A transformer to train: a preset, or its dimensions")
+      .written_if([&] { return has_model; });
+  for (Key* key : declare_training(keys, training)) {
+    key->only_if([&] { return has_model; },
+                 [&] {
+                   return std::string(has_step ? "this applies to a model, not to a spelled-out step; remove it"
+                                               : kNotForACommand);
+                 });
+  }
+  keys.add("step", workload.step, type::referred_to("step", step_type(workload.layout, cluster)),
+           "In place of a model: what the ranks do in each step")
+      .written_if([&] { return has_step; });
+  keys.add("process_groups", workload.process_groups, type::choice<ProcessGroups>(),
+           "With legacy, as in PyTorch before 2.15, a group's sends and receives have a communicator of their own")
+      .only_if(is_described, kNotForACommand);
+  keys.add("train_steps", workload.train_steps, type::count(0, 1 << 30),
+           "On a real backend, a small model trains for so many steps")
+      .by_default("`0`; unlimited with a recovery")
+      .only_if(is_described, kNotForACommand);
+  std::optional<CheckpointKeys>& checkpoint = keys.local(checkpoint_keys_of(workload));
+  keys.add("checkpoint", checkpoint, type::or_word("none", type::map_of<CheckpointKeys>(declare_checkpoint)),
+           "Pauses to save the job's state")
+      .only_if(is_described, kNotForACommand);
+  keys.add_map("noise", [&](Keys& inner) { declare_noise(inner, workload.noise); })
+      .only_if(is_described, kNotForACommand);
+  std::vector<std::string>& command = keys.local(scenario.command.value_or(Command{}).words);
+  keys.add("command", command, type::command(),
+           "One rank of your own PyTorch job, as a list of words or one line for sh");
+
+  keys.finally([&](const Field& field) {
+    if (has_model) check_training(field, workload.training.emplace(training), workload.layout, cluster);
+    if (has_step) check_step(field["step"], workload);
+    if (checkpoint) set_checkpoint(field["checkpoint"], *checkpoint, workload);
+    if (!command.empty()) scenario.command = {command, folder};
+  });
+}
+
+}  // namespace faultline

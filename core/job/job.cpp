@@ -1,0 +1,72 @@
+#include "faultline/core/job/job.hpp"
+
+#include <numeric>
+
+#include <fmt/core.h>
+
+namespace faultline {
+namespace {
+
+Ranks all_ranks_of(const Job& job) {
+  Ranks all(job.rank_count());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+}  // namespace
+
+Ranks Job::members() const {
+  return those_of(all_ranks_of(*this), [&](Rank rank) { return has(rank); });
+}
+
+std::vector<int> Job::communicators_of(Rank rank) const {
+  std::vector<int> ids;
+  for (int slot = 0; slot < slots; ++slot) {
+    if (communicator_of(rank, slot) != kNone) ids.push_back(communicator_of(rank, slot));
+  }
+  std::ranges::sort(ids);
+  return ids;
+}
+
+int Job::slot_of(Rank rank, int communicator) const {
+  for (int slot = 0; slot < slots; ++slot) {
+    if (communicator_of(rank, slot) == communicator) return slot;
+  }
+  return kNone;
+}
+
+Call Job::call_of(Rank rank, const Exchange& exchange) const {
+  if (communicator_of(rank, exchange.slot) == kNone) return {exchange.signature};
+  const CommunicatorInfo& group = communicators[communicator_of(rank, exchange.slot)];
+  const int member = group.member_of(rank);
+  const auto size = static_cast<int>(group.ranks.size());
+  const auto peer = [&](int offset) {
+    return offset == 0 ? kNoRank : group.ranks[(member + offset + size) % size];
+  };
+  return {exchange.signature, peer(exchange.send_offset), peer(exchange.receive_offset)};
+}
+
+Manifest Job::manifest(Duration period) const {
+  const Bandwidth slowest_nvlink = topology_of(cluster, all_ranks_of(*this)).gpu.nvlink_bandwidth;
+  Manifest manifest{.period = period,
+                    .oversubscription = cluster.fabric.oversubscription,
+                    .hashes_routes = cluster.fabric.routing == Routing::kEcmp,
+                    .port_speeds = {cluster.nic.bandwidth.bytes_per_second, slowest_nvlink.bytes_per_second},
+                    .communicators = communicators};
+  for (int node = 0; node < cluster.nodes(); ++node) {
+    manifest.hosts.push_back(fmt::format("node{}", node));
+    if (cluster.pools.size() > 1)
+      manifest.nvlink_speeds.push_back(
+          cluster.gpu_of(node * cluster.gpus_per_node).nvlink_bandwidth.bytes_per_second);
+  }
+  for (Rank rank = 0; rank < rank_count(); ++rank) {
+    manifest.ranks.push_back({.host = cluster.node_of(rank),
+                              .gpu = rank % cluster.gpus_per_node,
+                              .nic = cluster.nic_of(rank),
+                              .leaf = cluster.leaf_of(rank),
+                              .role = ranks[rank].role});
+  }
+  return manifest;
+}
+
+}  // namespace faultline

@@ -1,0 +1,52 @@
+#include "faultline/core/job/noise.hpp"
+
+#include <algorithm>
+
+namespace faultline {
+namespace {
+
+// A GPU further out than this would be a straggler, and noise must never be a fault.
+constexpr double kWidestSpread = 3;
+constexpr double kLeastFactor = 0.1;
+
+double factor(double deviation, double draw) { return std::max(1 + deviation * draw, kLeastFactor); }
+
+}  // namespace
+
+Noise::Noise(const NoiseSettings& settings, std::uint64_t seed)
+    : settings_(settings),
+      jitter_(seed, RandomSource::kJitter),
+      gpu_spread_(seed, RandomSource::kGpuSpread),
+      imbalance_(seed, RandomSource::kSequenceImbalance),
+      gc_(seed, RandomSource::kGcPause),
+      network_(seed, RandomSource::kNetwork) {}
+
+double Noise::pace(Rank rank, int replica, std::uint64_t step, const Compute& compute) const {
+  double pace = 1;
+  if (settings_.jitter > 0) pace *= factor(settings_.jitter, jitter_.normal(rank, step, compute.pass));
+  if (settings_.gpu_spread > 0) {
+    pace *= factor(settings_.gpu_spread, std::clamp(gpu_spread_.normal(rank), -kWidestSpread, kWidestSpread));
+  }
+  if (settings_.sequence_imbalance > 0 && compute.micro_batch != Compute::kNoMicroBatch) {
+    const double draw = imbalance_.normal(replica, step, compute.micro_batch);
+    pace *= factor(settings_.sequence_imbalance, draw);
+  }
+  return pace;
+}
+
+/// Other traffic can only delay a message, mostly a little and sometimes a lot, so the delay is log-normal. Half
+/// of its logarithm's variance is shared by a run of intervals, which makes bursts.
+double Noise::wire_factor(int nic, std::int64_t interval) const {
+  constexpr int kIntervalsInABurst = 4;
+  const double deviation_of_log_normal = std::sqrt((std::numbers::e - 1) * std::numbers::e);
+  const double of_interval = network_.normal(nic, interval, 0);
+  const double of_burst = network_.normal(nic, (interval + nic) / kIntervalsInABurst, 1);
+  return 1 +
+         settings_.network * std::exp((of_interval + of_burst) / std::numbers::sqrt2) / deviation_of_log_normal;
+}
+
+Duration Noise::time_to_gc_pause(Rank rank, std::uint64_t pauses_so_far) const {
+  return settings_.gc_pause ? scaled(settings_.gc_pause->every, gc_.exponential(rank, pauses_so_far)) : kNever;
+}
+
+}  // namespace faultline

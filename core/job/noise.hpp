@@ -1,0 +1,54 @@
+#pragma once
+
+#include "faultline/core/job/program.hpp"
+
+namespace faultline {
+
+/// Something that recurs and takes a while.
+struct Pause {
+  Duration every{};
+  Duration takes{};
+};
+
+/// Healthy variation. The fractions are standard deviations of compute time, but for `network`.
+struct NoiseSettings {
+  double jitter = 0.01;
+  double gpu_spread = 0;
+  double sequence_imbalance = 0;
+  std::optional<Pause> gc_pause;
+  double network = 0;  ///< of the time on the wire
+};
+
+/// A job's healthy variation, as a pure function of the seed.
+class Noise {
+ public:
+  explicit Noise(const NoiseSettings& settings = {}, std::uint64_t seed = 0);
+
+  /// By how much this rank's compute is longer than nominal.
+  double pace(Rank rank, int replica, std::uint64_t step, const Compute& compute) const;
+
+  /// The time from a rank's garbage collection number `pauses_so_far` to its next; kNever without any.
+  Duration time_to_gc_pause(Rank rank, std::uint64_t pauses_so_far) const;
+  Duration gc_pause() const { return settings_.gc_pause ? settings_.gc_pause->takes : 0s; }
+
+  /// A NIC's noise is constant for this long.
+  static constexpr Duration kNetworkInterval = 1s;
+
+  bool has_network_noise() const { return settings_.network > 0; }
+
+  /// By how much a message that this NIC sends in its nth interval is longer on the wire than on a quiet network.
+  double wire_factor(int nic, std::int64_t interval) const;
+
+  /// How far it is into an interval at time 0, so that NICs change at different moments.
+  Duration network_phase(int nic) const { return scaled(kNetworkInterval, network_.uniform(nic)); }
+
+ private:
+  NoiseSettings settings_;
+  RandomStream jitter_;
+  RandomStream gpu_spread_;
+  RandomStream imbalance_;
+  RandomStream gc_;
+  RandomStream network_;
+};
+
+}  // namespace faultline

@@ -1,0 +1,204 @@
+#include "faultline/core/job/probe_profiles.hpp"
+
+#include <map>
+#include <set>
+#include <utility>
+
+#include "faultline/core/telemetry/inferred_manifest.hpp"
+#include "faultline/core/telemetry/nccl_probe.hpp"
+
+namespace faultline {
+namespace {
+
+bool is_sends_and_receives(Op op) { return op == Op::kSendRecv || op == Op::kAllToAll; }
+
+/// Turns a rank's calls into the ops that NCCL would run for them.
+class NcclView final : public ProbeView {
+ public:
+  NcclView(const Job& job, Rank rank, Duration clock_offset, bool has_marks)
+      : job_(job), has_marks_(has_marks), probe_(rank, clock_offset) {}
+
+  void add_communicator(int id) override {
+    nccl_.follow(id);
+    peers_.push_back(static_cast<int>(job_.communicators[id].ranks.size()) - 1);
+  }
+
+  void issue(int slot, const Signature& signature) override {
+    nccl_[slot].enqueued += signature.op == Op::kAllToAll ? 2 * peers_[slot] : 1;
+  }
+
+  void enter(int slot, const Call& call, Duration now) override {
+    play_repeats(now);
+    const auto begin = [&](const Call& op) { nccl_.enter(slot, op, now); };
+    if (call.signature.op == Op::kAllToAll) {
+      for (int op = 0; op < 2 * peers_[slot]; ++op) begin(exchange_op(slot, op));
+    } else if (call.signature.op == Op::kSendRecv) {
+      if (call.send_to != kNoRank) begin({NcclProbe::kSendOrReceive, call.send_to});
+      if (call.receive_from != kNoRank) begin({NcclProbe::kSendOrReceive, kNoRank, call.receive_from});
+      if (call.send_to != kNoRank && call.receive_from != kNoRank) ++nccl_[slot].enqueued;
+    } else {
+      begin({as_nccl_runs_it(call.signature)});
+    }
+    nccl_.show_activity(phase_, now);
+  }
+
+  void complete(int slot, Duration now) override {
+    play_repeats(now);
+    while (nccl_[slot].is_open()) nccl_.exit(slot, now);
+    nccl_.show_activity(phase_, now);
+  }
+
+  void repeat(int slot, const Signature& signature, std::uint64_t count, Duration start, Duration compute,
+              Duration period) override {
+    play_repeats(start);
+    repeats_ = {slot, signature, count, start, compute, period};
+  }
+
+  void set_phase(Phase phase, Duration now) override {
+    if (!has_marks_) return;
+    play_repeats(now);
+    nccl_.show_activity(phase_ = phase, now);
+  }
+
+  void end_step(Duration now) override {
+    if (!has_marks_) return;
+    play_repeats(now);
+    probe_.end_step(now);
+  }
+
+  const Report& report(const Report& full, Duration now) override {
+    play_repeats(now);
+    report_ = probe_.report(now);
+    nccl_.finish(report_);
+    for (std::size_t slot = 0; slot < peers_.size(); ++slot)
+      copy_network_lanes(full.communicators[slot].lanes, report_.communicators[slot].lanes);
+    return report_;
+  }
+
+  void begin_period() override { probe_.begin_period(); }
+
+ private:
+  /// Calls that the simulator has priced in advance. Another communicator's op may end in their midst.
+  struct Repeats {
+    int slot = 0;
+    Signature signature;
+    std::uint64_t count = 0;
+    Duration start{};
+    Duration compute{};
+    Duration period{};
+    bool is_in_a_call = false;
+  };
+
+  static Signature as_nccl_runs_it(Signature signature) {
+    if (signature.op == Op::kBarrier) signature.op = Op::kAllReduce;
+    return signature;
+  }
+
+  /// An all-to-all is a send to each other member, and a receive from it.
+  Call exchange_op(int slot, int op) const {
+    const Ranks& members = job_.communicators[probe_.state().communicators[slot].id].ranks;
+    const Rank peer = members[op / 2] < probe_.state().rank ? members[op / 2] : members[op / 2 + 1];
+    return {NcclProbe::kSendOrReceive, op % 2 == 0 ? peer : kNoRank, op % 2 == 0 ? kNoRank : peer};
+  }
+
+  void play_repeats(Duration now) {
+    Repeats left = std::exchange(repeats_, {});
+    const auto pass = [&](std::uint64_t count) {
+      left.count -= count;
+      left.start += left.period * static_cast<std::int64_t>(count);
+    };
+    while (left.count > 0 && now >= left.start + (left.is_in_a_call ? left.period : left.compute)) {
+      const auto whole = std::min<std::uint64_t>(left.count, (now - left.start) / left.period);
+      if (left.is_in_a_call) {
+        complete(left.slot, left.start + left.period);
+        left.is_in_a_call = false;
+        pass(1);
+      } else if (whole == 0 || is_sends_and_receives(left.signature.op)) {
+        issue(left.slot, left.signature);
+        enter(left.slot, {left.signature}, left.start + left.compute);
+        left.is_in_a_call = true;
+      } else {
+        nccl_[left.slot].enqueued += whole;
+        nccl_.repeat(left.slot, as_nccl_runs_it(left.signature), whole, left.start, left.compute, left.period);
+        pass(whole);
+        nccl_.show_activity(phase_, left.start);
+      }
+    }
+    repeats_ = left;
+  }
+
+  /// Only the network's proxy thread tells of transfers.
+  static void copy_network_lanes(const std::vector<Lane>& all, std::vector<Lane>& seen) {
+    std::size_t directions = 0;
+    for (const Lane& lane : all) {
+      const int used = (lane.counters.sends_posted > 0 ? 1 : 0) + (lane.counters.receives_posted > 0 ? 1 : 0);
+      if (lane.transport != Transport::kNic || lane.peer == kNoRank || used == 0) continue;
+      if ((directions += used) <= NcclProbe::kMostLanes) seen.push_back(lane);
+    }
+  }
+
+  const Job& job_;
+  bool has_marks_;
+  Probe probe_;
+  NcclProbe nccl_{probe_};
+  std::vector<int> peers_;  ///< by slot: how many other members it has
+  Repeats repeats_;
+  Phase phase_ = Phase::kTraining;
+  Report report_;
+};
+
+std::set<int> slots_that_send(const Program& program) {
+  std::set<int> slots;
+  for (const Instruction& instruction : program) {
+    const std::optional<Collective> call = call_in(instruction);
+    if (call && is_sends_and_receives(call->signature.op)) slots.insert(call->slot);
+  }
+  return slots;
+}
+
+/// As PyTorch's DeviceMesh names them. A legacy group's two communicators have one name.
+std::string label_in_pytorch(const std::string& label) {
+  const std::string group = label.substr(0, label.find(' '));
+  return group == "world" ? group : "mesh_" + group;
+}
+
+}  // namespace
+
+Probe make_probe(const Job& job, Rank rank, const TelemetrySettings& telemetry, std::uint64_t seed) {
+  const Duration offset = clock_offset(telemetry, seed, rank);
+  if (telemetry.profile == ProbeProfile::kFull) return Probe(rank, offset);
+  return Probe(rank, offset,
+               std::make_unique<NcclView>(job, rank, offset, telemetry.profile == ProbeProfile::kTorch));
+}
+
+Manifest manifest_for_detectors(const Job& job, const TelemetrySettings& telemetry) {
+  Manifest full = job.manifest(telemetry.period);
+  if (telemetry.profile == ProbeProfile::kFull) return full;
+
+  std::vector<ObservedProcess> processes;
+  processes.reserve(full.ranks.size());
+  for (const RankInfo& rank : full.ranks) processes.push_back({full.hosts[rank.host], rank.gpu});
+  std::map<const Program*, std::set<int>> sending;
+  std::vector<int> communicators_so_far(job.rank_count());
+  for (int id = 0; id < std::ssize(full.communicators); ++id) {
+    CommunicatorInfo& communicator = full.communicators[id];
+    communicator.label = telemetry.profile == ProbeProfile::kTorch
+                             ? label_in_pytorch(communicator.label)
+                             : label_of_nccl_communicator("", communicators_so_far[communicator.ranks.front()]);
+    for (int member = 0; member < std::ssize(communicator.ranks); ++member) {
+      const Rank rank = communicator.ranks[member];
+      ++communicators_so_far[rank];
+      const auto [known, is_new] = sending.try_emplace(&job.program_of(rank));
+      if (is_new) known->second = slots_that_send(job.program_of(rank));
+      if (known->second.contains(job.slot_of(rank, id)))
+        processes[rank].places_among_peers.emplace_back(communicator.ranks.size(), member);
+    }
+  }
+  // A rank that the job goes on without is nobody's like.
+  for (Rank rank = 0; rank < job.rank_count(); ++rank) {
+    if (!job.has(rank)) processes[rank].places_among_peers = {{1, 0}};
+  }
+  return infer_manifest(telemetry.period, processes, std::move(full.communicators));
+}
+
+}  // namespace faultline

@@ -1,0 +1,33 @@
+#include "faultline/core/job/step_log.hpp"
+
+#include <algorithm>
+
+namespace faultline {
+
+Duration StepLog::end_step(std::uint64_t step, Duration now) {
+  const std::size_t index = step - log_.size();
+  if (index == open_.size()) {
+    // The first rank to get here decides for all.
+    const bool due = checkpoint_ && now - training_since_ >= checkpoint_->every;
+    // Even a checkpoint that takes no time must show as one.
+    open_.push_back({.checkpoint = due ? std::max(checkpoint_->takes, 1ns) : 0s});
+    if (due) training_since_ = now + checkpoint_->takes;
+  }
+  const Duration checkpoint = open_[index].checkpoint;
+  if (++open_[index].ended_by == ranks_) {
+    log_.push_back({now, now - last_end_, checkpoint});
+    last_end_ = now + checkpoint;
+    open_.pop_front();
+  }
+  return checkpoint;
+}
+
+StepStatistics statistics_of(std::vector<Step> log) {
+  if (log.empty()) return {};
+  std::vector<Duration> sorted(log.size());
+  std::ranges::transform(log, sorted.begin(), &Step::time);
+  std::ranges::sort(sorted);
+  return {sorted.size(), (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2, std::move(log)};
+}
+
+}  // namespace faultline

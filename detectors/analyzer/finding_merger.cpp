@@ -1,0 +1,127 @@
+#include "faultline/detectors/analyzer/finding_merger.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+namespace faultline::analyzer {
+namespace {
+
+constexpr Duration kSameOnset = 15s;
+constexpr Duration kNoRespite = 3s;
+
+Action action_for(const Finding& finding) {
+  // A suspicion of some ranks ends in a diagnosis or in nothing.
+  if (finding.fault_class == FaultClass::kUndetermined && !finding.ranks.empty()) return Action::kWait;
+  switch (finding.component) {
+    case Component::kUnknown:
+      return Action::kInvestigate;
+    case Component::kSoftware:
+      return Action::kFixCode;
+    case Component::kNic:
+    case Component::kSwitch:
+      return Action::kCheckFabric;
+    default:
+      return Action::kDrain;
+  }
+}
+
+bool includes(const Ranks& outer, const Ranks& inner) { return std::ranges::includes(outer, inner); }
+
+}  // namespace
+
+void FindingMerger::update(const Findings& findings, Duration now) {
+  for (const Finding& finding : findings) file(finding, now);
+  std::erase_if(open_, [&](std::size_t index) {
+    if (cases_[index].last_seen == now) return false;
+    casebook_.clear(index, now);
+    return true;
+  });
+}
+
+void FindingMerger::file(const Finding& finding, Duration now) {
+  auto known = std::ranges::find_if(open_, [&](std::size_t index) { return continues(index, finding); });
+  if (known == open_.end()) {
+    known = std::ranges::find_if(open_, [&](std::size_t index) { return has_one_cause_with(index, finding); });
+  }
+  if (known == open_.end() && reopen(finding)) known = open_.end() - 1;
+  if (known != open_.end()) {
+    refine(*known, finding, now);
+    return;
+  }
+  cases_.push_back({finding.severity, finding.host, now, finding.evidence});
+  open_.push_back(casebook_.raise({.fault_class = finding.fault_class,
+                                   .ranks = finding.ranks,
+                                   .component = finding.component,
+                                   .action = action_for(finding),
+                                   .evidence = finding.evidence,
+                                   .is_ambiguous = finding.is_ambiguous},
+                                  now));
+}
+
+bool FindingMerger::continues(std::size_t index, const Finding& finding) const {
+  const Diagnosis& known = diagnoses()[index];
+  if (known.fault_class == FaultClass::kUndetermined)
+    return !is_slowness(finding.fault_class) && (known.ranks.empty() || overlap(known.ranks, finding.ranks));
+  if (known.fault_class == finding.fault_class) return overlap(known.ranks, finding.ranks);
+  if (!is_slowness(known.fault_class) || !is_slowness(finding.fault_class)) return false;
+  // Slow compute and slow communication are one fault only on the very same ranks.
+  return known.fault_class == FaultClass::kS3 ? includes(known.ranks, finding.ranks)
+                                              : known.ranks == finding.ranks;
+}
+
+bool FindingMerger::has_one_cause_with(std::size_t index, const Finding& finding) const {
+  const Diagnosis& known = diagnoses()[index];
+  const double worse = std::max(cases_[index].severity, finding.severity);
+  const bool equally_severe = std::abs(cases_[index].severity - finding.severity) <= 0.3 * (worse - 1) + 0.01;
+  if (known.fault_class != finding.fault_class || known.component != finding.component) return false;
+  // Noise lets the GPUs of one slow node stand out one after another.
+  const bool shares_host = finding.host && finding.host == cases_[index].host;
+  return shares_host ? finding.since < known.first_at + kSameOnset
+                     : equally_severe && finding.since <= known.first_at;
+}
+
+/// What comes back as soon as it has gone had not gone.
+bool FindingMerger::reopen(const Finding& finding) {
+  for (std::size_t index = diagnoses().size(); index-- > 0;) {
+    const Diagnosis& known = diagnoses()[index];
+    const bool is_same = known.fault_class == finding.fault_class && known.ranks == finding.ranks &&
+                         known.component == finding.component;
+    if (!is_same || !known.cleared_at || finding.since > *known.cleared_at + kNoRespite) continue;
+    casebook_.reopen(index);
+    open_.push_back(index);
+    return true;
+  }
+  return false;
+}
+
+void FindingMerger::refine(std::size_t index, const Finding& finding, Duration now) {
+  Diagnosis known = diagnoses()[index];
+  Case& record = cases_[index];
+  record.last_seen = now;
+  const bool adds_ranks = !includes(known.ranks, finding.ranks);
+  const bool adds_class = known.fault_class != finding.fault_class && known.fault_class != FaultClass::kS3;
+  if (!adds_ranks && !adds_class) return;
+
+  if (adds_class && known.fault_class != FaultClass::kUndetermined) {
+    known.fault_class = FaultClass::kS3;
+    known.action = Action::kDrain;
+    record.first_evidence += ' ' + finding.evidence;
+  } else if (adds_class || includes(finding.ranks, known.ranks)) {
+    known.fault_class = finding.fault_class;
+    known.component = finding.component;
+    known.action = action_for(finding);
+    known.is_ambiguous = finding.is_ambiguous;
+    record = {finding.severity, finding.host, now, finding.evidence};
+  } else {
+    record.joined = united(record.joined, finding.ranks);
+  }
+  known.ranks = united(known.ranks, finding.ranks);
+  known.evidence = record.first_evidence;
+  if (!record.joined.empty())
+    known.evidence += fmt::format(" The same holds for {}.", describe_ranks(record.joined));
+  casebook_.refine(index, known, now);
+}
+
+}  // namespace faultline::analyzer

@@ -1,0 +1,10 @@
+// DETECTOR_KIND(name) stands for name_detector(). The first three run where a scenario names none.
+DETECTOR_KIND(faultline)
+DETECTOR_KIND(ccl_d)
+DETECTOR_KIND(watchdog)
+DETECTOR_KIND(nccl_ras)
+DETECTOR_KIND(greyhound)
+DETECTOR_KIND(c4d)
+DETECTOR_KIND(stacks)
+DETECTOR_KIND(bisection)
+DETECTOR_KIND(ccl_d_send)

@@ -1,0 +1,218 @@
+#pragma once
+
+// The one interpreter of a rank's program, for the simulator and for real processes. It decides what a rank does
+// next under its faults. A Machine says what that takes, and provides:
+//
+//   now(), probe(rank), call_of(rank, exchange)
+//   is_in(rank, slot), unfinished(rank, slot), place_in_probe(rank, slot)
+//   issue(rank, slot, call, uneven, halts_midway)
+//   sleep(state, time), compute(rank, state, time): true if the time has passed when they return
+//   takes_over(rank, state, stretch): true if it runs some of the repeats itself; end_stretch(state)
+//   interrupt_compute(rank, state)
+//   end_step(rank, state): returns the pause for a checkpoint
+//
+// A simulated machine sets a timer and returns, and a real one blocks.
+
+#include <utility>
+
+#include "faultline/core/job/job.hpp"
+#include "faultline/core/telemetry/probe.hpp"
+#include "faultline/faults/mismatch.hpp"
+#include "faultline/faults/timeline.hpp"
+
+namespace faultline {
+
+/// Where one rank is in its program.
+struct RankState {
+  bool has_computed = false;  ///< in the present repeat
+  bool has_input = false;
+  bool gpu_stopped = false;
+  std::optional<Wait> waiting;
+  int repeats = 0;  ///< done of the stretch at `next`
+  int replica = 0;
+  int paced_pass = -1;
+  const Program* program = nullptr;  ///< null for a rank that the job has lost
+  std::uint64_t step = 0;
+  std::size_t next = 0;  ///< instruction
+  Duration work{};       ///< compute that has yet to start, at full speed
+  double pace = 1;
+  std::optional<std::size_t> swapped;  ///< the first of two instructions that change places in this step
+  Duration next_gc{};
+  Condition condition;
+  std::uint64_t gc_pauses = 0;
+  Duration step_began_at{};
+};
+
+template <class Machine, class State>
+class Interpreter {
+ public:
+  Interpreter(const Job& job, Timeline& timeline, Machine& machine)
+      : job_(job), timeline_(timeline), machine_(machine) {}
+
+  void start(Rank rank, State& state) const {
+    state.program = &job_.program_of(rank);
+    state.replica = job_.ranks[rank].replica;
+    state.next_gc = job_.noise.time_to_gc_pause(rank, 0);
+  }
+
+  /// Runs the program until it must wait for time to pass, for a call to complete, or for its condition to change.
+  void advance(Rank rank, State& state) {
+    while (take_next_action(rank, state)) {
+    }
+  }
+
+  void stop_gpu(Rank rank, State& state, int slot) {
+    machine_.interrupt_compute(rank, state);
+    state.gpu_stopped = true;
+    timeline_.note_effect(rank, Site::kGpuHang, machine_.now());
+    machine_.probe(rank).begin_waiting(machine_.place_in_probe(rank, slot), machine_.now());
+  }
+
+  /// With the rank's noise, and at full speed.
+  Duration time_of(Rank rank, State& state, const Compute& compute) const {
+    if (std::exchange(state.paced_pass, compute.pass) != compute.pass)
+      state.pace = job_.noise.pace(rank, state.replica, state.step, compute);
+    return std::max(scaled(compute.time, state.pace), Duration{1});
+  }
+
+ private:
+  // Each of these says whether the program can go straight on.
+
+  bool take_next_action(Rank rank, State& state) {
+    if (state.gpu_stopped) return false;
+    if (state.waiting) {
+      if (machine_.unfinished(rank, state.waiting->slot) > state.waiting->unfinished) {
+        machine_.probe(rank).begin_waiting(machine_.place_in_probe(rank, state.waiting->slot), machine_.now());
+        return false;
+      }
+      state.waiting.reset();
+    }
+    machine_.probe(rank).begin_host_work(machine_.now());
+    if (state.condition.dead) return false;
+    if (state.work > 0s) return start_compute(rank, state);
+    if (!state.has_input) return begin_step(rank, state);
+    if (state.next == state.program->size()) return end_step(rank, state);
+    return std::visit([&](const auto& instruction) { return execute(rank, state, instruction); },
+                      next_instruction(rank, state));
+  }
+
+  const Instruction& next_instruction(Rank rank, State& state) {
+    const Program& program = *state.program;
+    if (state.condition.mismatch && !state.swapped &&
+        call_in(program[state.next]).value_or(Collective{}).races_with_next &&
+        timeline_.take_reordering(rank, machine_.now())) {
+      state.condition = timeline_.condition(rank, machine_.now());
+      state.swapped = state.next;
+    }
+    if (state.swapped == state.next) return program[state.next + 1];
+    return program[state.swapped && *state.swapped + 1 == state.next ? *state.swapped : state.next];
+  }
+
+  bool execute(Rank rank, State& state, const Compute& compute) {
+    state.work = time_of(rank, state, compute);
+    ++state.next;
+    return true;
+  }
+
+  bool execute(Rank rank, State& state, const Collective& collective) {
+    if (!make_call(rank, state, collective, {collective.agreed()})) return false;
+    ++state.next;
+    return true;
+  }
+
+  bool execute(Rank rank, State& state, const Exchange& exchange) {
+    if (!make_call(rank, state, {exchange.slot, exchange.signature}, machine_.call_of(rank, exchange)))
+      return false;
+    ++state.next;
+    return true;
+  }
+
+  bool execute(Rank rank, State& state, const Wait& wait) {
+    if (machine_.is_in(rank, wait.slot)) state.waiting = wait;
+    ++state.next;
+    return true;
+  }
+
+  bool execute(Rank rank, State& state, const Stretch& stretch) {
+    if (state.repeats == stretch.count) {
+      state.repeats = 0;
+      machine_.end_stretch(state);
+      ++state.next;
+      return true;
+    }
+    if (!state.has_computed) {
+      if (machine_.takes_over(rank, state, stretch)) return false;
+      state.work = time_of(rank, state, stretch.compute);
+      state.has_computed = true;
+      return true;
+    }
+    if (!make_call(rank, state, stretch.collective, {stretch.collective.agreed()})) return false;
+    state.has_computed = false;
+    ++state.repeats;
+    return true;
+  }
+
+  bool begin_step(Rank rank, State& state) {
+    state.has_input = true;
+    state.step_began_at = machine_.now();
+    if (state.condition.input_delay > 0s) timeline_.note_effect(rank, Site::kInput, machine_.now());
+    return machine_.sleep(state, state.condition.input_delay);
+  }
+
+  bool end_step(Rank rank, State& state) {
+    // Losses can leave a rank of a step without compute with nothing to do.
+    if (machine_.now() == state.step_began_at) return false;
+    const Duration checkpoint = machine_.end_step(rank, state);
+    ++state.step;
+    state.next = 0;
+    state.paced_pass = -1;
+    state.swapped.reset();
+    state.has_input = false;
+    if (checkpoint > 0s) machine_.probe(rank).begin_phase(Phase::kCheckpoint, machine_.now());
+    return machine_.sleep(state, checkpoint);
+  }
+
+  bool start_compute(Rank rank, State& state) {
+    const Duration now = machine_.now();
+    // A collection holds up the host, which shows when it next has to launch a kernel.
+    if (now >= state.next_gc) {
+      state.next_gc = now + job_.noise.gc_pause() + job_.noise.time_to_gc_pause(rank, ++state.gc_pauses);
+      return machine_.sleep(state, job_.noise.gc_pause());
+    }
+    if (state.condition.compute_factor != 1) timeline_.note_effect(rank, Site::kCompute, now);
+    machine_.probe(rank).begin_compute(now);
+    return machine_.compute(rank, state, scaled(std::exchange(state.work, 0s), state.condition.compute_factor));
+  }
+
+  /// False if a stall keeps the rank from making the call.
+  bool make_call(Rank rank, State& state, const Collective& intended, const Call& call) {
+    const int slot = intended.slot;
+    if (!machine_.is_in(rank, slot)) return true;
+    const Duration now = machine_.now();
+    if (state.condition.stalled) {
+      timeline_.note_effect(rank, Site::kStall, now);
+      return false;
+    }
+    const auto issue = [&](const Call& actual, int uneven) {
+      const bool halts = state.condition.gpu_hangs && !state.gpu_stopped;
+      machine_.issue(rank, slot, actual, uneven, halts);
+      if (halts) stop_gpu(rank, state, slot);
+    };
+    const bool may_mismatch = state.condition.mismatch && call.signature.op != Op::kSendRecv;
+    if (const auto mismatch = may_mismatch ? timeline_.take_mismatch(rank, now) : std::nullopt) {
+      state.condition = timeline_.condition(rank, now);
+      for (const Signature& wrong : mismatched_calls(intended.signature, *mismatch))
+        issue({wrong}, Collective::kEven);
+    } else {
+      issue(call, intended.uneven);
+    }
+    if (!intended.async) state.waiting = Wait{slot};
+    return true;
+  }
+
+  const Job& job_;
+  Timeline& timeline_;
+  Machine& machine_;
+};
+
+}  // namespace faultline

@@ -1,0 +1,11 @@
+// FAULT_KIND(name) stands for name_fault() in kinds/name.cpp. Append only: the order is part of what a seed means.
+FAULT_KIND(stall)
+FAULT_KIND(mismatch)
+FAULT_KIND(gpu_hang)
+FAULT_KIND(crash)
+FAULT_KIND(link_drop)
+FAULT_KIND(throttle)
+FAULT_KIND(input_delay)
+FAULT_KIND(link_degrade)
+FAULT_KIND(link_flap)
+FAULT_KIND(congestion)

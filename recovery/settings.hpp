@@ -1,0 +1,25 @@
+#pragma once
+
+#include "faultline/detectors/choice.hpp"
+#include "faultline/recovery/policy.hpp"
+
+namespace faultline {
+
+/// A weight in bfloat16, and in float32 with the two moments of Adam.
+constexpr double kStateBytesPerParameter = 14;
+
+struct RecoverySettings {
+  const Policy* policy = policies().data();
+  DetectorChoice detector;
+  std::optional<Duration>
+      detection_time;  ///< in a study: a right diagnosis after this long, in the detector's place
+  Duration restart_time = 10min;
+  Duration reconfigure_time = 10s;
+  Duration manual_time = 1h;       ///< in a study: people find what the detector did not
+  std::optional<int> spares;       ///< nodes; unlimited if absent
+  bool spares_first = false;       ///< for a policy that can go without them
+  std::optional<Duration> repair;  ///< in a run
+  SettingValues of_policies;       ///< of all of them, so that a study can sweep the policy
+};
+
+}  // namespace faultline

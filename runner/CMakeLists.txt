@@ -1,0 +1,36 @@
+faultline_library(runner
+  calibrate.cpp
+  catalogue.cpp
+  collective.cpp
+  diagnose.cpp
+  json_lines.cpp
+  live/live_job.cpp
+  live/stack_store.cpp
+  live/watch.cpp
+  merge.cpp
+  program_detector.cpp
+  run.cpp
+  score/claims.cpp
+  score/expectations.cpp
+  score/link_peers.cpp
+  score/score.cpp
+  shard.cpp
+  study/rehearsal.cpp
+  study/result_cache.cpp
+  study/row.cpp
+  study/study.cpp
+  study/training_clock.cpp
+  study/trial.cpp
+  suite/baseline.cpp
+  suite/cases.cpp
+  suite/finished_cases.cpp
+  suite/outcome.cpp
+  suite/outcome_json.cpp
+  suite/suite.cpp
+  suite/summary.cpp
+  telemetry_fanout.cpp
+  timeline/heat.cpp
+  timeline/recorder.cpp
+  timeline/step_times.cpp)
+faultline_kinds(runner backends)
+target_link_libraries(faultline_runner PUBLIC faultline::config faultline::real faultline::sim)

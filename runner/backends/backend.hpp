@@ -1,0 +1,101 @@
+#pragma once
+
+#include <functional>
+
+#include "faultline/config/scenario.hpp"
+#include "faultline/core/error.hpp"
+#include "faultline/core/interrupts.hpp"
+#include "faultline/core/job/step_log.hpp"
+#include "faultline/core/telemetry/flight_dump.hpp"
+#include "faultline/faults/timeline.hpp"
+#include "faultline/real/training/weights.hpp"
+#include "faultline/real/wire/address.hpp"
+#include "faultline/recovery/controller.hpp"
+#include "faultline/runner/live/diagnosis_event.hpp"
+#include "faultline/runner/telemetry_fanout.hpp"
+#include "faultline/sim/fidelity.hpp"
+
+namespace faultline {
+
+/// For a scenario whose command is a launcher, which starts all ranks by itself.
+struct Attachment {
+  real::Address listen;                ///< where the ranks call this process
+  std::optional<real::Address> watch;  ///< the analyzer, if that is not this process
+  bool has_scenario = false;           ///< otherwise the job has no duration and no size, and is only watched
+  bool keeps_standard_output = true;   ///< otherwise the job prints to standard error
+};
+
+struct RunOptions {
+  std::string backend;  ///< empty for the one that the workload calls for
+  sim::Fidelity fidelity = sim::Fidelity::kFlow;
+  std::optional<std::string> record_to;                ///< a folder for the telemetry
+  std::string flight_folder;                           ///< for the flight recorders after a hang; empty for none
+  std::function<void(Duration now)> on_progress;       ///< once a telemetry period
+  std::function<void(const std::string&)> on_warning;  ///< before the run
+  bool keeps_timeline = false;
+  bool outlives_detectors = false;  ///< a user's detector that breaks then fails alone, and the run goes on
+
+  // For a user's own job.
+  std::optional<Attachment> attachment;
+  std::string log_folder;                               ///< for each rank's output; empty for none
+  std::function<void(std::string_view)> on_job_output;  ///< without a log folder
+  std::function<void(const DiagnosisEvent&)> on_event;
+  std::function<void(const std::string&)> on_notice;
+};
+
+/// What a backend has measured.
+struct RunOutcome {
+  std::string provenance;                 ///< where its figures come from, as in "measured on host processes"
+  std::optional<sim::Fidelity> fidelity;  ///< of a simulation
+  int ranks = 0;
+  Duration duration{};
+  StepStatistics steps;
+  std::optional<double> tflops_per_gpu;  ///< for a model's workload
+  bool interrupted = false;
+  std::optional<std::vector<Recovery>> recoveries;  ///< if the scenario has a policy
+  std::vector<std::string> warnings;
+  FlightDumps dumps;  ///< of a simulation; real ranks write their own
+
+  // On a real backend.
+  std::uint64_t wrong_results = 0;
+  std::string backend_failure;  ///< if not empty, the result is what was measured until then
+  std::optional<real::Weights> weights;
+  int exit_status = 0;  ///< of a launcher
+};
+
+/// A user's command has ended, or been ended, before all ranks had joined a job.
+class JobNeverJoined : public BackendError {
+ public:
+  JobNeverJoined(const std::string& why, int its_exit_status) : BackendError(why), exit_status(its_exit_status) {}
+
+  int exit_status;
+};
+
+/// One way to run a scenario's job.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// True if a launcher started this process as a rank other than 0. It has then done its part, and has no result.
+  virtual bool follow() { return false; }
+
+  /// Announces the job's manifest to the fanout once it is known, and then sends it the telemetry.
+  virtual RunOutcome run(Timeline& timeline, TelemetryFanout& fanout) = 0;
+};
+
+/// Each is one file in this folder, and one line in backends.inc.
+struct BackendKind {
+  std::string_view name;
+  std::string_view meaning;
+  /// Starts nothing. Throws BackendError if the backend is missing, and InputError if the scenario does not fit
+  /// it. Both arguments must outlive the backend.
+  std::unique_ptr<Backend> (*make)(const Scenario&, const RunOptions&) = nullptr;
+  bool is_simulated = false;
+};
+
+std::span<const BackendKind> backend_kinds();
+
+/// The one that the options name, or else the workload's. Throws InputError.
+const BackendKind& backend_kind(const Scenario& scenario, const RunOptions& options);
+
+}  // namespace faultline

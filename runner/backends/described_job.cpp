@@ -1,0 +1,55 @@
+#include "faultline/runner/backends/described_job.hpp"
+
+#include "faultline/core/telemetry/flight_dump.hpp"
+#include "faultline/workloads/transformer.hpp"
+
+namespace faultline {
+namespace {
+
+Workload workload_of(const Scenario& scenario, int train_steps) {
+  if (!scenario.workload.is_described())
+    throw InputError(
+        "this workload is only a command, which runs on --backend torch; give it a model or a step to run it "
+        "elsewhere");
+  Workload workload = scenario.workload;
+  workload.train_steps = train_steps;
+  return workload;
+}
+
+}  // namespace
+
+DescribedJobBackend::DescribedJobBackend(const Scenario& scenario, const RunOptions& options, int train_steps)
+    : scenario_(scenario),
+      options_(options),
+      job_(scenario.cluster, workload_of(scenario, train_steps), scenario.communicator, scenario.seed) {}
+
+RunOutcome DescribedJobBackend::run(Timeline& timeline, TelemetryFanout& fanout) {
+  if (options_.on_warning) std::ranges::for_each(job_.warnings(), options_.on_warning);
+  if (!options_.flight_folder.empty()) remove_flight_dumps(options_.flight_folder);
+  fanout.start_epoch(job_.job(), 0s);
+  std::optional<RecoveryController> controller;
+  if (scenario_.recovery) {
+    const auto detector =
+        std::ranges::find(scenario_.detectors, scenario_.recovery->detector.name, &DetectorChoice::name);
+    const std::size_t number = detector - scenario_.detectors.begin();
+    controller.emplace(
+        job_, *scenario_.recovery,
+        DetectorLink{[&fanout, number]() -> const std::vector<Diagnosis>& { return fanout.current(number); },
+                     [&] { fanout.end_epoch(); },
+                     [&](const Job& job, Duration now) { fanout.start_epoch(job, now); }});
+  }
+
+  RunOutcome outcome = execute(timeline, fanout, controller ? &*controller : nullptr);
+  outcome.ranks = job_.job().rank_count();
+  outcome.warnings = job_.warnings();
+  if (const std::optional<Training>& training = scenario_.workload.training; training && outcome.steps.median)
+    outcome.tflops_per_gpu =
+        model_flops_per_step(*training) / to_seconds(*outcome.steps.median) / job_.job().rank_count() / 1e12;
+  if (controller) {
+    outcome.recoveries = controller->recoveries();
+    for (const Recovery& recovery : controller->recoveries()) outcome.steps.completed -= recovery.steps_lost;
+  }
+  return outcome;
+}
+
+}  // namespace faultline

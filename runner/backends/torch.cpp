@@ -1,0 +1,269 @@
+// The torch backend: a user's own PyTorch job, with the probe loaded into each rank through PYTHONPATH. One event
+// loop here serves the probes and the injectors, and looks after the job's processes.
+#include <csignal>
+#include <utility>
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "faultline/core/telemetry/flight_dump.hpp"
+#include "faultline/real/execute.hpp"
+#include "faultline/real/launcher.hpp"
+#include "faultline/real/torch/environment.hpp"
+#include "faultline/real/torch/fault_driver.hpp"
+#include "faultline/real/torch/rank_output.hpp"
+#include "faultline/runner/live/live_job.hpp"
+#include "faultline/support/process_tree.hpp"
+
+namespace faultline {
+namespace {
+
+constexpr Duration kPollInterval = 50ms;
+
+// How long ranks that we start may take to import torch, unless the run is longer, and then to join.
+constexpr Duration kLongestImport = 30s;
+constexpr Duration kLongestJoin = 10min;
+
+constexpr const char* kWhatJoiningTakes =
+    "it must be Python that imports torch and calls init_process_group, without -I, -E or -S";
+
+class TorchRun {
+ public:
+  TorchRun(const Scenario& scenario, const RunOptions& options, Timeline& timeline, TelemetryFanout& fanout)
+      : scenario_(scenario),
+        options_(options),
+        attachment_(options.attachment.value_or(Attachment{.has_scenario = true})),
+        timeline_(timeline),
+        token_(real::environment("FAULTLINE_TOKEN").value_or(attachment_.watch ? "" : real::random_token())),
+        job_(scenario, options, fanout) {}
+
+  RunOutcome run() {
+    if (!options_.flight_folder.empty()) remove_flight_dumps(options_.flight_folder);
+    if (!options_.log_folder.empty()) real::prepare_log_folder(options_.log_folder);
+    const real::Variables variables = real::probe_variables(start_servers());
+    if (!server_ && !attachment_.has_scenario) become(launch_of_launcher(variables));
+    processes_.emplace(options_.attachment ? std::vector{launch_of_launcher(variables)}
+                                           : launches_of_ranks(variables));
+    real::allow_many_connections();
+    loop_->on_interrupt([this](int signal) { interrupt(signal); });
+    // Schedulers send these to have a job save its state.
+    for (const int signal : {SIGUSR1, SIGUSR2}) loop_->also_hear(signal);
+    look_after_job();
+    serve();
+
+    RunOutcome outcome = job_.outcome();
+    outcome.interrupted = is_interrupted_;
+    outcome.exit_status = processes_->exit_statuses().front().value_or(0);
+    outcome.backend_failure = unexplained_failure();
+    if (origin_) outcome.duration = std::min(machine_time() - *origin_, deadline());
+    if (!server_) outcome.ranks = scenario_.cluster.ranks();
+    processes_.reset();
+    pass_output_on(true);
+    if (!origin_) throw JobNeverJoined(why_not_joined_, outcome.exit_status);
+    return outcome;
+  }
+
+ private:
+  real::ProbeSetup start_servers() {
+    real::ProbeSetup setup{.token = token_, .flight_folder = options_.flight_folder};
+    setup.analyzer =
+        attachment_.watch ? *attachment_.watch : server_.emplace(*loop_, token_, job_).listen(attachment_.listen);
+    if (options_.attachment) setup.log_folder = options_.log_folder;
+    if (!attachment_.has_scenario) return setup;
+    setup.period = scenario_.telemetry.period;
+    if (server_ && !real::FaultDriver::is_needed(scenario_.faults, scenario_.cluster)) return setup;
+    real::require_token_beyond_loopback(attachment_.listen, token_);
+    setup.fault_driver =
+        driver_.emplace(*loop_, timeline_, scenario_.cluster, token_).listen({attachment_.listen.host});
+    return setup;
+  }
+
+  ProgramLaunch launch_of_launcher(const real::Variables& variables) const {
+    return {.command = scenario_.command->words,
+            .environment = variables,
+            .output = attachment_.keeps_standard_output ? std::nullopt : std::optional(STDERR_FILENO),
+            .shares_terminal = true};
+  }
+
+  std::vector<ProgramLaunch> launches_of_ranks(const real::Variables& variables) {
+    const int ranks = scenario_.cluster.ranks();
+    const int port = store_port_.emplace().number();
+    std::vector<ProgramLaunch> launches;
+    for (Rank rank = 0; rank < ranks; ++rank) {
+      launches.push_back({scenario_.command->words, scenario_.command->folder,
+                          real::torchrun_variables(rank, ranks, port),
+                          outputs_.emplace_back(options_.log_folder, rank).file()});
+      launches.back().environment.insert(variables.begin(), variables.end());
+    }
+    return launches;
+  }
+
+  /// A job that is only watched must not suffer from an error of the analyzer's.
+  void serve() try {
+    loop_->run_until([this] { return is_over_; });
+  } catch (const std::exception& error) {
+    if (attachment_.has_scenario) throw;
+    job_.on_notice(fmt::format("the analysis has stopped, and the job goes on: {}", error.what()));
+    server_->stop();
+    serve();
+  }
+
+  Duration deadline() const { return attachment_.has_scenario ? scenario_.duration : kNever; }
+
+  void interrupt(int signal) {
+    if (signal == SIGUSR1 || signal == SIGUSR2) return processes_->send_signal(signal);
+    // A job that is only watched ends in its own time, as it may want to save its state. A second signal ends it.
+    const bool is_first = !std::exchange(is_interrupted_, true);
+    if (attachment_.has_scenario || !is_first) {
+      why_not_joined_ = "interrupted before all ranks had joined the job";
+      is_over_ = true;
+      return;
+    }
+    if (signal != SIGINT || !is_in_foreground()) processes_->send_signal(signal);
+  }
+
+  void look_after_job() {
+    loop_->at(machine_time() + kPollInterval, [this] { look_after_job(); });
+    pass_output_on(false);
+    const std::vector<std::optional<int>>& statuses = processes_->exit_statuses();
+    const bool have_all_ended = std::ranges::all_of(statuses, &std::optional<int>::has_value);
+    for (std::size_t i = 0; i < statuses.size() && !first_to_fail_; ++i) {
+      if (statuses[i].value_or(0) != 0) first_to_fail_ = i;
+    }
+    if (!origin_) start_clock();
+    if (!origin_) {
+      why_not_joined_ = reason_not_to_wait();
+      is_over_ = !why_not_joined_.empty();
+    } else if (machine_time() - *origin_ >= deadline() ||
+               (have_all_ended && !(server_ && server_->is_watching()))) {
+      is_over_ = true;
+    }
+  }
+
+  void start_clock() {
+    std::optional<int> ranks = driver_ ? driver_->wrong_world_size() : std::nullopt;
+    if (job_.origin()) ranks = job_.manifest().rank_count();
+    if (attachment_.has_scenario && ranks.value_or(scenario_.cluster.ranks()) != scenario_.cluster.ranks()) {
+      throw InputError(
+          fmt::format("the job has {} ranks, but the scenario's cluster has {}; write cluster: {{nodes: {}, "
+                      "gpus_per_node: 1}}",
+                      *ranks, scenario_.cluster.ranks(), *ranks));
+    }
+    origin_ = job_.origin();
+    if (!server_ && driver_->have_all_joined()) origin_ = machine_time();
+    if (origin_ && driver_) driver_->start(*origin_);
+  }
+
+  /// Empty while the job may still join.
+  std::string reason_not_to_wait() {
+    const std::vector<std::optional<int>>& statuses = processes_->exit_statuses();
+    const std::size_t ended =
+        first_to_fail_.value_or(std::ranges::find_if(statuses, &std::optional<int>::has_value) - statuses.begin());
+    const int heard = server_ ? server_->ranks_heard() : 0;
+    if (ended < statuses.size()) {
+      // The probes of a very short job may still be under way.
+      ended_at_ = std::min(ended_at_, machine_time());
+      if (machine_time() - ended_at_ < 10 * kPollInterval) return "";
+      const std::string what = fmt::format("{} ended with status {} before the job had begun",
+                                           name_of_process(ended), *statuses[ended]);
+      if (heard > 0 || *statuses[ended] != 0) return what + end_of_output(ended);
+      return fmt::format("{}: {}{}{}", what, kWhatJoiningTakes,
+                         options_.attachment ? "; ranks on other machines need --listen" : "",
+                         end_of_output(ended));
+    }
+    // A launcher may wait in a queue for any time.
+    const Duration waited = machine_time() - started_at_;
+    if (options_.attachment || waited < std::clamp(scenario_.duration, kLongestImport, kLongestJoin)) return "";
+    has_torch_ = has_torch_ || processes_->has_loaded("libtorch");
+    if (has_torch_ && waited < kLongestJoin) return "";
+    return fmt::format("after {}, {} of {} ranks have joined a job{}: {}{}", approximately(waited), heard,
+                       statuses.size(), has_torch_ ? "" : " and none has imported torch", kWhatJoiningTakes,
+                       end_of_output(0));
+  }
+
+  /// What an injected fault causes is no failure.
+  std::string unexplained_failure() {
+    const bool is_explained = std::ranges::any_of(
+        timeline_.injected(), [](const Injected& fault) { return fault.first_effect.has_value(); });
+    if (!first_to_fail_ || is_explained || is_interrupted_ || !attachment_.has_scenario) return "";
+    return fmt::format("{} ended with status {}, and no injected fault explains that{}",
+                       name_of_process(*first_to_fail_), *processes_->exit_statuses()[*first_to_fail_],
+                       end_of_output(*first_to_fail_));
+  }
+
+  std::string name_of_process(std::size_t index) const {
+    return options_.attachment ? scenario_.command->words.front() : fmt::format("rank {}", index);
+  }
+
+  std::string end_of_output(std::size_t rank) const {
+    if (outputs_.empty()) return "";
+    const std::string tail = outputs_[rank].tail();
+    return tail.empty() ? ". It printed nothing" : ". Its output ends:\n" + tail;
+  }
+
+  void pass_output_on(bool is_at_end) {
+    if (!options_.log_folder.empty() || !options_.on_job_output) return;
+    for (real::RankOutput& output : outputs_) {
+      for (std::string text = output.take_new(is_at_end); !text.empty();
+           text = is_at_end ? output.take_new(true) : "")
+        options_.on_job_output(text);
+    }
+  }
+
+  const Scenario& scenario_;
+  const RunOptions& options_;
+  Attachment attachment_;
+  Timeline& timeline_;
+  std::string token_;
+  LiveJob job_;
+  std::unique_ptr<real::Loop> loop_ = real::Loop::make();
+  std::optional<real::ProbeServer> server_;
+  std::optional<real::FaultDriver> driver_;
+  std::optional<real::ReservedPort> store_port_;
+  std::vector<real::RankOutput> outputs_;
+  std::optional<ProcessTree> processes_;
+  Duration started_at_ = machine_time();
+  Duration ended_at_ = kNever;
+  std::optional<Duration> origin_;
+  std::optional<std::size_t> first_to_fail_;
+  std::string why_not_joined_;
+  bool has_torch_ = false;
+  bool is_interrupted_ = false;
+  bool is_over_ = false;
+};
+
+class TorchBackend final : public Backend {
+ public:
+  TorchBackend(const Scenario& scenario, const RunOptions& options) : scenario_(scenario), options_(options) {}
+
+  RunOutcome run(Timeline& timeline, TelemetryFanout& fanout) override {
+    return TorchRun(scenario_, options_, timeline, fanout).run();
+  }
+
+ private:
+  const Scenario& scenario_;
+  const RunOptions& options_;
+};
+
+std::unique_ptr<Backend> make_torch_backend(const Scenario& scenario, const RunOptions& options) {
+  if (!scenario.command)
+    throw InputError(
+        "the torch backend runs your own script; name it, as in workload: {command: [python3, train.py]}");
+  if (scenario.recovery) throw InputError("the torch backend cannot recover a job; remove 'recovery'");
+  if (!options.attachment && scenario.cluster.ranks() > real::kMostLocalRanks) {
+    throw InputError(
+        fmt::format("the scenario has {} ranks, and run starts at most {} on this machine; write fewer, or start "
+                    "them with your launcher under faultline attach",
+                    scenario.cluster.ranks(), real::kMostLocalRanks));
+  }
+  real::require_injectable(scenario.faults, scenario.cluster);
+  return std::make_unique<TorchBackend>(scenario, options);
+}
+
+}  // namespace
+
+BackendKind torch_backend() {
+  return {"torch", "your own PyTorch script, as processes on this machine", make_torch_backend};
+}
+
+}  // namespace faultline

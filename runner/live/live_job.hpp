@@ -1,0 +1,48 @@
+#pragma once
+
+#include "faultline/real/watch/server.hpp"
+#include "faultline/runner/backends/backend.hpp"
+#include "faultline/runner/live/stack_store.hpp"
+
+namespace faultline {
+
+/// Puts the telemetry of a job that we did not write before the detectors, on a clock that starts when all of its
+/// ranks have joined. A restarted job of the same size goes on on that clock.
+class LiveJob final : public real::JobListener {
+ public:
+  /// All of these must outlive it.
+  LiveJob(const Scenario& scenario, const RunOptions& options, TelemetryFanout& fanout);
+
+  /// On the machine's clock; absent until the job has joined.
+  std::optional<Duration> origin() const { return origin_; }
+  const Manifest& manifest() const { return manifest_; }
+
+  /// Of the first detector.
+  const std::vector<Diagnosis>& diagnoses() const { return told_; }
+
+  /// Up to its last tick.
+  RunOutcome outcome() const;
+
+  void on_job(const Manifest& manifest, Duration now) override;
+  void on_new_manifest(const Manifest& manifest, Duration now) override;
+  void on_stack(Rank rank, real::StackKind kind, const std::string& frames) override;
+  void on_notice(const std::string& notice) override;
+  void receive(const Report& report, Duration now) override;
+  void tick(Duration now) override;
+
+ private:
+  void tell_changes(Duration time);
+
+  const RunOptions& options_;
+  TelemetryFanout& fanout_;
+  Delivery delivery_;
+  std::optional<Duration> origin_;
+  bool is_other_job_ = false;
+  Manifest manifest_;
+  std::optional<analyzer::JobView> view_;
+  StackStore stacks_{0};
+  StepTimes steps_;
+  std::vector<Diagnosis> told_;
+};
+
+}  // namespace faultline

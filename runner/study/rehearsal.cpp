@@ -1,0 +1,239 @@
+// A study cannot simulate weeks of messages. So it first rehearses: short simulations of a smaller copy of the job
+// give its step time, what each kind of slow fault costs, and how soon and how well the detector finds each kind.
+#include "faultline/runner/study/rehearsal.hpp"
+
+#include <fmt/core.h>
+
+#include "faultline/config/write.hpp"
+#include "faultline/core/error.hpp"
+#include "faultline/recovery/node_pool.hpp"
+#include "faultline/runner/telemetry_fanout.hpp"
+#include "faultline/sim/huge_pages.hpp"
+#include "faultline/sim/simulate.hpp"
+#include "faultline/workloads/described_job.hpp"
+
+namespace faultline {
+namespace {
+
+// Enough peers for a detector to compare a rank with.
+constexpr int kRanksForDetection = 64;
+constexpr int kReplicasForDetection = 4;
+
+constexpr int kTimedSteps = 2;
+
+// Long enough for several periods of a fault that comes and goes.
+constexpr Duration kTimeUnderSlowFault = 10s;
+
+bool can_shrink_to(const Scenario& scenario, std::int64_t replicas) {
+  const Cluster& cluster = scenario.cluster;
+  const Layout& layout = scenario.workload.layout;
+  const std::optional<Training>& training = scenario.workload.training;
+  const auto divides = [&](const Pool& pool) {
+    return pool.nodes * replicas % layout.dp == 0 &&
+           (&pool == &cluster.pools.back() ||
+            pool.nodes * replicas / layout.dp * cluster.gpus_per_node % cluster.nvlink_domain == 0);
+  };
+  return replicas % layout.ep == 0 && std::ranges::all_of(cluster.pools, divides) &&
+         (!training || training->global_batch / training->micro_batch * replicas % layout.dp == 0);
+}
+
+/// The mean time of some steps after the first.
+const Json* time_steps(Scenario scenario, const Losses& losses, std::uint64_t steps, ResultCache& cache) {
+  scenario.duration = 24h * 365;
+  scenario.telemetry = {.period = 1h};
+  const std::string key =
+      fmt::format("steps {} {} {} {}", steps, losses.gpus.size(),
+                  losses.boost.speedup(std::max(scenario.workload.layout.tp - 1, 1), scenario.workload.layout.tp),
+                  to_json(scenario));
+  return cache.ask(key, "timing the job's step", [=] {
+    sim::prefer_huge_pages(scenario.cluster.ranks());
+    const DescribedJob described(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed,
+                                 losses);
+    const Job& job = described.job();
+    Timeline timeline(scenario.faults, scenario.cluster);
+    TelemetryFanout nobody(TelemetryFanout::Options{});
+    const std::vector<Step> log = sim::simulate(job, timeline,
+                                                {.duration = scenario.duration,
+                                                 .telemetry = scenario.telemetry,
+                                                 .seed = scenario.seed,
+                                                 .most_steps = steps + 1},
+                                                nobody)
+                                      .log;
+    if (log.size() < 2) throw InputError("a step takes months; use a smaller one");
+    return Json(((log.back().end - log.front().end) / (std::ssize(log) - 1)).count());
+  });
+}
+
+Fault fault_of(const FaultKind& kind, Rank rank, Duration at, double factor, Duration step) {
+  return {.kind = &kind,
+          .target = {.ranks = {rank}},
+          .at = at,
+          .settings = kind.slowed_by != nullptr ? kind.slowed_by(factor, step) : SettingValues{}};
+}
+
+/// Ends the run at the first diagnosis that a policy would act on.
+class StopOnDiagnosis final : public Supervisor {
+ public:
+  StopOnDiagnosis(const TelemetryFanout& fanout, Duration from) : fanout_(fanout), from_(from) {}
+
+  std::optional<Intervention> decide(Duration now) override {
+    for (const Diagnosis& diagnosis : fanout_.current(0)) {
+      if (!calls_for_action(diagnosis) || diagnosis.at < from_) continue;
+      if (!seen_) seen_ = diagnosis;
+      seen_->at = now;
+      seen_->ranks = united(seen_->ranks, diagnosis.ranks);
+    }
+    return seen_ ? std::optional(Intervention{.wait = kNever}) : std::nullopt;
+  }
+  std::uint64_t halt(const std::vector<Step>& steps, Duration /*now*/) override { return steps.size(); }
+  const Job& resume(Duration /*now*/) override { throw std::logic_error("a stopped run does not resume"); }
+
+  const std::optional<Diagnosis>& seen() const { return seen_; }
+
+ private:
+  const TelemetryFanout& fanout_;
+  Duration from_;
+  std::optional<Diagnosis> seen_;
+};
+
+Json watch_fault(const Scenario& scenario) {
+  const DescribedJob described(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed);
+  const Job& job = described.job();
+  Timeline timeline(scenario.faults, scenario.cluster);
+  TelemetryFanout fanout({scenario.detectors, scenario.telemetry});
+  fanout.start_epoch(job, 0s);
+  const Fault& fault = scenario.faults.front();
+  StopOnDiagnosis stopper(fanout, fault.at);
+  sim::simulate(job, timeline,
+                {.duration = scenario.duration,
+                 .telemetry = scenario.telemetry,
+                 .seed = scenario.seed,
+                 .supervisor = &stopper},
+                fanout);
+
+  const std::optional<Duration> effect = timeline.injected().front().first_effect;
+  Json json{{"has_effect", effect.has_value()}};
+  const std::optional<Diagnosis>& seen = stopper.seen();
+  if (!seen || !effect) return json;
+  const Suspicion suspicion = suspicion_of(seen->fault_class, seen->component, seen->ranks);
+  const Rank culprit = fault.target.ranks.front();
+  std::set<int> others;
+  for (const Rank rank : suspicion.ranks) others.insert(scenario.cluster.node_of(rank));
+  const bool names_its_node = others.erase(scenario.cluster.node_of(culprit)) > 0;
+  json.update(
+      {{"latency", std::max(seen->at - *effect, Duration{}).count()},
+       {"blame", static_cast<int>(suspicion.blame)},
+       {"says_slow", suspicion.is_slow},
+       {"names_culprit", suspicion.blame == Blame::kNode ? names_its_node : contains(suspicion.ranks, culprit)},
+       {"other_nodes", others.size()}});
+  return json;
+}
+
+std::optional<Detection> rehearse_detection(Scenario small, const StudySettings& study, const FaultKind& kind,
+                                            int number, Duration step, ResultCache& cache) {
+  const RandomStream random(small.seed, RandomSource::kFailures);
+  const DetectorSettings& detector = study.recovery.detector.settings;
+  const Duration period = small.telemetry.period;
+  const Duration at =
+      std::max({3 * step, 10 * period, Duration{10s}}) + scaled(std::max(step, period), random.uniform(number, 0));
+  const Duration for_a_hang =
+      (detector.hang_after > 0s ? detector.hang_after : 10min) + 12 * detector.round_time + 2min;
+  const Duration for_slowness = std::max({12 * step, 4 * detector.window, Duration{2min}});
+  small.faults = {fault_of(kind, static_cast<Rank>(random.uniform(number, 1) * small.cluster.ranks()), at,
+                           study.failures.slow_factor, step)};
+  small.duration =
+      at + (is_slow(kind) ? for_slowness : for_a_hang) + 4 * step + 30 * period + small.telemetry.delay;
+  small.detectors = {study.recovery.detector};
+  const Json* json = cache.ask("diagnosis " + to_json(small), fmt::format("rehearsing a {}", kind.name),
+                               [=] { return watch_fault(small); });
+  if (json == nullptr) return std::nullopt;
+  if (!json->contains("latency")) return Detection{json->at("has_effect")};
+  return Detection{true,
+                   Duration{json->at("latency").get<std::int64_t>()},
+                   static_cast<Blame>(json->at("blame").get<int>()),
+                   json->at("says_slow"),
+                   json->at("names_culprit"),
+                   json->at("other_nodes")};
+}
+
+Duration duration_in(const Json& json) { return Duration{json.get<std::int64_t>()}; }
+
+std::optional<Rehearsed::OfKind> rehearse_kind(const Scenario& small, const StudySettings& study,
+                                               const FaultKind& kind, ResultCache& cache) {
+  const std::optional<Duration>& fixed_time = study.recovery.detection_time;
+  Rehearsed::OfKind rehearsed{&kind};
+  if (fixed_time) rehearsed.detections = {right_detection(kind, *fixed_time)};
+  if (fixed_time && !is_slow(kind)) return rehearsed;
+  const Json* healthy = time_steps(small, {}, kTimedSteps, cache);
+  if (healthy == nullptr) return std::nullopt;
+  const Duration step = duration_in(*healthy);
+
+  bool is_complete = true;
+  if (is_slow(kind)) {
+    Scenario slowed = small;
+    slowed.faults = {fault_of(kind, small.cluster.ranks() / 2, 0s, study.failures.slow_factor, step)};
+    const Json* slow =
+        time_steps(slowed, {}, std::clamp<std::int64_t>(kTimeUnderSlowFault / step, kTimedSteps, 5000), cache);
+    is_complete = slow != nullptr;
+    if (is_complete) rehearsed.slowdown = std::max(ratio(duration_in(*slow), step), 1.0);
+  }
+  for (int number = 0; !fixed_time && number < study.rehearsals; ++number) {
+    const std::optional<Detection> detection = rehearse_detection(small, study, kind, number, step, cache);
+    is_complete = is_complete && detection;
+    if (detection) rehearsed.detections.push_back(*detection);
+  }
+  return is_complete ? std::optional(rehearsed) : std::nullopt;
+}
+
+}  // namespace
+
+Scenario shrunk(const Scenario& scenario, int ranks, int replicas) {
+  Scenario small{.seed = scenario.seed,
+                 .cluster = scenario.cluster,
+                 .workload = scenario.workload,
+                 .communicator = scenario.communicator,
+                 .telemetry = scenario.telemetry};
+  Workload& workload = small.workload;
+  workload.checkpoint.reset();
+  workload.storage.reset();
+  workload.train_steps = 0;
+  small.cluster.power_headroom = 0;
+  const int all = workload.layout.dp;
+  const int fitting = ranks / (workload.layout.ranks() / all);
+  std::int64_t kept = all;
+  for (int fewer = all - 1; fewer >= replicas && kept > fitting; --fewer) {
+    if (can_shrink_to(scenario, fewer)) kept = fewer;
+  }
+  for (Pool& pool : small.cluster.pools) pool.nodes = static_cast<int>(pool.nodes * kept / all);
+  if (workload.training)
+    workload.training->global_batch = static_cast<int>(workload.training->global_batch * kept / all);
+  workload.layout.dp = static_cast<int>(kept);
+  return small;
+}
+
+std::optional<Rehearsed> rehearse(const Scenario& scenario, ResultCache& cache) {
+  const StudySettings& study = scenario.study.value();
+  const Scenario timed = shrunk(scenario, study.rehearsal_ranks, 2);
+  Rehearsed rehearsed{timed.cluster.ranks()};
+  const Json* healthy = time_steps(timed, {}, kTimedSteps, cache);
+  bool is_complete = healthy != nullptr;
+  if (is_complete) rehearsed.step = duration_in(*healthy);
+  if (study.recovery.policy->takes_single_gpus && timed.workload.layout.tp > 1) {
+    const Json* resharding =
+        time_steps(timed,
+                   study.recovery.policy->losses({scenario.cluster, scenario.workload.layout, {}, {0}},
+                                                 study.recovery.of_policies),
+                   kTimedSteps, cache);
+    is_complete = is_complete && resharding != nullptr;
+    if (is_complete) rehearsed.resharding_step = duration_in(*resharding);
+  }
+  const Scenario small = shrunk(scenario, kRanksForDetection, kReplicasForDetection);
+  for (const FaultKind* kind : kinds_in(study.failures)) {
+    const std::optional<Rehearsed::OfKind> of_kind = rehearse_kind(small, study, *kind, cache);
+    is_complete = is_complete && of_kind;
+    if (of_kind) rehearsed.kinds.push_back(*of_kind);
+  }
+  return is_complete ? std::optional(rehearsed) : std::nullopt;
+}
+
+}  // namespace faultline

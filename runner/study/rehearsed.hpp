@@ -1,0 +1,39 @@
+#pragma once
+
+#include "faultline/faults/fault.hpp"
+#include "faultline/recovery/suspicion.hpp"
+
+namespace faultline {
+
+/// What the detector made of one fault.
+struct Detection {
+  bool has_effect = true;
+  std::optional<Duration> latency;  ///< absent if it said nothing
+  Blame blame = Blame::kNobody;
+  bool says_slow = false;
+  bool names_culprit = false;
+  int other_nodes = 0;  ///< that it blames besides
+};
+
+inline Detection right_detection(const FaultKind& kind, Duration latency) {
+  const Suspicion suspicion = suspicion_of(kind.fault_class, kind.component, {0});
+  return {true, latency, suspicion.blame, suspicion.is_slow, true};
+}
+
+inline bool is_slow(const FaultKind& kind) { return right_detection(kind, {}).says_slow; }
+
+/// What short simulated runs have shown of a job.
+struct Rehearsed {
+  struct OfKind {
+    const FaultKind* kind = nullptr;
+    double slowdown = 1;
+    std::vector<Detection> detections;
+  };
+
+  int ranks = 0;  ///< that the steps were timed on
+  Duration step{};
+  std::optional<Duration> resharding_step;  ///< beside a tensor-parallel group that has lost a GPU
+  std::vector<OfKind> kinds;
+};
+
+}  // namespace faultline

@@ -1,0 +1,92 @@
+#include "faultline/runner/study/row.hpp"
+
+#include "faultline/support/intervals.hpp"
+
+namespace faultline {
+namespace {
+
+Json json_of(const Rehearsed::OfKind& kind) {
+  double seconds = 0;
+  int seen = 0;
+  int named = 0;
+  for (const Detection& detection : kind.detections) {
+    seconds += to_seconds(detection.latency.value_or(0s));
+    seen += detection.latency ? 1 : 0;
+    named += detection.names_culprit ? 1 : 0;
+  }
+  return {{"detection_s", seen > 0 ? Json(seconds / seen) : Json()},
+          {"named", named / static_cast<double>(kind.detections.size())},
+          {"slowdown", is_slow(*kind.kind) ? Json(kind.slowdown) : Json()}};
+}
+
+Json json_of(const Rehearsed& rehearsed) {
+  Json json{{"ranks", rehearsed.ranks},
+            {"step_s", to_seconds(rehearsed.step)},
+            {"resharding_overhead",
+             rehearsed.resharding_step ? Json(ratio(*rehearsed.resharding_step, rehearsed.step) - 1) : Json()},
+            {"kinds", Json::object()}};
+  for (const Rehearsed::OfKind& kind : rehearsed.kinds)
+    json["kinds"][std::string(kind.kind->name)] = json_of(kind);
+  return json;
+}
+
+}  // namespace
+
+Json sample_row(const Scenario& scenario, const Rehearsed& rehearsed) {
+  const StudySettings& study = scenario.study.value();
+  const double horizon = to_seconds(study.horizon);
+  std::vector<double> goodputs;
+  decltype(Trial::lost) lost{};
+  double failures = 0;
+  double recoveries = 0;
+  double spares = 0;
+  for (int number = 0; number < study.trials; ++number) {
+    const std::vector<Failure> drawn =
+        draw_failures(study.failures, scenario.cluster, study.horizon, scenario.seed, number);
+    const Trial trial = run_trial(scenario, rehearsed, drawn);
+    goodputs.push_back(trial.useful / horizon);
+    for (std::size_t i = 0; i < lost.size(); ++i) lost[i] += trial.lost[i] / horizon / study.trials;
+    failures += static_cast<double>(drawn.size());
+    recoveries += trial.recoveries;
+    spares += trial.most_spares_in_use;
+  }
+  spares /= study.trials;
+
+  const Estimate goodput = mean_of(goodputs);
+  const double gpu_hours = scenario.cluster.ranks() * horizon / 3600;
+  const double steps = goodput.value * ratio(study.horizon, rehearsed.step);
+  const std::optional<Training>& training = scenario.workload.training;
+  Json row{{"goodput",
+            {{"mean", goodput.value},
+             {"ci95", {std::max(goodput.low, 0.0), std::min(goodput.high, std::max(goodput.value, 1.0))}}}},
+           {"interruptions", failures / study.trials},
+           {"recoveries", recoveries / study.trials},
+           {"most_spares_in_use", spares},
+           {"gpus", scenario.cluster.ranks()},
+           {"horizon_s", horizon},
+           {"trials", study.trials},
+           {"steps", steps},
+           {"tokens", training ? Json(steps * training->global_batch * training->sequence_length) : Json()},
+           {"gpu_hours", gpu_hours},
+           {"useful_gpu_hours", goodput.value * gpu_hours}};
+  for (std::size_t i = 0; i < lost.size(); ++i) {
+    const std::string cause(names_of(Loss{})[i]);
+    row["lost"][cause] = lost[i];
+    row["lost_gpu_hours"][cause] = lost[i] * gpu_hours;
+  }
+  row["cost"] = Json();
+  if (const std::optional<double>& price = study.price_per_gpu_hour) {
+    const double for_job = *price * gpu_hours;
+    const double for_spares =
+        for_job * (study.recovery.spares ? *study.recovery.spares : spares) / scenario.cluster.nodes();
+    row["cost"] = {{"total", for_job + for_spares},
+                   {"spares", for_spares},
+                   {"lost", for_job * (1 - goodput.value)},
+                   {"per_useful_gpu_hour",
+                    goodput.value > 0 ? Json((for_job + for_spares) / (goodput.value * gpu_hours)) : Json()}};
+  }
+  row["rehearsed"] = json_of(rehearsed);
+  return row;
+}
+
+}  // namespace faultline

@@ -1,0 +1,70 @@
+"""What the first release stored still opens, and what was written against it still works."""
+
+import json
+import shutil
+
+from program import BUILD, SOURCE, ProgramTest
+
+STORED = SOURCE / "tests/release/v1"
+
+
+class Release(ProgramTest):
+    def setUp(self):
+        super().setUp()
+        shutil.copytree(STORED, self.folder, dirs_exist_ok=True)
+
+    def json_of(self, *arguments):
+        return json.loads(self.faultline(*arguments, "--json").stdout)
+
+    def assert_holds(self, new, old, path=""):
+        """The new document may have more fields, but has every old one with its value."""
+        if isinstance(old, dict):
+            for key, value in old.items():
+                self.assertIn(key, new, path)
+                self.assert_holds(new[key], value, f"{path}.{key}")
+        elif isinstance(old, list):
+            self.assertEqual(len(new), len(old), path)
+            for index, value in enumerate(old):
+                self.assert_holds(new[index], value, f"{path}[{index}]")
+        elif isinstance(old, float):
+            self.assertAlmostEqual(new, old, delta=1e-4 * abs(old), msg=path)
+        else:
+            self.assertEqual(new, old, path)
+
+    def test_scenarios_keep_every_value(self):
+        lines = (STORED / "scenarios.jsonl").read_text().splitlines()
+        self.assertGreater(len(lines), 40)
+        for line in lines:
+            old = json.loads(line)
+            self.assert_holds(self.json_of("check", self.write("old.json", line)), old, old["name"])
+
+    def test_scenarios_still_pass(self):
+        for name in ("run.yaml", "checked.yaml"):
+            self.assertTrue(self.json_of("run", name)["passed"])
+
+    def test_telemetry_gives_the_stored_diagnosis(self):
+        [old] = self.read_json("run/result.json")["detectors"]["faultline"]["diagnoses"]
+        result = self.json_of("diagnose", "run")
+        self.assertEqual(result["warnings"], [])
+        self.assert_holds(result["diagnoses"], [{key: old[key] for key in ("class", "ranks", "component")}])
+
+    def test_the_baseline_passes_and_can_still_fail(self):
+        gate = ("suite", "campaign.yaml", "--set", "campaign.runs=6", "--baseline", "baseline.json")
+        self.faultline(*gate)
+        self.faultline(*gate, "--set", "detectors.0={name: faultline, hang_after: 1h, slow_compute: 9}", status=1)
+
+    def test_shards_merge_as_they_did(self):
+        for work in ("suite", "study"):
+            old = self.read_json(f"{work}-merged.json")
+            merged = self.json_of("merge", f"{work}-1", f"{work}-2", "--out", work)
+            self.assert_holds(merged, old, work)
+
+    def test_a_program_with_all_old_headers_builds_and_runs(self):
+        self.execute("cmake", "--install", BUILD, "--prefix", "local")
+        source = SOURCE / "tests/release/all_headers"
+        self.execute("cmake", "-S", source, "-B", "mine", f"-DCMAKE_PREFIX_PATH={self.folder}/local")
+        self.execute("cmake", "--build", "mine")
+        program = self.folder / "mine/all_headers"
+        self.assertEqual(self.execute(program, "run/telemetry").stdout, (source / "printed.txt").read_text())
+        detector = f"detectors=[{{name: mine, command: [{program}], encoding: packed}}]"
+        self.faultline("run", SOURCE / "scenarios/faults/stall.yaml", "--set", detector)

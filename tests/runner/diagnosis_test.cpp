@@ -1,0 +1,144 @@
+// The `faultline` detector on simulated jobs, from the fault to the diagnosis.
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include "faultline/config/load.hpp"
+#include "faultline/runner/run.hpp"
+
+namespace faultline {
+namespace {
+
+constexpr const char* kGrid = R"(
+cluster: {nodes: 4, gpus_per_node: 4, fabric: {kind: fat_tree, nodes_per_leaf: 2}}
+workload:
+  parallelism: {tp: 4}
+  step: [{repeat: 3, step: [{op: compute, time: 40ms}, {op: all_reduce, size: 64MiB, group: tp}]},
+         {op: all_reduce, size: 64MiB, group: dp}]
+)";
+constexpr const char* kPipeline = R"(
+cluster: {nodes: 8}
+workload: {model: llama3-8b, parallelism: {tp: 8, pp: 2}, global_batch: 32}
+)";
+constexpr const char* kPair = R"(
+cluster: {nodes: 2, gpus_per_node: 1}
+workload: {step: [{op: compute, time: 100ms}, {op: all_reduce, size: 64MiB}]}
+)";
+
+/// Each diagnosis as "class ranks component", followed by " cleared" if it was.
+std::string diagnosed(const char* job, const std::string& faults, std::vector<std::string> overrides = {},
+                      sim::Fidelity fidelity = sim::Fidelity::kFlow) {
+  overrides.insert(overrides.begin(), {"duration=70s", "faults=[" + faults + "]"});
+  const RunResult result = run_scenario(parse_scenario(job, "job.yaml", overrides), {.fidelity = fidelity});
+  std::vector<std::string> said;
+  for (const Diagnosis& d : result.detectors.front().diagnoses) {
+    said.push_back(fmt::format("{} {} {}{}", name_of(d.fault_class), fmt::join(d.ranks, ","), name_of(d.component),
+                               d.cleared_at ? " cleared" : ""));
+  }
+  std::ranges::sort(said);
+  return fmt::format("{}", fmt::join(said, "; "));
+}
+
+TEST(Diagnosis, EveryMismatchIsBlamedOnItsRankEvenInAPair) {
+  for (const char* what : {"op", "size", "dtype", "skip", "extra"}) {
+    for (const char* job : {kGrid, kPipeline, kPair}) {
+      EXPECT_EQ(
+          diagnosed(job, fmt::format("{{kind: mismatch, rank: 1, at: 7s, what: {}}}", what), {"duration=13s"}),
+          "H2 1 software")
+          << what << job;
+    }
+  }
+}
+
+TEST(Diagnosis, FaultsFromTheVeryStartNeedNoHealthyPast) {
+  for (const char* job : {kGrid, kPipeline}) {
+    EXPECT_EQ(diagnosed(job, "{kind: stall, rank: 9, at: 0s}"), "H1 9 host");
+    EXPECT_EQ(diagnosed(job, "{kind: crash, rank: 9, at: 0s}"), "H3 9 host");
+    EXPECT_EQ(diagnosed(job, "{kind: mismatch, rank: 9, at: 0s, what: skip}"), "H2 9 software");
+    EXPECT_EQ(diagnosed(job, "{kind: throttle, rank: 9, at: 0s, factor: 1.15}"), "S1 9 gpu");
+    EXPECT_EQ(diagnosed(job, "{kind: link_degrade, rank: 9, at: 0s, factor: 3}"), "S2 9 nic");
+  }
+}
+
+TEST(Diagnosis, ANodeOrASwitchIsOneDiagnosis) {
+  EXPECT_EQ(diagnosed(kGrid, "{kind: throttle, node: 1, at: 9s, factor: 1.3}"), "S1 4,5,6,7 gpu");
+  EXPECT_EQ(diagnosed(kGrid, "{kind: input_delay, node: 1, at: 9s, delay: 100ms}"), "S1 4,5,6,7 host");
+  EXPECT_EQ(diagnosed(kGrid, "{kind: mismatch, node: 1, at: 9s}"), "H2 4,5,6,7 software");
+  EXPECT_EQ(diagnosed(kGrid, "{kind: crash, node: 1, at: 9s}"), "H3 4,5,6,7 host");
+  EXPECT_EQ(diagnosed(kGrid, "{kind: link_degrade, node: 1, at: 9s, factor: 2}"), "S2 4,5,6,7 nic");
+  EXPECT_EQ(diagnosed(kGrid, "{kind: link_drop, switch: 0, at: 9s}"), "H3 0,1,2,3,4,5,6,7 switch");
+  EXPECT_EQ(diagnosed(kPipeline, "{kind: link_degrade, switch: 2, at: 9s, factor: 2}"),
+            "S2 2,10,18,26,34,42,50,58 switch");
+}
+
+TEST(Diagnosis, SilentLinksArePlacedByTheirEdges) {
+  EXPECT_EQ(diagnosed(kGrid, "{kind: link_drop, rank: 6, at: 9s, silent: true}"), "H3 6 nic");
+  EXPECT_EQ(diagnosed(kGrid, "{kind: link_drop, rank: 6, at: 9s, silent: true, link: nvlink}"), "H3 6 nvlink");
+  EXPECT_EQ(diagnosed(kGrid, "{kind: link_flap, rank: 6, at: 9s, silent: true, period: 5s, down: 500ms}"),
+            "S2 6 nic");
+  EXPECT_EQ(diagnosed(kPair, "{kind: link_drop, rank: 1, at: 9s}"), "H3 1 nic");
+  EXPECT_EQ(diagnosed(kPair, "{kind: link_drop, rank: 1, at: 9s, silent: true}"), "H3 0,1 nic");
+}
+
+TEST(Diagnosis, SeveralFaultsAtOnce) {
+  EXPECT_EQ(diagnosed(kGrid, "{kind: gpu_hang, ranks: [4, 6], at: 9s}"), "H3 4,6 gpu");
+  EXPECT_EQ(diagnosed(kPipeline, "{kind: stall, rank: 3, at: 9s}, {kind: crash, rank: 50, at: 9s}"),
+            "H1 3 host; H3 50 host");
+  const std::string throttle = "{kind: throttle, rank: 5, at: 9s, factor: 1.5}, ";
+  EXPECT_EQ(diagnosed(kGrid, throttle + "{kind: congestion, rank: 10, at: 9s, load: 60%}"), "S1 5 gpu; S2 10 nic");
+  EXPECT_EQ(diagnosed(kGrid, throttle + "{kind: congestion, rank: 5, at: 30s, load: 60%}"), "S3 5 gpu");
+}
+
+TEST(Diagnosis, APassingFaultIsCleared) {
+  EXPECT_EQ(diagnosed(kGrid, "{kind: throttle, rank: 5, at: 9s, for: 20s, factor: 1.5}"), "S1 5 gpu cleared");
+  EXPECT_EQ(diagnosed(kGrid, "{kind: link_degrade, rank: 5, at: 9s, for: 20s, factor: 3}"), "S2 5 nic cleared");
+  EXPECT_EQ(diagnosed(kGrid, "{kind: link_flap, rank: 5, at: 9s, for: 20s, period: 2s, down: 100ms}"),
+            "S2 5 nic cleared");
+  EXPECT_EQ(diagnosed(kGrid, "{kind: stall, rank: 5, at: 9s, for: 25s}"), "H1 5 host cleared");
+  EXPECT_EQ(diagnosed(kGrid, "{kind: link_drop, rank: 5, at: 9s, for: 25s}"), "H3 5 nic cleared");
+  EXPECT_EQ(diagnosed(kGrid, "{kind: link_drop, rank: 5, at: 9s, for: 10s}"), "");
+}
+
+TEST(Diagnosis, AFaultThatComesBackIsOneUnlessItWasReallyGone) {
+  EXPECT_EQ(diagnosed(kGrid, "{kind: input_delay, rank: 5, at: 2s, delay: 20s}", {"duration=60s"}), "H1 5 host");
+  EXPECT_EQ(
+      diagnosed(kGrid,
+                "{kind: link_drop, rank: 5, at: 2s, for: 20s}, {kind: link_drop, rank: 5, at: 40s, for: 20s}"),
+      "H3 5 nic cleared; H3 5 nic cleared");
+}
+
+TEST(Diagnosis, AnAllToAllsOwnCrowdingIsNoSlowLink) {
+  const std::vector<std::string> overrides{
+      "duration=30s", "cluster={nodes: 3, gpus_per_node: 4}", "workload.parallelism={}",
+      "workload.step=[{op: compute, time: 400ms}, {op: all_to_all, size: 16MiB}, {op: all_gather, size: 16MiB}]"};
+  for (const sim::Fidelity fidelity : {sim::Fidelity::kFlow, sim::Fidelity::kStep}) {
+    EXPECT_EQ(diagnosed(kGrid, "", overrides, fidelity), "");
+    EXPECT_EQ(diagnosed(kGrid, "{kind: stall, rank: 5, at: 10s}", overrides, fidelity), "H1 5 host");
+    EXPECT_EQ(diagnosed(kGrid, "{kind: link_degrade, rank: 5, at: 10s, factor: 4}", overrides, fidelity),
+              "S2 5 nic");
+  }
+}
+
+TEST(Diagnosis, AStageWithoutPeersIsComparedWithItsPast) {
+  EXPECT_EQ(diagnosed(kPipeline, "{kind: throttle, rank: 2, at: 30s, factor: 1.3}",
+                      {"cluster={nodes: 4, gpus_per_node: 1}", "workload.parallelism={pp: 4}",
+                       "workload.global_batch=8"}),
+            "S1 2 gpu");
+}
+
+TEST(Diagnosis, LongComputeLongMessagesAndLostReportsAreNoHang) {
+  EXPECT_EQ(diagnosed(kPair, "", {"workload.step.0.time=50s", "workload.noise.jitter=0%"}), "");
+  EXPECT_EQ(diagnosed(kPair, "", {"workload.step.1.size=8GiB", "cluster.nic.bandwidth=1Gbps"}), "");
+  EXPECT_EQ(diagnosed(kPipeline, "", {"telemetry={loss: 40%, delay: 20s}"}), "");
+}
+
+TEST(Diagnosis, HangAfterSetsTheWait) {
+  const auto with = [](const std::string& wait) {
+    return diagnosed(kGrid, "{kind: stall, rank: 5, at: 9s, for: 10s}",
+                     {"detectors=[{name: faultline, hang_after: " + wait + "}]"});
+  };
+  EXPECT_EQ(with("5s"), "H1 5 host cleared");
+  EXPECT_EQ(with("12s"), "");
+}
+
+}  // namespace
+}  // namespace faultline

@@ -1,0 +1,75 @@
+// What a simulated job shows under the profiles of real probes.
+#include <gmock/gmock.h>
+
+#include "faultline/core/job/probe_profiles.hpp"
+#include "runner/said.hpp"
+#include "sim/simulated.hpp"
+
+namespace faultline {
+namespace {
+
+TEST(PluginProfile, ShowsNeitherMarksNorComputeNorPortsNorNvlink) {
+  const Simulated simulated(job_with("duration: 200s, telemetry: {profile: nccl_plugin}"), sim::Fidelity::kFlow);
+  const Report& report = simulated.reports[5];
+  EXPECT_GT(report.calls, 100U);
+  EXPECT_EQ(report.steps, 0U);
+  EXPECT_EQ(report.phase, Phase::kTraining);
+  EXPECT_FALSE(report.gpu_time || report.port(Transport::kNic));
+  EXPECT_TRUE(report.communicators.at(0).lanes.empty());
+  EXPECT_FALSE(report.communicators.at(1).lanes.empty());
+}
+
+TEST(PluginProfile, StillGivesTheOriginOrSaysThatItCannot) {
+  EXPECT_EQ(said("faultline", "", "nccl_plugin"), "");
+  EXPECT_EQ(said("faultline", "stall", "nccl_plugin"), "H1 on rank 5 by 80");
+  EXPECT_EQ(said("faultline", "throttle, factor: 1.2", "nccl_plugin"), "S1 on rank 5 by 40");
+  EXPECT_EQ(said("faultline", "link_degrade, factor: 2", "nccl_plugin"), "S2 on rank 5 by 30");
+  EXPECT_EQ(said("faultline", "gpu_hang", "nccl_plugin"), "undetermined on no rank by 60");
+}
+
+std::string mixtral(const std::string& profile) {
+  return fmt::format(
+      "{{duration: 12s, cluster: {{nodes: 4}}, telemetry: {{profile: {}}}, workload: {{model: mixtral-8x7b, "
+      "parallelism: {{tp: 2, ep: 8}}, global_batch: 16, checkpoint: {{every: 5s, takes: 1min}}}}}}",
+      profile);
+}
+
+Manifest manifest_of(const std::string& yaml) {
+  const Scenario scenario = parse_scenario(yaml, "test.yaml");
+  return manifest_for_detectors(
+      DescribedJob(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed).job(),
+      scenario.telemetry);
+}
+
+TEST(PluginProfile, KnowsNeitherRolesNorLabelsNorWholeAllToAlls) {
+  const Manifest manifest = manifest_of(mixtral("nccl_plugin"));
+  EXPECT_EQ(manifest.communicators.at(1).label, "nccl1");
+  EXPECT_FALSE(manifest.communicators.at(1).shares_input);
+  EXPECT_NE(manifest.ranks[0].role, manifest.ranks[2].role) << "all-to-alls look like a pipeline's sends";
+  const CommunicatorReport full = Simulated(mixtral("full"), sim::Fidelity::kFlow).reports[5].communicators.at(2);
+  const CommunicatorReport seen =
+      Simulated(mixtral("nccl_plugin"), sim::Fidelity::kFlow).reports[5].communicators.at(2);
+  ASSERT_EQ(full.current.signature.op, Op::kAllToAll);
+  EXPECT_EQ(seen.collectives, 0U);
+  EXPECT_EQ(seen.completed, 14 * full.completed);
+}
+
+TEST(TorchProfile, AddsNamesStepsAndCheckpointsToThePlugins) {
+  EXPECT_EQ(manifest_of(mixtral("torch")).communicators.at(1).label, "mesh_tp");
+  EXPECT_TRUE(manifest_of(mixtral("torch")).communicators.at(1).shares_input);
+  const Report report = Simulated(mixtral("torch"), sim::Fidelity::kFlow).reports[5];
+  EXPECT_EQ(report.steps, Simulated(mixtral("full"), sim::Fidelity::kFlow).reports[5].steps);
+  EXPECT_EQ(report.phase, Phase::kCheckpoint);
+  EXPECT_FALSE(report.gpu_time);
+}
+
+TEST(TorchProfile, IsTheSameWhetherOrNotLayersAreFused) {
+  const std::string yaml =
+      "{duration: 9s, cluster: {nodes: 4}, telemetry: {profile: torch}, workload: {model: llama3-70b, "
+      "parallelism: {tp: 8}, global_batch: 4}}";
+  EXPECT_TRUE(Simulated(yaml, sim::Fidelity::kFlow, true).reports ==
+              Simulated(yaml, sim::Fidelity::kFlow, false).reports);
+}
+
+}  // namespace
+}  // namespace faultline

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "faultline/core/job/job.hpp"
+#include "faultline/workloads/roles.hpp"
+
+namespace faultline {
+
+/// A Job together with the workload that it was built from, for those who must build it again after a loss.
+class DescribedJob {
+ public:
+  /// The layout must have as many ranks as the cluster. Throws InputError for a step that cannot run.
+  DescribedJob(const Cluster& cluster, Workload workload, const CommunicatorSettings& settings, std::uint64_t seed,
+               Losses losses = {});
+
+  DescribedJob(const DescribedJob&) = delete;
+  DescribedJob& operator=(const DescribedJob&) = delete;
+
+  /// The same job without these, whatever this one has lost.
+  std::unique_ptr<DescribedJob> after(Losses losses) const {
+    return std::make_unique<DescribedJob>(job_.cluster, workload_, job_.communicator_settings, seed_,
+                                          std::move(losses));
+  }
+
+  /// What the user should know before it runs, such as a layout that cannot fit in GPU memory.
+  std::vector<std::string> warnings() const;
+
+  const Job& job() const { return job_; }
+  const Workload& workload() const { return workload_; }
+  const Survivors& survivors() const { return survivors_; }
+
+ private:
+  Workload workload_;
+  std::uint64_t seed_;
+  Survivors survivors_;
+  Roles roles_;
+  Job job_;
+};
+
+}  // namespace faultline
