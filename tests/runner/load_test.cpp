@@ -135,6 +135,7 @@ std::string any_fault(int ranks) {
       {"factor", fmt::format("{}", any_between(101, 9999) / 100.0)},
       {"load", fmt::format("{}%", any_between(1, 990) / 10.0)},
       {"delay", fmt::format("{}us", any_between(1, 9'999'999))},
+      {"rate", "0.5%"},
       {"period", "3s"},
       {"down", fmt::format("{}ms", any_between(1, 2999))},
       {"what", std::string(any_one_of(names_of(Mismatch{})))},
