@@ -23,6 +23,12 @@ TEST(Baselines, NoneRaisesAnAlarmInAHealthyJobWithALongCheckpoint) {
   for (const DetectorKind& kind : detector_kinds()) EXPECT_EQ(said(std::string(kind.name), ""), "") << kind.name;
 }
 
+TEST(Baselines, AHeartbeatFindsOnlyTheDead) {
+  EXPECT_EQ(said("heartbeat", "crash"), "H3 on rank 5 by 50");
+  EXPECT_EQ(said("{name: heartbeat, missed_reports: 65}", "crash"), "H3 on rank 5 by 90");
+  EXPECT_EQ(said("heartbeat", "stall"), "");
+}
+
 /// What a detector with its published settings first says of faults at 130 s in one data-parallel group.
 std::string published(const std::string& detector, const std::string& faults,
                       const std::string& call = "all_reduce, size: 1GiB", const std::string& duration = "500s") {
