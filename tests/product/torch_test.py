@@ -44,6 +44,14 @@ class Torch(PyTorchTest):
             self.rehearse("hsdp", {"kind": "mismatch", "what": "size"}, "H2"), "H2", [2]
         )
 
+    def test_torchrun_ends_the_job_after_a_crash(self):
+        self.need_pytorch()
+        command = ["python3", TRAIN, "--layout", "ddp", "--width", 64, "--batch", 64]
+        scenario = self.scenario(command, {"kind": "crash", "rank": 1, "at": "3s"}, ranks=2)
+        result = self.run_until("the job ended", "run", scenario, "--backend", "torchrun")
+        self.only_diagnosis(result, "H3", [1])
+        self.assertEqual(result["backend"], "torchrun")
+
     def test_h3_crash(self):
         result = self.rehearse("pipeline", {"kind": "crash"}, "H3")
         self.assertEqual(self.only_diagnosis(result, "H3", [2])["component"], "host")
