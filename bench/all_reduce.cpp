@@ -1,4 +1,6 @@
 // A 4 MiB all-reduce among four processes on loopback. The median of some hundreds counts.
+#include <deque>
+
 #include <benchmark/benchmark.h>
 #include <gloo/allreduce.h>
 #include <gloo/rendezvous/context.h>
@@ -10,7 +12,7 @@
 #include "faultline/real/wire/loop.hpp"
 #include "faultline/real/worker/payload.hpp"
 #include "faultline/runner/run.hpp"
-#include "faultline/support/children.hpp"
+#include "faultline/support/child_process.hpp"
 #include "scratch_folder.hpp"
 
 namespace faultline {
@@ -62,14 +64,14 @@ Duration time_gloo(int rank, const std::string& folder) {
 void gloo_all_reduce(benchmark::State& state) {
   for ([[maybe_unused]] auto iteration : state) {
     const ScratchFolder folder;
-    real::Children children;
+    std::deque<ChildProcess> children;
     for (int rank = 0; rank < kRanks; ++rank) {
-      children.start([&] {
+      children.emplace_back([&] {
         replace_file(folder / "median", to_string(time_gloo(rank, folder.path())));
         return 0;
       });
     }
-    children.end(5min);
+    std::ranges::for_each(children, &ChildProcess::wait);
     state.SetIterationTime(to_seconds(parse_duration(read_file(folder / "median", Bytes{64}))));
   }
 }

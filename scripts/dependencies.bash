@@ -10,14 +10,15 @@ apt_for_build=(g++ cmake ninja-build pkg-config ccache libsimgrid-dev libboost-d
   libjs-chart.js librapidcheck-dev)
 apt_for_tests=(openmpi-bin python3 python3-jsonschema python3-yaml chromium fonts-dejavu-core dpkg-dev file zstd)
 # Built against glibc 2.28, the program runs on Rocky 8, Ubuntu 20.04 and everything newer.
-conda_packages=(gxx=13 "sysroot_linux-$(uname -m | sed s/x86_//)=2.28" cmake ninja make pkg-config ccache libboost-headers yaml-cpp cli11 fmt
+conda_packages=(gxx=13 "sysroot_linux-$(uname -m | sed s/x86_//)=2.28" cmake ninja make pkg-config ccache libboost-devel yaml-cpp cli11 fmt
   nlohmann_json zstd asio prometheus-cpp cpp-httplib eigen=3.4 rapidjson rapidcheck gtest gmock benchmark python=3.12 pip
   jsonschema pyyaml openmpi)
 
 apt_fits() {
   grep -Eqs '^VERSION_ID="(1[2-9]|2[4-9]\...)"' /etc/os-release && command -v apt-get >/dev/null || return 1
-  ((EUID == 0)) || sudo -n true 2>/dev/null || id -Gn | grep -qw sudo ||
-    ! dpkg-query --show --showformat='${db:Status-Status}\n' "${apt_for_build[@]}" "${apt_for_tests[@]}" 2>&1 | grep -qvx installed
+  if ((EUID == 0)) || sudo -n true 2>/dev/null || [[ " $(id -Gn) " == *" sudo "* ]]; then return 0; fi
+  # Without root, it fits only if nothing is left to install.
+  [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "${apt_for_build[@]}" "${apt_for_tests[@]}" 2>&1 | sort -u) == installed ]]
 }
 
 packages=${FAULTLINE_PACKAGES:-$([[ ! -d $conda_prefix ]] && apt_fits && echo apt || echo conda)}
