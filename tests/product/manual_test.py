@@ -168,7 +168,7 @@ class Manual(ProgramTest):
             command: self.faultline(command, "--help").stdout for command in dict(shown)
         }
         for command, rest in shown:
-            for flag in re.findall(r"--[a-z-]+", rest):
+            for flag in re.findall(r"--[a-z-]+", f" {rest}".split(" -- ")[0]):
                 self.assertRegex(helps[command], rf"{flag}\b")
 
     def test_links(self):

@@ -26,8 +26,11 @@ class Release(ProgramTest):
             self.assertEqual(len(new), len(old), path)
             for index, value in enumerate(old):
                 self.assert_holds(new[index], value, f"{path}[{index}]")
+        elif "ci95" in path:
+            # The first release approximated the quantiles behind its intervals, so their ends have moved.
+            self.assertIsInstance(new, type(old), path)
         elif isinstance(old, float):
-            self.assertAlmostEqual(new, old, delta=1e-4 * abs(old), msg=path)
+            self.assertAlmostEqual(new, old, delta=1e-9 * abs(old), msg=path)
         else:
             self.assertEqual(new, old, path)
 
@@ -35,8 +38,12 @@ class Release(ProgramTest):
         lines = (STORED / "scenarios.jsonl").read_text().splitlines()
         self.assertGreater(len(lines), 40)
         for line in lines:
-            old = json.loads(line)
-            self.assert_holds(self.json_of("check", self.write("old.json", line)), old, old["name"])
+            typed, old = json.loads(line).values()
+            # A sweep may depend on defaults, so the first release could not read back all of those either.
+            has_sweep = old.get("study", {}).get("sweep")
+            for stored in (typed,) if has_sweep else (typed, old):
+                new = self.json_of("check", self.write(f"{old['name']}.yaml", stored))
+                self.assert_holds(new, old, old["name"])
 
     def test_scenarios_still_pass(self):
         for name in ("run.yaml", "checked.yaml"):

@@ -24,7 +24,7 @@ SAMPLES = [
         "workload": {
             "model": {"layers": 2, "hidden": 256},
             "checkpoint": PAUSE,
-            "noise": {"gc_pause": PAUSE},
+            "noise": {"gc_pause": dict(PAUSE)},
         },
         "communicator": {"protocol": "ll"},
         "faults": [
@@ -40,7 +40,8 @@ SAMPLES = [
     {
         "cluster": {"pools": [{"nodes": 1, "gpu": "a100"}]},
         "workload": {
-            "step": [{"repeat": 2, "step": [{"op": "all_reduce", "size": "1MiB"}]}]
+            "step": [{"repeat": 2, "step": [{"op": "all_reduce", "size": "1MiB"}]},
+                {"op": "recv", "size": "1MiB", "from": "previous"}, {"op": "send", "size": "1MiB", "to": "next"}]
         },
     },
     {
