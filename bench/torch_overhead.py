@@ -41,7 +41,10 @@ class Job:
         }
         variables |= {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
         # Whether malloc returns memory in each step is chance, and moves a step by several percent.
-        variables |= {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
+        variables |= {
+            "MALLOC_TRIM_THRESHOLD_": str(2**30),
+            "MALLOC_MMAP_THRESHOLD_": str(2**25),
+        }
         script = [
             str(TRAIN),
             f"--layout={layout}",

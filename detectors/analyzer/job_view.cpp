@@ -44,7 +44,8 @@ void JobView::update(const Report& report, Duration now) {
   const auto is_marked = [](Phase phase) { return phase != Phase::kTraining && phase <= Phase::kFinished; };
   const bool in_phase = is_marked(report.phase) || is_marked(reports_[report.rank].phase);
   if (report.phase > Phase::kFinished && !state.aborted_at) state.aborted_at = now;
-  if (state.progress != progress || in_phase) state.moved_at = now;
+  // It falls when a connection closes and takes its lane away.
+  if (progress > state.progress || in_phase) state.moved_at = now;
   state.progress = progress;
   state.heard_at = now;
   reports_[report.rank] = report;

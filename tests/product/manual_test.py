@@ -76,17 +76,37 @@ class Manual(ProgramTest):
         )
 
     def test_tarball(self):
-        self.execute("cpack", "-G", "TGZ", "--config", BUILD / "CPackConfig.cmake", "-B", "packages")
+        self.execute(
+            "cpack",
+            "-G",
+            "TGZ",
+            "--config",
+            BUILD / "CPackConfig.cmake",
+            "-B",
+            "packages",
+        )
         [tarball] = self.folder.glob("packages/faultline-*.tar.gz")
-        self.execute("tar", "-xf", tarball, "--strip-components=1", "--one-top-level=moved")
+        self.execute(
+            "tar", "-xf", tarball, "--strip-components=1", "--one-top-level=moved"
+        )
         program = self.folder / "moved/bin/faultline"
         from_outside = {
             name.split(".")[0]
-            for name, path in re.findall(r"(\S+) => (\S+)", self.execute("ldd", program).stdout)
+            for name, path in re.findall(
+                r"(\S+) => (\S+)", self.execute("ldd", program).stdout
+            )
             if not path.startswith(str(self.folder))
         }
-        self.assertLessEqual(from_outside, {"libc", "libm", "libdl", "librt", "libpthread", "libresolv", "libutil"})
-        self.execute(program, "run", self.folder / "moved/share/faultline/scenarios/faults/throttle.yaml", cwd="/")
+        self.assertLessEqual(
+            from_outside,
+            {"libc", "libm", "libdl", "librt", "libpthread", "libresolv", "libutil"},
+        )
+        self.execute(
+            program,
+            "run",
+            self.folder / "moved/share/faultline/scenarios/faults/throttle.yaml",
+            cwd="/",
+        )
 
     def test_install(self):
         if not shutil.which("dpkg-shlibdeps") or (BUILD / "conda").exists():

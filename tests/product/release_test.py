@@ -53,12 +53,27 @@ class Release(ProgramTest):
         [old] = self.read_json("run/result.json")["detectors"]["faultline"]["diagnoses"]
         result = self.json_of("diagnose", "run")
         self.assertEqual(result["warnings"], [])
-        self.assert_holds(result["diagnoses"], [{key: old[key] for key in ("class", "ranks", "component")}])
+        self.assert_holds(
+            result["diagnoses"],
+            [{key: old[key] for key in ("class", "ranks", "component")}],
+        )
 
     def test_the_baseline_passes_and_can_still_fail(self):
-        gate = ("suite", "campaign.yaml", "--set", "campaign.runs=6", "--baseline", "baseline.json")
+        gate = (
+            "suite",
+            "campaign.yaml",
+            "--set",
+            "campaign.runs=6",
+            "--baseline",
+            "baseline.json",
+        )
         self.faultline(*gate)
-        self.faultline(*gate, "--set", "detectors.0={name: faultline, hang_after: 1h, slow_compute: 9}", status=1)
+        self.faultline(
+            *gate,
+            "--set",
+            "detectors.0={name: faultline, hang_after: 1h, slow_compute: 9}",
+            status=1,
+        )
 
     def test_shards_merge_as_they_did(self):
         for work in ("suite", "study"):
@@ -69,9 +84,19 @@ class Release(ProgramTest):
     def test_a_program_with_all_old_headers_builds_and_runs(self):
         self.execute("cmake", "--install", BUILD, "--prefix", "local")
         source = SOURCE / "tests/release/all_headers"
-        self.execute("cmake", "-S", source, "-B", "mine", f"-DCMAKE_PREFIX_PATH={self.folder}/local")
+        self.execute(
+            "cmake",
+            "-S",
+            source,
+            "-B",
+            "mine",
+            f"-DCMAKE_PREFIX_PATH={self.folder}/local",
+        )
         self.execute("cmake", "--build", "mine")
         program = self.folder / "mine/all_headers"
-        self.assertEqual(self.execute(program, "run/telemetry").stdout, (source / "printed.txt").read_text())
+        self.assertEqual(
+            self.execute(program, "run/telemetry").stdout,
+            (source / "printed.txt").read_text(),
+        )
         detector = f"detectors=[{{name: mine, command: [{program}], encoding: packed}}]"
         self.faultline("run", SOURCE / "scenarios/faults/stall.yaml", "--set", detector)

@@ -40,8 +40,11 @@ SAMPLES = [
     {
         "cluster": {"pools": [{"nodes": 1, "gpu": "a100"}]},
         "workload": {
-            "step": [{"repeat": 2, "step": [{"op": "all_reduce", "size": "1MiB"}]},
-                {"op": "recv", "size": "1MiB", "from": "previous"}, {"op": "send", "size": "1MiB", "to": "next"}]
+            "step": [
+                {"repeat": 2, "step": [{"op": "all_reduce", "size": "1MiB"}]},
+                {"op": "recv", "size": "1MiB", "from": "previous"},
+                {"op": "send", "size": "1MiB", "to": "next"},
+            ]
         },
     },
     {

@@ -47,8 +47,12 @@ class Torch(PyTorchTest):
     def test_torchrun_ends_the_job_after_a_crash(self):
         self.need_pytorch()
         command = ["python3", TRAIN, "--layout", "ddp", "--width", 64, "--batch", 64]
-        scenario = self.scenario(command, {"kind": "crash", "rank": 1, "at": "3s"}, ranks=2)
-        result = self.run_until("the job ended", "run", scenario, "--backend", "torchrun")
+        scenario = self.scenario(
+            command, {"kind": "crash", "rank": 1, "at": "3s"}, ranks=2
+        )
+        result = self.run_until(
+            "the job ended", "run", scenario, "--backend", "torchrun"
+        )
         self.only_diagnosis(result, "H3", [1])
         self.assertEqual(result["backend"], "torchrun")
 

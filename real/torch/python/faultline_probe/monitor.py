@@ -57,7 +57,7 @@ class Monitor:
         self._has_dumped = False
         self._calls = 0
         self._moved_at = self._worked_at = time.monotonic()
-        self._cpu_time = time.process_time()
+        self._cpu_time = self._cpu_time_at_move = time.process_time()
         self._last_stack: tuple[int, bytes] | None = None
         self._stack_sent_at = {lib.WORKING: float("-inf"), lib.WAITING: float("-inf")}
         self._stop = threading.Event()
@@ -94,6 +94,8 @@ class Monitor:
 
     def _judge_work(self, has_moved: bool, now: float) -> None:
         earlier, self._cpu_time = self._cpu_time, time.process_time()
+        if has_moved:
+            self._cpu_time_at_move = self._cpu_time
         if has_moved or self._cpu_time - earlier >= LEAST_CPU_SHARE * INTERVAL_S:
             self._worked_at = now
         if (
@@ -104,8 +106,11 @@ class Monitor:
         # A host that waits for its GPU spins, so there the CPU's use says nothing.
         still_s, is_starting = now - self._moved_at, not self._recorder.is_thread_known
         if not self._on_gpus and still_s >= BUSY_AFTER_S:
+            # A burst in another thread, as when Gloo loses a peer, is no long work.
+            share = (self._cpu_time - self._cpu_time_at_move) / still_s
+            is_working = now - self._worked_at < 1 and share >= LEAST_CPU_SHARE
             self._marks.set_busy(
-                now - self._worked_at < 1 and (is_starting or still_s < LONGEST_BUSY_S)
+                is_working and (is_starting or still_s < LONGEST_BUSY_S)
             )
 
     def _sample_stack(self, has_moved: bool, now: float) -> None:
