@@ -3,7 +3,6 @@
 
 #include "faultline/config/load.hpp"
 #include "faultline/core/telemetry/recording.hpp"
-#include "faultline/sim/huge_pages.hpp"
 #include "faultline/workloads/described_job.hpp"
 #include "scratch_folder.hpp"
 #include "stopwatch.hpp"
@@ -89,7 +88,6 @@ void intake(benchmark::State& state) {
   const Scenario scenario = load_scenario(
       SCALE_JOB, {"duration=30s", "faults.0.at=12s", "cluster.nodes=16384", "workload.model=llama3-405b",
                   "workload.parallelism.pp=16", "workload.global_batch=16384"});
-  sim::prefer_huge_pages(scenario.cluster.ranks());
   for ([[maybe_unused]] auto iteration : state) {
     const Stopwatch stopwatch(scenario);
     if (!stopwatch.is_right()) state.SkipWithError("the origin was not found");

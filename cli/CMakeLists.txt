@@ -1,6 +1,11 @@
 add_executable(faultline batch_commands.cpp commands.cpp console.cpp live_commands.cpp main.cpp out_folder.cpp
                          starting_commands.cpp)
 target_link_libraries(faultline PRIVATE faultline::report CLI11::CLI11)
+if(NOT FAULTLINE_SANITIZE) # a sanitizer brings its own allocator
+  find_package(mimalloc REQUIRED)
+  target_link_libraries(faultline PRIVATE mimalloc)
+  target_compile_definitions(faultline PRIVATE FAULTLINE_WITH_MIMALLOC)
+endif()
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 faultline_embed(faultline kRunStarter starters/run.yaml)
 faultline_embed(faultline kSuiteStarter starters/suite.yaml)

@@ -9,6 +9,7 @@
 #include "faultline/core/error.hpp"
 #include "faultline/core/files.hpp"
 #include "faultline/report/collectives.hpp"
+#include "faultline/report/estimate.hpp"
 #include "faultline/report/html.hpp"
 #include "faultline/report/json.hpp"
 #include "faultline/report/progress.hpp"
@@ -97,6 +98,13 @@ ExitStatus check_command(const Arguments& arguments) {
   return kDone;
 }
 
+ExitStatus estimate_command(const Arguments& arguments) {
+  const JobEstimate estimate = estimate_job(scenario_of(arguments));
+  std::ranges::for_each(estimate.warnings, warn);
+  print(arguments.json ? to_json(estimate) : to_text(estimate));
+  return kDone;
+}
+
 ExitStatus collective_command(const Arguments& arguments) {
   std::vector<std::string> overrides = arguments.overrides;
   if (arguments.algorithm) overrides.push_back("communicator.algorithm=" + *arguments.algorithm);
@@ -115,6 +123,10 @@ ExitStatus collective_command(const Arguments& arguments) {
 }
 
 ExitStatus calibrate_command(const Arguments& arguments) {
+  if (arguments.step_time.has_value() != arguments.paths.empty())
+    throw InputError(
+        "give either logs of nccl-tests or --step-time; with both, fit the logs first, and then the step to that "
+        "file");
   for (const std::string& log : arguments.paths) {
     std::error_code missing;
     const auto is_out = [&](const std::string& path) {
@@ -124,11 +136,15 @@ ExitStatus calibrate_command(const Arguments& arguments) {
       throw InputError(fmt::format("--out would overwrite the log {}; name another file", log));
   }
   if (arguments.out) prepare_file(*arguments.out);
-  const Calibration calibration = calibrate(arguments.path, arguments.overrides, arguments.paths);
-  std::ranges::for_each(calibration.warnings, warn);
-  if (arguments.out) replace_file(*arguments.out, calibration.scenario);
-  print(arguments.json ? to_json(calibration) : to_text(calibration));
-  return kDone;
+  const auto publish = [&](const auto& calibration) {
+    std::ranges::for_each(calibration.warnings, warn);
+    if (arguments.out) replace_file(*arguments.out, calibration.scenario);
+    print(arguments.json ? to_json(calibration) : to_text(calibration));
+    return kDone;
+  };
+  if (arguments.step_time)
+    return publish(calibrate_step(arguments.path, arguments.overrides, parse_duration(*arguments.step_time)));
+  return publish(calibrate(arguments.path, arguments.overrides, arguments.paths));
 }
 
 ExitStatus diagnose_command(const Arguments& arguments) {

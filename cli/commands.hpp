@@ -33,6 +33,7 @@ struct Arguments {
   std::string sizes = "1KiB..8GiB";
   std::optional<std::string> algorithm;
   std::optional<std::string> protocol;
+  std::optional<std::string> step_time;
   std::optional<int> case_number;
   std::optional<std::string> baseline;
   std::optional<std::string> write_baseline;
@@ -53,6 +54,7 @@ ExitStatus publish_run(const RunResult& result, const Arguments& arguments);
 
 ExitStatus run_command(const Arguments& arguments);
 ExitStatus check_command(const Arguments& arguments);
+ExitStatus estimate_command(const Arguments& arguments);
 ExitStatus suite_command(const Arguments& arguments);
 ExitStatus study_command(const Arguments& arguments);
 ExitStatus merge_command(const Arguments& arguments);

@@ -1,6 +1,9 @@
 #include <csignal>
 
 #include <CLI/CLI.hpp>
+#ifdef FAULTLINE_WITH_MIMALLOC
+#include <mimalloc.h>
+#endif
 
 #include "commands.hpp"
 #include "console.hpp"
@@ -34,6 +37,7 @@ constexpr auto kCommands = std::to_array<Command>(
       run_command,
       {"scenario.yaml --out out --record", "scenario.yaml --set faults.0.factor=3 --seed 2 --json"}},
      {"check", check_command, {"scenario.yaml", "campaign.yaml --case 3"}},
+     {"estimate", estimate_command, {"scenario.yaml --set workload.precision=fp8"}},
      {"suite",
       suite_command,
       {"campaign.yaml --write-baseline baseline.json",
@@ -41,7 +45,9 @@ constexpr auto kCommands = std::to_array<Command>(
      {"study", study_command, {"study.yaml --shard 1/2 --out first", "study.yaml --shard 2/2 --out second"}},
      {"merge", merge_command, {"first second --out whole"}},
      {"collective", collective_command, {"scenario.yaml --op all_gather --sizes 1MiB,1GiB"}},
-     {"calibrate", calibrate_command, {"scenario.yaml all_reduce.log@4x8 --out fitted.yaml"}},
+     {"calibrate",
+      calibrate_command,
+      {"scenario.yaml all_reduce.log@4x8 --out fitted.yaml", "scenario.yaml --step-time 1.3s --out fitted.yaml"}},
      {"diagnose", diagnose_command, {"out --out diagnosis", "out/telemetry --detector ccl-d"}},
      {"attach",
       attach_command,
@@ -93,7 +99,9 @@ ExitStatus dispatch(int argc, char** argv) {
       ->type_name("DIR");
   CLI::App* check = add_command(app, "check", "Validate a scenario, and print it with every default filled in",
                                 "FILE", "A scenario", arguments);
-  for (CLI::App* command : {run, check})
+  CLI::App* estimate = add_command(app, "estimate", "The healthy step and the memory of a job, without a run",
+                                   "FILE", "A scenario", arguments);
+  for (CLI::App* command : {run, check, estimate})
     command->add_option("--case", arguments.case_number, "One case of a campaign, counted from 0")->type_name("N");
 
   CLI::App* suite =
@@ -139,11 +147,16 @@ ExitStatus dispatch(int argc, char** argv) {
       ->capture_default_str();
   collective->add_option("--algorithm", arguments.algorithm, "Force ring, tree or nvls");
   collective->add_option("--protocol", arguments.protocol, "Force ll, ll128 or simple");
-  CLI::App* calibrate = add_command(app, "calibrate", "Fit a cluster to logs of nccl-tests", "FILE",
-                                    "A scenario, which needs only a cluster", arguments);
-  calibrate->add_option("LOG", arguments.paths, "A log, or LOG@NODESxGPUS if it lists no devices")->required();
+  CLI::App* calibrate =
+      add_command(app, "calibrate", "Fit a cluster to logs of nccl-tests, or a job to a measured step", "FILE",
+                  "A scenario, which for logs needs only a cluster", arguments);
+  calibrate->add_option("LOG", arguments.paths, "A log, or LOG@NODESxGPUS if it lists no devices");
+  calibrate
+      ->add_option("--step-time", arguments.step_time,
+                   "In place of logs: a measured step of FILE's job, such as 12.8s")
+      ->type_name("TIME");
   calibrate->add_option("--out", arguments.out, "Write FILE with the fit in it here")->type_name("FILE2");
-  for (CLI::App* command : {run, check, suite, study, collective, calibrate})
+  for (CLI::App* command : {run, check, estimate, suite, study, collective, calibrate})
     add_overrides(*command, "Change the scenario, as in faults.0.factor=2; repeatable", arguments);
 
   CLI::App* diagnose = add_command(app, "diagnose", "Analyse PyTorch flight-recorder dumps, or recorded telemetry",
@@ -212,6 +225,10 @@ ExitStatus dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   namespace cli = faultline::cli;
+#ifdef FAULTLINE_WITH_MIMALLOC
+  // A large simulation mostly waits for memory, and huge pages save it address translations.
+  mi_option_enable(mi_option_large_os_pages);
+#endif
   // A file that passes a limit on its size is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
   try {

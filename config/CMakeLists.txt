@@ -6,9 +6,11 @@ faultline_library(config
   failure_trace.cpp
   fault_keys.cpp
   field.cpp
+  hugging_face.cpp
   key_tables.cpp
   keys.cpp
   load.cpp
+  model_keys.cpp
   recovery_keys.cpp
   rewrite.cpp
   scenario_keys.cpp

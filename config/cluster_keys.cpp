@@ -29,7 +29,10 @@ void declare_gpu(Keys& keys, Gpu& gpu) {
   };
   add("vendor", gpu.vendor, type::choice<Vendor>(), "GPUs of one vendor share a collective library");
   add("tflops", gpu.tflops, type::number(0.001, 1e6), "The dense BF16 peak");
-  add("efficiency", gpu.efficiency, efficiency(), "The share of that peak which a layer's matrix products reach");
+  add("efficiency", gpu.efficiency, efficiency(),
+      "The share of that peak which a typical transformer layer reaches");
+  add("fp8_speedup", gpu.fp8_speedup, type::number(0, 100), "The FP8 peak over BF16's; 0 if there is none");
+  add("fp4_speedup", gpu.fp4_speedup, type::number(0, 100), "The same for FP4");
   add("memory", gpu.memory, type::size({1}), "Its capacity");
   add("memory_bandwidth", gpu.memory_bandwidth, type::rate(), "Of that memory");
   add("pcie_bandwidth", gpu.pcie_bandwidth, type::rate(), "Usable, in each direction");
@@ -74,6 +77,45 @@ void check_domains(const Field& field, const Cluster& cluster) {
   }
 }
 
+/// The model knows only the GPUs that the job uses, so a domain with spares in it is simply a smaller one.
+void declare_domains(Keys& keys, Cluster& cluster) {
+  int& whole = keys.local(cluster.nvlink_domain + cluster.spare_gpus_per_domain);
+  keys.add("nvlink_domain", whole, type::count(1, kMostRanks),
+           "How many GPUs reach each other over NVLink; 72 for NVL72")
+      .by_default("one node", [&] { whole = cluster.gpus_per_node; })
+      .then([&](const Field& field) {
+        cluster.nvlink_domain = whole;
+        check_domains(field, cluster);
+      });
+  keys.add("used_per_domain", cluster.nvlink_domain, type::count(1, kMostRanks),
+           "How many of those the job uses, so that its groups line up with the racks. The rest are spares, and "
+           "are "
+           "not among the nodes")
+      .by_default("all")
+      .written_if([&] { return cluster.spare_gpus_per_domain > 0; })
+      .then([&](const Field& field) {
+        cluster.spare_gpus_per_domain = whole - cluster.nvlink_domain;
+        if (cluster.spare_gpus_per_domain < 0)
+          field.fail(fmt::format("a domain has {} GPUs; use at most that, or set nvlink_domain", whole));
+        if (cluster.spare_gpus_per_domain % cluster.gpus_per_node != 0)
+          field.fail(fmt::format("use whole nodes of {} GPUs", cluster.gpus_per_node));
+        check_domains(field, cluster);
+      });
+}
+
+/// Other jobs fill the rest of each leaf switch. So all traffic between nodes crosses the spine, and a node gets
+/// only its own share of the uplinks: that is a fabric with one node on each leaf.
+void declare_placement(Keys& keys, Cluster& cluster) {
+  const auto placement = type::converted<bool>(
+      type::index_among({"packed", "scattered"}, "placement"), [](std::size_t index) { return index == 1; },
+      [](bool is_scattered) -> std::size_t { return is_scattered ? 1 : 0; });
+  keys.add("placement", cluster.is_scattered, placement,
+           "With scattered, the job's nodes lie anywhere in a larger cluster, whose other jobs load the spine")
+      .then([&](const Field&) {
+        if (cluster.is_scattered) cluster.fabric.nodes_per_leaf = 1;
+      });
+}
+
 void declare_nic(Keys& keys, Cluster& cluster) {
   Nic& nic = cluster.nic;
   keys.add("per_node", nic.per_node, type::count(1, kMostRanks),
@@ -84,6 +126,8 @@ void declare_nic(Keys& keys, Cluster& cluster) {
   keys.add("latency", nic.latency, latency(), "Of a small message between two NICs of one leaf switch");
   keys.add("efficiency", nic.efficiency, efficiency(), "The share of the line rate that a ring reaches");
   keys.add("send_efficiency", nic.send_efficiency, efficiency(), "The same for sends and all-to-alls");
+  keys.add("peer_bandwidth", nic.peer_bandwidth, type::rate(),
+           "The most that one send gets, as NCCL gives it only two channels");
   keys.add_map("step_time", [&](Keys& times) {
     for (const Protocol protocol : kProtocols)
       times.add(name_of(protocol), nic.step_time[static_cast<std::size_t>(protocol)], type::time(),
@@ -151,12 +195,10 @@ void declare_cluster(Keys& keys, Cluster& cluster) {
         check_pools(field, cluster.pools);
       });
   keys.add("gpus_per_node", cluster.gpus_per_node, type::count(1, 1024), "One rank runs on each");
-  keys.add("nvlink_domain", cluster.nvlink_domain, type::count(1, kMostRanks),
-           "How many GPUs reach each other over NVLink; 72 for NVL72")
-      .by_default("one node", [&] { cluster.nvlink_domain = cluster.gpus_per_node; })
-      .then([&](const Field& field) { check_domains(field, cluster); });
+  declare_domains(keys, cluster);
   keys.add_map("nic", [&](Keys& inner) { declare_nic(inner, cluster); });
   keys.add_map("fabric", [&](Keys& inner) { declare_fabric(inner, cluster.fabric); });
+  declare_placement(keys, cluster);
   keys.add("cross_vendor", cluster.cross_vendor, type::choice<CrossVendor>(),
            "How GPUs of two vendors reach each other");
   keys.add_map("host", [&](Keys& inner) { declare_host(inner, cluster.host); });

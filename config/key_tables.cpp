@@ -1,6 +1,6 @@
 #include "faultline/config/key_tables.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "faultline/config/form.hpp"
 #include "faultline/faults/fault.hpp"
@@ -12,6 +12,7 @@ using FormKind = Form::Kind;
 
 std::string words_for(const Form& form) {
   std::vector<std::string> words;
+  words.reserve(form.choices.size() + form.parts.size());
   for (const std::string& choice : form.choices) words.push_back('`' + choice + '`');
   for (const Form& part : form.parts) words.push_back(words_for(part));
   switch (form.kind) {

@@ -41,7 +41,13 @@ void declare_recovery(Keys& keys, RecoverySettings& settings, const Scenario& sc
            "The same for any other change, unless copying the state takes longer");
   keys.add("manual_time", settings.manual_time, type::time(),
            "In a study: people find a hang that the detector did not after this long");
-  keys.add("spares", settings.spares, type::or_word("unlimited", spare_nodes()), "Nodes, on top of the cluster's");
+  keys.add("spares", settings.spares, type::or_word("unlimited", spare_nodes()), "Nodes, on top of the cluster's")
+      .by_default("`unlimited`, or those that used_per_domain leaves", [&] {
+        const Cluster& cluster = scenario.cluster;
+        if (cluster.spare_gpus_per_domain == 0) return;
+        const int domains = cluster.domain_of(cluster.ranks() - 1) + 1;
+        settings.spares = domains * cluster.spare_gpus_per_domain / cluster.gpus_per_node;
+      });
   keys.add("spares_first", settings.spares_first, type::flag(),
            "A policy that can go without a spare still takes one while there is any");
   for (const Setting* setting : settings_of_all(policies(), &Policy::settings))

@@ -1,6 +1,6 @@
 #include "faultline/config/schema.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "faultline/config/form.hpp"
 #include "faultline/core/names.hpp"

@@ -9,6 +9,7 @@
 namespace faultline {
 
 constexpr int kMostRanks = 1 << 20;
+constexpr int kLargestDimension = 1 << 24;
 
 // An all-to-all has a connection for each pair.
 constexpr int kLargestAllToAll = 4096;
@@ -21,6 +22,8 @@ void declare_communicator(Keys& keys, CommunicatorSettings& settings, const Clus
 void declare_workload(Keys& keys, Scenario& scenario, const std::string& folder);
 
 ValueType<Gpu> gpu_type();
+ValueType<Model> model_type(const std::string& folder);
+ValueType<Framework> framework_type();
 ValueType<std::vector<StepEntry>> step_type(const Layout& layout, const Cluster& cluster);
 ValueType<Fault> fault_type(const Scenario& scenario);
 ValueType<DetectorChoice> detector_type(const std::string& folder);

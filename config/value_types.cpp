@@ -67,7 +67,7 @@ ValueType<double> ratio(double least, double most) {
       return parse_number(text.substr(0, colon)) /
              (colon == std::string_view::npos ? 1 : parse_number(text.substr(colon + 1)));
     });
-    if (!(value >= least && value <= most))
+    if (std::isnan(value) || value < least || value > most)
       field.fail(fmt::format("{} is out of range; use {} to {}, with the larger side first, as in 2:1",
                              field.text(), least, most));
     return value;

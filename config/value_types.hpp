@@ -91,7 +91,7 @@ ValueType<std::vector<T>> list_of(const ValueType<T>& type) {
 /// An object whose keys `declare(keys, object)` adds.
 template <class T, class Declare>
 ValueType<T> map_of(Declare declare) {
-  const auto with_keys = [declare](T& value, const auto& use) {
+  const auto with_keys = [declare = std::move(declare)](T& value, const auto& use) {
     Keys keys;
     declare(keys, value);
     return use(keys);

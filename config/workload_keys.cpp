@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "faultline/config/sections.hpp"
+#include "faultline/workloads/layer_time.hpp"
 #include "faultline/workloads/roles.hpp"
 #include "faultline/workloads/spelled_out_step.hpp"
 
@@ -8,7 +9,6 @@ namespace faultline {
 namespace {
 
 constexpr double kMostLayerPasses = 1e6;
-constexpr int kLargestDimension = 1 << 24;
 
 void check_layout(const Field& field, Layout& layout, const Cluster& cluster) {
   const double replica = static_cast<double>(layout.tp) * layout.cp * layout.pp;
@@ -22,8 +22,13 @@ void check_layout(const Field& field, Layout& layout, const Cluster& cluster) {
         dp_can_mend ? fmt::format("set dp to {:.0f}, or change the cluster", cluster.ranks() / replica)
                     : "change either so that they are equal"));
   }
-  if (layout.dp % layout.ep != 0)
-    field["ep"].fail(fmt::format("ep {} does not divide dp {}; use a divisor", layout.ep, layout.dp));
+  if (!field["ep_folded"]) layout.is_ep_folded = layout.dp % layout.ep != 0;
+  layout.is_ep_folded = layout.is_ep_folded && layout.ep > 1;
+  if (const int ranks = layout.dp * (layout.is_ep_folded ? layout.tp * layout.cp : 1); ranks % layout.ep != 0)
+    field["ep"].fail(fmt::format("ep {} does not divide {}, which is {}; use a divisor", layout.ep,
+                                 layout.is_ep_folded ? "tp x cp x dp" : "dp", ranks));
+  if (layout.shard > 0 && layout.dp % layout.shard != 0)
+    field["shard"].fail(fmt::format("shard {} does not divide dp {}; use a divisor", layout.shard, layout.dp));
   if (layout.ep > kLargestAllToAll) field["ep"].fail(fmt::format("use at most {}", kLargestAllToAll));
 }
 
@@ -31,70 +36,49 @@ void declare_layout(Keys& keys, Layout& layout, const Cluster& cluster) {
   const ValueType<int> degree = type::count(1, kMostRanks);
   keys.add("tp", layout.tp, degree, "Tensor parallelism, which varies fastest among the ranks");
   keys.add("cp", layout.cp, degree, "Context parallelism, which varies next");
-  keys.add("ep", layout.ep, degree, "Expert parallelism, among neighbouring replicas. It divides dp");
+  keys.add("ep", layout.ep, degree, "Expert parallelism: the ranks that divide a layer's experts");
+  keys.add("ep_folded", layout.is_ep_folded, type::flag(),
+           "An ep group is neighbouring ranks, tp's and cp's included, and each has whole experts. Otherwise it "
+           "joins "
+           "neighbouring replicas, and tp splits each expert")
+      .by_default("true if ep does not divide dp")
+      .written_if([&] { return layout.is_ep_folded; });
   keys.add("dp", layout.dp, degree, "Data parallelism: the number of replicas").by_default("fills the cluster");
+  keys.add("shard", layout.shard, degree, "The replicas that share one copy of what zero shards, as in HSDP")
+      .by_default("dp")
+      .written_if([&] { return layout.shard > 0; });
   keys.add("pp", layout.pp, degree, "Pipeline stages, which vary slowest");
   keys.finally([&](const Field& field) { check_layout(field, layout, cluster); });
 }
 
-void declare_model(Keys& keys, Model& model) {
-  const auto at_most = [](const int& value, const int& limit) {
-    return [&](const Field& field) {
-      if (value > limit) field.fail(fmt::format("{} is out of range; use 1 to {}", value, limit));
-    };
-  };
-  const ValueType<int> dimension = type::count(1, kLargestDimension);
-  keys.add("layers", model.layers, type::count(1, 10'000), "Transformer layers").required();
-  keys.add("hidden", model.hidden, type::count(1, 1 << 20), "The hidden size").required();
-  keys.add("heads", model.heads, dimension, "Attention heads")
-      .by_default("hidden / 128", [&] { model.heads = std::max(model.hidden / 128, 1); })
-      .then(at_most(model.heads, model.hidden));
-  keys.add("kv_heads", model.kv_heads, dimension, "Heads of keys and values")
-      .by_default("heads", [&] { model.kv_heads = model.heads; })
-      .then(at_most(model.kv_heads, model.heads));
-  keys.add("ffn", model.ffn, dimension, "The feed-forward width").by_default("4 x hidden", [&] {
-    model.ffn = 4 * model.hidden;
-  });
-  keys.add("vocabulary", model.vocabulary, dimension, "Tokens").by_default("`128000`", [&] {
-    model.vocabulary = 128'000;
-  });
-  keys.add("experts", model.experts, type::count(0, kLargestAllToAll), "In each layer").then([&](const Field&) {
-    model.experts = std::max(model.experts, 1);
-  });
-  keys.add("experts_per_token", model.experts_per_token, dimension, "How many a token is sent to")
-      .by_default("`2`, with several experts", [&] { model.experts_per_token = std::min(model.experts, 2); })
-      .then(at_most(model.experts_per_token, model.experts));
-  keys.add("gated", model.gated, type::flag(), "Three feed-forward matrices, as in Llama, rather than GPT's two")
-      .by_default("true unless ffn is 4 x hidden", [&] { model.gated = model.ffn != 4 * model.hidden; });
-}
-
-ValueType<Model> model_type() {
-  const ValueType<Model> dimensions = type::map_of<Model>(declare_model);
-  return {[=](const Field& field) { return field.is_map() ? dimensions.read(field) : field.parsed(model_preset); },
-          [=](const Model& model) { return model.preset.empty() ? dimensions.write(model) : Json(model.preset); },
-          [=] {
-            Form presets{Form::Kind::kChoice};
-            for (const Model& model : model_presets()) presets.choices.push_back(model.preset);
-            return type::any_of({presets, dimensions.form()});
-          }};
-}
-
 std::vector<Key*> declare_training(Keys& keys, Training& training) {
-  return {&keys.add("sequence_length", training.sequence_length, type::count(1, kLargestDimension),
-                    "Tokens in a sequence"),
-          &keys.add("global_batch", training.global_batch, type::count(1, 1 << 30), "Sequences in a step")
-               .by_default("dp x pp x micro_batch"),
-          &keys.add("micro_batch", training.micro_batch, type::count(1, 1024), "Sequences in one pass"),
-          &keys.add("virtual_stages", training.virtual_stages, type::count(1, kMostRanks),
-                    "Chunks of the model on each pipeline stage. More shrink the bubble"),
-          &keys.add("tp_overlap", training.tp_overlap, type::percentage(1),
-                    "How much of a tensor-parallel all-reduce is hidden behind compute"),
-          &keys.add("gradient_dtype", training.gradient_type, type::choice<DataType>(),
-                    "How gradients travel between replicas"),
-          &keys.add("zero", training.zero, type::count(0, 3),
-                    "0 all-reduces gradients, 1 shards the optimizer, 2 also the gradients, and 3 is FSDP"),
-          &keys.add("recompute", training.recompute, type::choice<Recompute>(),
-                    "Which activations the backward pass computes again")};
+  return {
+      &keys.add("sequence_length", training.sequence_length, type::count(1, kLargestDimension),
+                "Tokens in a sequence"),
+      &keys.add("global_batch", training.global_batch, type::count(1, 1 << 30), "Sequences in a step")
+           .by_default("dp x pp x micro_batch"),
+      &keys.add("micro_batch", training.micro_batch, type::count(1, 1024), "Sequences in one pass"),
+      &keys.add("virtual_stages", training.virtual_stages, type::count(1, kMostRanks),
+                "Chunks of the model on each pipeline stage. More shrink the bubble"),
+      &keys.add("precision", training.precision, type::choice<Precision>(), "Of the matrix products in a layer"),
+      &keys.add("framework", training.framework, framework_type(),
+                "Whose kernels and overlap: a preset, or a map with the figures to change"),
+      &keys.add("tp_overlap", training.tp_overlap, type::percentage(1),
+                "How much of the tensor-parallel and context-parallel calls is hidden behind compute")
+           .by_default("the framework's", [&] { training.tp_overlap = training.framework.tp_overlap; }),
+      &keys.add("ep_overlap", training.ep_overlap, type::percentage(1), "The same for the experts' all-to-alls")
+           .by_default("the framework's", [&] { training.ep_overlap = training.framework.ep_overlap; }),
+      &keys.add("sequence_parallel", training.sequence_parallel, type::flag(),
+                "Tensor-parallel ranks also divide the norms and residual sums")
+           .by_default("the framework's",
+                       [&] { training.sequence_parallel = training.framework.sequence_parallel; }),
+      &keys.add("gradient_dtype", training.gradient_type, type::choice<DataType>(),
+                "How gradients are kept, and travel between replicas"),
+      &keys.add("zero", training.zero, type::count(0, 3),
+                "0 all-reduces gradients, 1 shards the optimizer, 2 also the gradients, and 3 is FSDP")
+           .by_default("`1`, or `3` with parallelism.shard"),
+      &keys.add("recompute", training.recompute, type::choice<Recompute>(),
+                "Which activations the backward pass computes again")};
 }
 
 void check_training(const Field& field, Training& training, const Layout& layout, const Cluster& cluster) {
@@ -117,7 +101,14 @@ void check_training(const Field& field, Training& training, const Layout& layout
     field["virtual_stages"].fail(
         fmt::format("a stage has {} layers; use at most one virtual stage a layer", most));
   }
+  for (const Pool& pool : cluster.pools) {
+    if (speedup_of(training.precision, pool.gpu) == 0)
+      field["precision"].fail(fmt::format("{} cannot compute in {}; use bf16, or a newer GPU", pool.gpu.preset,
+                                          name_of(training.precision)));
+  }
   const Field parallelism = field["parallelism"];
+  if (layout.shard > 0 && !field["zero"]) training.zero = 3;
+  if (layout.is_hybrid() && training.zero == 0) parallelism["shard"].fail("zero 0 shards nothing; remove either");
   if (layout.pp > training.model.layers) {
     parallelism["pp"].fail(
         fmt::format("{} stages for {} layers; use at most one stage a layer", layout.pp, training.model.layers));
@@ -189,6 +180,9 @@ void declare_noise(Keys& keys, NoiseSettings& noise) {
            "The same, for each replica and micro-batch. A spelled-out step is one micro-batch");
   keys.add("gc_pause", noise.gc_pause, type::or_word("none", type::map_of<Pause>(declare_gc_pause)),
            "Each rank's host pauses at random times");
+  keys.add("expert_imbalance", noise.expert_imbalance, type::percentage(1),
+           "The standard deviation of an expert's load in each micro-batch, under ep")
+      .written_if([&] { return noise.expert_imbalance > 0; });
   keys.add("network", noise.network, type::percentage(1),
            "The standard deviation of a NIC's time on the wire, which comes in bursts. Only in simulation")
       .written_if([&] { return noise.network > 0; });
@@ -219,7 +213,8 @@ void declare_workload(Keys& keys, Scenario& scenario, const std::string& folder)
 
   keys.add_map("parallelism", [&](Keys& inner) { declare_layout(inner, workload.layout, cluster); });
   Training& training = keys.local(workload.training.value_or(Training{}));
-  keys.add("model", training.model, model_type(), "A transformer to train: a preset, or its dimensions")
+  keys.add("model", training.model, model_type(folder),
+           "A transformer to train: a preset, its dimensions, or its config.json")
       .written_if([&] { return has_model; });
   for (Key* key : declare_training(keys, training)) {
     key->only_if([&] { return has_model; },

@@ -41,6 +41,8 @@ struct Nic {
   // These two steer NCCL's choice, and cost nothing themselves.
   bool allows_ll128 = true;       ///< only where a GPU and its NIC share a PCIe switch
   Duration tuner_overhead = 1us;  ///< NCCL_NET_OVERHEAD; twice this on AMD hosts
+
+  Bandwidth peer_bandwidth{25e9};  ///< the most that one send gets, as NCCL gives it only two channels
 };
 
 /// What data meets when it is staged through host memory, besides PCIe.
@@ -78,7 +80,9 @@ struct Cluster {
   Fabric fabric;
   CrossVendor cross_vendor = CrossVendor::kDirect;
   Host host;
-  double power_headroom = 0;  ///< how far above TDP a rack can feed a GPU
+  double power_headroom = 0;      ///< how far above TDP a rack can feed a GPU
+  int spare_gpus_per_domain = 0;  ///< that a domain has beyond `nvlink_domain`, and that no rank runs on
+  bool is_scattered = false;      ///< then `fabric` has one node on each leaf
 
   int nodes() const;
   int ranks() const { return nodes() * gpus_per_node; }

@@ -16,7 +16,7 @@ struct Gpu {
   std::string preset;
   Vendor vendor = Vendor::kNvidia;
   double tflops = 0;      ///< dense BF16 peak
-  double efficiency = 0;  ///< the share of that peak which a transformer's matrix products reach
+  double efficiency = 0;  ///< the share of that peak which a typical transformer layer reaches
   Bytes memory;
   Bandwidth memory_bandwidth;
   Bandwidth pcie_bandwidth;     ///< usable, in each direction
@@ -28,6 +28,10 @@ struct Gpu {
   Bandwidth ll_bandwidth;       ///< the most that the LL protocol moves in one NVLink domain
 
   double power_headroom = 0;  ///< what a rack is taken to allow, unless the cluster says
+
+  // Of the peak, over BF16's; 0 where the GPU cannot compute in that precision.
+  double fp8_speedup = 0;
+  double fp4_speedup = 0;
 
   bool operator==(const Gpu&) const = default;
 };

@@ -3,7 +3,7 @@
 #include <charconv>
 #include <iostream>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 

@@ -72,7 +72,9 @@ class Interpreter {
   Duration time_of(Rank rank, State& state, const Compute& compute) const {
     if (std::exchange(state.paced_pass, compute.pass) != compute.pass)
       state.pace = job_.noise.pace(rank, state.replica, state.step, compute);
-    return std::max(scaled(compute.time, state.pace), Duration{1});
+    const bool is_uneven = compute.experts > 0 && job_.noise.has_uneven_experts();
+    const double load = is_uneven ? job_.noise.expert_load(rank, state.step, compute) : 1;
+    return std::max(scaled(compute.time, state.pace * load), Duration{1});
   }
 
  private:

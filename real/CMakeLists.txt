@@ -39,8 +39,8 @@ faultline_library(real
   worker/worker.cpp
   worker_pool.cpp)
 target_link_libraries(faultline_real
-  PUBLIC faultline::faults faultline::support faultline::workloads Threads::Threads ${CMAKE_DL_LIBS}
-  PRIVATE httplib::httplib prometheus-cpp::core)
+  PUBLIC faultline::faults faultline::support faultline::workloads Threads::Threads ${CMAKE_DL_LIBS} rt
+  PRIVATE httplib::httplib anl prometheus-cpp::core)
 set_source_files_properties(watch/web_server.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The plugin is a guest in other people's jobs: it takes only what it needs of core, and no library but the runtime.

@@ -15,8 +15,8 @@ class Coordinator {
  public:
   static constexpr Duration kLongestStart = 2min;
 
-  Coordinator(const DescribedJob& job, Timeline& timeline, const ExecutionSettings& settings, TelemetrySink& sink,
-              std::string token, WorkerPool& pool);
+  Coordinator(const DescribedJob& described, Timeline& timeline, const ExecutionSettings& settings,
+              TelemetrySink& sink, std::string token, WorkerPool& pool);
 
   Address listen(const Address& address);
 

@@ -79,7 +79,8 @@ bool NodePool::survives_elsewhere(const Ranks& ranks, const std::vector<int>& lo
   const Layout& layout = workload_.layout;
   return std::ranges::all_of(ranks, [&](Rank rank) {
     const int own = layout.replica_of(rank);
-    for (int replica = own % layout.ep; replica < layout.dp; replica += layout.ep) {
+    for (int replica = own % layout.coupled_replicas(); replica < layout.dp;
+         replica += layout.coupled_replicas()) {
       const Rank first = rank - rank % layout.tp + (replica - own) * layout.tp * layout.cp;
       const auto gone = std::ranges::lower_bound(ranks, first);
       if (!contains(lost_replicas, replica) && (gone == ranks.end() || *gone >= first + layout.tp)) return true;
@@ -146,7 +147,7 @@ Duration NodePool::reconfiguration() const {
   if (!workload_.training) return settings_.reconfigure_time;
   const Layout& layout = workload_.layout;
   const double on_a_node = kStateBytesPerParameter * workload_.training->model.parameters() /
-                           (layout.tp * layout.pp * layout.ep) * cluster_.gpus_per_node;
+                           (layout.tp * layout.pp * layout.coupled_replicas()) * cluster_.gpus_per_node;
   return std::max(settings_.reconfigure_time,
                   from_seconds(on_a_node / (cluster_.nic.per_node * cluster_.nic.bandwidth.bytes_per_second)));
 }

@@ -17,11 +17,11 @@ std::span<const Policy> policies() {
 
 std::vector<int> MissingHardware::replicas_hit(const Ranks& also) const {
   std::vector<int> replicas;
-  // The replicas of an ep group need each other's experts.
+  const int coupled = layout.coupled_replicas();
   const auto lose_replica_of = [&](Rank rank) {
-    const int first = layout.replica_of(rank) / layout.ep * layout.ep;
-    if (!replicas.empty() && replicas.back() == first + layout.ep - 1) return;
-    for (int replica = first; replica < first + layout.ep; ++replica) replicas.push_back(replica);
+    const int first = layout.replica_of(rank) / coupled * coupled;
+    if (!replicas.empty() && replicas.back() == first + coupled - 1) return;
+    for (int replica = first; replica < first + coupled; ++replica) replicas.push_back(replica);
   };
   for (const int node : nodes) {
     for (int gpu = 0; gpu < cluster.gpus_per_node; ++gpu) lose_replica_of(node * cluster.gpus_per_node + gpu);

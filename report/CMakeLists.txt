@@ -2,6 +2,7 @@ faultline_library(report
   catalogue.cpp
   collectives.cpp
   colorizer.cpp
+  estimate.cpp
   html/page.cpp
   html/run_page.cpp
   html/study_page.cpp

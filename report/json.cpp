@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "faultline/support/json_value.hpp"
+#include "faultline/report/estimate.hpp"
 
 namespace faultline {
 namespace {
@@ -72,6 +72,25 @@ Json list_of(const std::vector<Item>& items) {
   return list;
 }
 
+Json number(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+
+Json json_of_steps(const RunResult& result) {
+  Json json{{"completed", result.steps.completed}, {"median_s", seconds(result.steps.median)}};
+  json.update(json_of_throughput(result.throughput));
+  return json;
+}
+
+Json json_of_faults(const RunResult& result) {
+  Json faults = list_of(result.injected);
+  for (std::size_t i = 0; i < faults.size(); ++i) {
+    const FaultDamage& damage = result.damage.by_fault[i];
+    faults[i].update({{"step_before_s", seconds(damage.step_before)},
+                      {"step_during_s", seconds(damage.step_during)},
+                      {"lost_gpu_hours", number(damage.lost_gpu_hours)}});
+  }
+  return faults;
+}
+
 }  // namespace
 
 std::string to_json(const RunResult& result) {
@@ -88,14 +107,14 @@ std::string to_json(const RunResult& result) {
              {"seed", result.seed},
              {"ranks", result.ranks},
              {"duration_s", seconds(result.duration)},
-             {"steps",
-              {{"completed", result.steps.completed},
-               {"median_s", seconds(result.steps.median)},
-               {"tflops_per_gpu", result.tflops_per_gpu ? Json(*result.tflops_per_gpu) : Json()}}},
+             {"steps", json_of_steps(result)},
+             {"memory", json_of_memory(result.memory)},
+             {"lost_gpu_hours", number(result.damage.lost_gpu_hours)},
+             {"checkpoint_share", result.damage.checkpoint_share},
              {"interrupted", result.interrupted},
              {"wrong_results", result.wrong_results},
              {"backend_failure", result.backend_failure.empty() ? Json() : Json(result.backend_failure)},
-             {"injected", list_of(result.injected)},
+             {"injected", json_of_faults(result)},
              {"detectors", detectors},
              {"warnings", result.warnings},
              {"failures", result.failures},

@@ -1,6 +1,6 @@
 #include "faultline/report/study.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "faultline/report/printable.hpp"
 #include "faultline/runner/merge.hpp"

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "faultline/report/estimate.hpp"
 #include "faultline/report/printable.hpp"
 #include "faultline/report/wording.hpp"
 
@@ -9,6 +10,7 @@ namespace faultline {
 namespace {
 
 constexpr std::size_t kWidth = 100;
+constexpr double kAlarmingCheckpointShare = 0.25;
 
 std::string wrapped(std::string_view text, std::string_view indent) {
   std::string lines;
@@ -63,7 +65,15 @@ std::string text_of(const DetectorResult& detector, bool is_scored, const Colori
 std::string to_text(const RunResult& result, const Colorizer& colorize) {
   std::string text = fmt::format("{}: {}\n  steps     {}\n", printable(result.scenario), summary_line(result),
                                  steps_line(result));
-  for (const Injected& fault : result.injected) text += fmt::format("  injected  {}\n", describe(fault));
+  if (!result.memory.empty()) text += fmt::format("  memory    {}\n", describe(result.memory));
+  for (std::size_t i = 0; i < result.injected.size(); ++i) {
+    text += fmt::format("  injected  {}\n", describe(result.injected[i]));
+    text += wrapped(describe(result.damage.by_fault[i]), "            ");
+  }
+  if (const std::string lost = losses_line(result); !lost.empty())
+    text += fmt::format("  lost      {}\n", result.damage.checkpoint_share > kAlarmingCheckpointShare
+                                                ? colorize(Severity::kBad, lost)
+                                                : lost);
   for (const Recovery& recovery : result.recoveries.value_or(std::vector<Recovery>{}))
     text += fmt::format("  recovery  {}\n", describe(recovery));
   if (const std::optional<real::Weights>& weights = result.weights) {

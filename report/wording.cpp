@@ -2,7 +2,9 @@
 
 #include <set>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "faultline/report/estimate.hpp"
 
 namespace faultline {
 namespace {
@@ -55,12 +57,39 @@ std::string summary_line(const std::vector<CaseOutcome>& outcomes) {
   return fmt::format("{} runs, {}", outcomes.size(), fmt::join(sources, " or "));
 }
 
+namespace {
+
+std::string gpu_hours(double hours) {
+  return hours >= 100 ? fmt::format("{:.0f}", hours) : fmt::format("{:.3g}", std::round(hours * 1e4) / 1e4);
+}
+
+}  // namespace
+
 std::string steps_line(const RunResult& result) {
   std::string text = fmt::format("{} completed", result.steps.completed);
   if (result.steps.median) text += ", median " + approximately(*result.steps.median);
-  if (result.tflops_per_gpu) text += fmt::format(", {:.0f} TFLOP/s a GPU", *result.tflops_per_gpu);
+  if (result.throughput) text += ", " + describe(*result.throughput);
   if (result.wrong_results > 0) text += fmt::format(", {} wrong results", result.wrong_results);
   return text;
+}
+
+std::string losses_line(const RunResult& result) {
+  const Damage& damage = result.damage;
+  const bool has_faults =
+      std::ranges::any_of(result.injected, [](const Injected& fault) { return fault.first_effect.has_value(); });
+  if (!damage.lost_gpu_hours || (!has_faults && damage.checkpoint_share == 0)) return "";
+  const double all = ratio(result.duration, 1h) * result.ranks;
+  return fmt::format(
+      "{} GPU-hours, which is {:.0f}% of the run{}", gpu_hours(*damage.lost_gpu_hours),
+      100 * *damage.lost_gpu_hours / all,
+      damage.checkpoint_share > 0 ? fmt::format("; checkpoints took {:.0f}%", 100 * damage.checkpoint_share) : "");
+}
+
+std::string describe(const FaultDamage& damage) {
+  if (!damage.step_before || !damage.lost_gpu_hours) return "";
+  return fmt::format(
+      "steps took {} before it, and {} during it; {} GPU-hours lost", approximately(*damage.step_before),
+      damage.step_during ? approximately(*damage.step_during) : "none ended", gpu_hours(*damage.lost_gpu_hours));
 }
 
 std::string describe(const Injected& fault) {

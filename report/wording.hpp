@@ -15,6 +15,9 @@ std::string headline(const Diagnosis& diagnosis, bool has_times = true);
 std::string summary_line(const RunResult& result);
 std::string summary_line(const DiagnoseResult& result);
 std::string steps_line(const RunResult& result);
+// Each of these two is empty if there is nothing to say.
+std::string losses_line(const RunResult& result);
+std::string describe(const FaultDamage& damage);
 std::string describe(const Injected& fault);
 std::string describe(const RankStack& stack);
 std::string describe(const Recovery& recovery);

@@ -1,8 +1,11 @@
 faultline_library(runner
   calibrate.cpp
   catalogue.cpp
+  cluster_health.cpp
   collective.cpp
+  damage.cpp
   diagnose.cpp
+  estimate.cpp
   json_lines.cpp
   live/live_job.cpp
   live/stack_store.cpp
@@ -29,6 +32,7 @@ faultline_library(runner
   suite/suite.cpp
   suite/summary.cpp
   telemetry_fanout.cpp
+  throughput.cpp
   timeline/heat.cpp
   timeline/recorder.cpp
   timeline/step_times.cpp)

@@ -8,6 +8,7 @@
 #include "faultline/config/rewrite.hpp"
 #include "faultline/config/sections.hpp"
 #include "faultline/core/files.hpp"
+#include "faultline/runner/cluster_health.hpp"
 #include "faultline/sim/calibration/log_lines.hpp"
 #include "faultline/sim/collective.hpp"
 
@@ -90,7 +91,7 @@ Calibration calibrate(const std::string& path, const std::vector<std::string>& o
   }
   const std::string& preset = before.cluster.pools.front().gpu.preset;
   const auto foreign = std::ranges::find_if(runs, [&](const sim::NcclRun& run) {
-    return !run.device.empty() && run.device.find(preset) == std::string::npos;
+    return !run.device.empty() && run.device.find(preset.substr(0, preset.find('-'))) == std::string::npos;
   });
   if (foreign != runs.end())
     calibration.warnings.push_back(fmt::format("{}: its device list does not name the {} of {}; check cluster.gpu",
@@ -102,6 +103,8 @@ Calibration calibrate(const std::string& path, const std::vector<std::string>& o
   const Platform after = parse_platform(calibration.scenario, path);
   for (const sim::NcclRun& run : runs)
     calibration.runs.push_back({run, model_times(before, run), model_times(after, run)});
+  std::ranges::move(signs_of_sickness(before.cluster, after.cluster, runs),
+                    std::back_inserter(calibration.warnings));
   if (errors_of(calibration.runs, &Calibration::Run::after).median > kPoorFit)
     calibration.warnings.push_back("the fit is poor; check the gpu, nic and nvlink_domain in " + path +
                                    ", and that all logs are of that cluster");

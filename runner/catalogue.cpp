@@ -1,6 +1,6 @@
 #include "faultline/runner/catalogue.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "faultline/core/installation.hpp"
 #include "faultline/runner/backends/backend.hpp"

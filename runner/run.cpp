@@ -34,6 +34,7 @@ RunResult Observers::result(RunOutcome outcome, const std::vector<Injected>* inj
   result.is_judged = scenario_.expect.has_value();
   if (result.is_scored) result.injected = *injected;
   for (Injected& fault : result.injected) fault.peers = link_peers_.of(fault);
+  result.damage = damage_of(result.steps, result.injected, result.duration, result.ranks);
   RunFacts facts{result.duration, result.steps.median.value_or(0s), scenario_.telemetry.period};
   for (const Recovery& recovery : result.recoveries.value_or(std::vector<Recovery>{}))
     facts.recoveries.push_back(recovery.at);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "faultline/runner/backends/backend.hpp"
+#include "faultline/runner/damage.hpp"
 #include "faultline/runner/score/score.hpp"
 #include "faultline/runner/timeline/recorder.hpp"
 
@@ -20,6 +21,7 @@ struct RunResult : RunOutcome {
   std::string recording_failure;
   std::optional<RunTimeline> timeline;
   std::vector<Injected> injected;
+  Damage damage;
   std::vector<DetectorResult> detectors;
   bool is_scored = true;  ///< false for a job that was only watched, where the truth is unknown
   bool is_judged = false;

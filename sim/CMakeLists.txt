@@ -6,7 +6,6 @@ faultline_library(sim
   collective.cpp
   flow_operation.cpp
   flows.cpp
-  huge_pages.cpp
   injector.cpp
   network_noise.cpp
   plan.cpp
@@ -16,6 +15,7 @@ faultline_library(sim
   rendezvous.cpp
   simulate.cpp
   stall_frontier.cpp
+  step_estimate.cpp
   step_operation.cpp
   streams.cpp
   timers.cpp
@@ -23,5 +23,5 @@ faultline_library(sim
 target_link_libraries(faultline_sim PUBLIC faultline::core faultline::faults PRIVATE Eigen3::Eigen PkgConfig::SimGrid)
 faultline_hot_sources(flow_operation.cpp priced_plan.cpp rendezvous.cpp simulate.cpp streams.cpp timers.cpp traffic.cpp
                       ranks.cpp)
-# SimGrid's and Eigen's headers stay in the one file that needs each.
-set_source_files_properties(flows.cpp calibration/least_squares.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# SimGrid's, Eigen's and Boost's headers stay in the one file that needs each.
+set_source_files_properties(flows.cpp calibration/least_squares.cpp step_estimate.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -45,15 +45,16 @@ Duration shift(const Cluster& cluster, const Communicator& communicator, const S
   const Network network(cluster);
   std::map<LinkId, double> loads;
   std::vector<std::pair<Duration, Route>> sends;
+  Duration longest{};
   for (const Rank from : communicator.ranks()) {
     const Rank to = (from + 1) % communicator.size();
     const Overheads overheads = communicator.schedule(signature, from, to)->overheads();
+    longest = std::max(longest, overheads.latency + overheads.least_transfer);
     const double inflation = overheads.inflation[static_cast<std::size_t>(cluster.transport(from, to))];
     for (const LinkId link : sends.emplace_back(overheads.latency, network.route(from, to, 0)).second)
       loads[link] +=
           static_cast<double>(signature.size.count) * inflation / network.nominal(link).bytes_per_second;
   }
-  Duration longest{};
   for (const auto& [latency, route] : sends) {
     for (const LinkId link : route) longest = std::max(longest, latency + from_seconds(loads[link]));
   }

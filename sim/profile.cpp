@@ -102,7 +102,7 @@ class Walk {
 
   void price(std::span<const int> active) {
     for (const int i : active) {
-      double seconds = 0;
+      double seconds = to_seconds(plan_.schedule().overheads().least_transfer) / all_messages_;
       for (const int load : plan_.paths()[i].loads) {
         seconds = std::max(seconds, round_bytes_[load] / rates_[load].bytes_per_second);
       }

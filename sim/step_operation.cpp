@@ -92,8 +92,12 @@ void StepOperation::on_timer(int connection) {
   }
   const Route route = route_of(connection);
   wire.stage = Wire::Stage::kFlowing;
-  wire.flow = flows_.start({route.begin(), route.end()},
-                           static_cast<double>(wire.uncounted_bytes) * wire.inflation, {}, wire.timer);
+  const auto bytes = static_cast<double>(wire.uncounted_bytes);
+  const double least =
+      to_seconds(plan().schedule().overheads().least_transfer) / plan().schedule().messages_per_connection();
+  std::optional<Bandwidth> limit;
+  if (least > 0 && bytes > 0) limit = {bytes * plan().paths()[connection].inflation / least};
+  wire.flow = flows_.start({route.begin(), route.end()}, bytes * wire.inflation, limit, wire.timer);
 }
 
 void StepOperation::finish_message(int connection) {

@@ -37,7 +37,7 @@ std::vector<pid_t> descendants_of(pid_t root) {
   std::multimap<pid_t, pid_t> children;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
-    const pid_t process = std::atoi(entry.path().filename().c_str());
+    const auto process = static_cast<pid_t>(std::strtol(entry.path().filename().c_str(), nullptr, 10));
     std::string line;
     if (process == 0 || !std::getline(std::ifstream(entry.path() / "stat"), line)) continue;
     // The name before these fields may hold anything.

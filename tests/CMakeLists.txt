@@ -23,7 +23,7 @@ faultline_tests(faults LINKS faultline::faults SOURCES timeline_test.cpp)
 faultline_tests(detectors LINKS faultline::detectors SOURCES analyzer_parts_test.cpp)
 faultline_tests(sim LINKS faultline::runner SOURCES calibration_test.cpp fidelity_test.cpp network_noise_test.cpp timing_test.cpp
                traffic_test.cpp uneven_step_test.cpp)
-faultline_tests(runner LINKS faultline::report SOURCES baselines_test.cpp comparison_test.cpp diagnosis_test.cpp load_test.cpp profile_test.cpp
+faultline_tests(runner LINKS faultline::report SOURCES baselines_test.cpp comparison_test.cpp diagnosis_test.cpp estimate_test.cpp load_test.cpp model_config_test.cpp profile_test.cpp
           recovery_test.cpp score_test.cpp
           study_test.cpp)
 faultline_tests(cli LINKS faultline::core nlohmann_json::nlohmann_json SOURCES cli_test.cpp flight_test.cpp study_test.cpp suite_test.cpp
@@ -35,6 +35,7 @@ faultline_tests(real LINKS faultline::real nlohmann_json::nlohmann_json SOURCES 
                 watch_test.cpp)
 faultline_plugin(tsan_plugin)
 add_executable(fake_rank real/fake_rank.cpp)
+target_link_libraries(fake_rank PRIVATE ${CMAKE_DL_LIBS} pthread)
 target_include_directories(fake_rank PRIVATE . ${PROJECT_BINARY_DIR}/include/core ${PROJECT_BINARY_DIR}/include/real)
 if(NOT FAULTLINE_SANITIZE) # ThreadSanitizer goes with no other
   foreach(target tsan_plugin fake_rank)

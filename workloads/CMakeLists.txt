@@ -1,6 +1,8 @@
 faultline_library(workloads
   described_job.cpp
+  framework.cpp
   job_builder.cpp
+  layer_time.cpp
   layout.cpp
   losses.cpp
   memory.cpp

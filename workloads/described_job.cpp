@@ -3,9 +3,33 @@
 #include <fmt/core.h>
 
 #include "faultline/workloads/job_builder.hpp"
-#include "faultline/workloads/memory.hpp"
 
 namespace faultline {
+
+namespace {
+
+std::vector<std::string> warnings_of_racks(const Cluster& cluster, const Layout& layout) {
+  std::vector<std::string> warnings;
+  const std::string& gpu = cluster.pools.front().gpu.preset;
+  if (gpu.starts_with("gb") && cluster.nvlink_domain == cluster.gpus_per_node && cluster.nodes() > 1)
+    warnings.push_back(
+        fmt::format("{} usually comes in NVL72 racks, but here only {} GPUs share NVLink; for racks, "
+                    "set gpus_per_node: 4 and nvlink_domain: 72",
+                    gpu, cluster.nvlink_domain));
+  const int expert_span = layout.ep * (layout.is_ep_folded ? 1 : layout.tp * layout.cp);
+  for (const auto& [name, span] : {std::pair("tp", layout.tp), std::pair("ep", layout.ep > 1 ? expert_span : 1)}) {
+    if (span > cluster.nvlink_domain || cluster.nvlink_domain % span == 0 ||
+        cluster.ranks() <= cluster.nvlink_domain)
+      continue;
+    warnings.push_back(
+        fmt::format("some {} groups lie in two NVLink domains, and slow all others down, as {} ranks do not "
+                    "divide a domain of {}; set cluster.used_per_domain: {}",
+                    name, span, cluster.nvlink_domain, cluster.nvlink_domain / span * span));
+  }
+  return warnings;
+}
+
+}  // namespace
 
 DescribedJob::DescribedJob(const Cluster& cluster, Workload workload, const CommunicatorSettings& settings,
                            std::uint64_t seed, Losses losses)
@@ -20,29 +44,33 @@ DescribedJob::DescribedJob(const Cluster& cluster, Workload workload, const Comm
   fill_in_job(workload_, survivors_, roles_, job_);
 }
 
-std::vector<std::string> DescribedJob::warnings() const {
+std::vector<RoleMemory> DescribedJob::memory() const {
   if (!workload_.training) return {};
-  std::vector<std::string> warnings;
-  const auto need_of = [&](const Role& role) {
-    return memory_need({*workload_.training, workload_.layout, role});
-  };
-  const auto memory_of = [&](const Role& role) {
-    return static_cast<double>(job_.cluster.pools[role.pool].gpu.memory.count);
-  };
-  const Role fullest = std::ranges::max(roles_.roles, {},
-                                        [&](const Role& role) { return need_of(role).total() / memory_of(role); });
-  if (const MemoryNeed need = need_of(fullest); need.total() > memory_of(fullest)) {
+  std::vector<RoleMemory> memory;
+  memory.reserve(roles_.roles.size());
+  for (const Role& role : roles_.roles)
+    memory.push_back({role.stage, role.first_rank, memory_need({*workload_.training, workload_.layout, role}),
+                      static_cast<double>(job_.cluster.pools[role.pool].gpu.memory.count)});
+  return memory;
+}
+
+std::vector<std::string> DescribedJob::warnings() const {
+  std::vector<std::string> warnings = warnings_of_racks(job_.cluster, workload_.layout);
+  if (!workload_.training) return warnings;
+  std::ranges::copy(workload_.training->model.warnings, std::back_inserter(warnings));
+  if (const RoleMemory fullest = std::ranges::max(memory(), {}, &RoleMemory::share); fullest.share() > 1) {
     constexpr double kGibibyte = 1 << 30;
+    const MemoryNeed& need = fullest.need;
     warnings.push_back(fmt::format(
-        "this layout cannot fit in GPU memory: rank {} needs at least {:.0f} GiB (weights {:.0f}, gradients "
-        "{:.0f}, "
+        "this layout cannot fit in GPU memory: rank {} needs about {:.0f} GiB (weights {:.0f}, gradients {:.0f}, "
         "optimizer {:.0f}, activations {:.0f}) and has {:.0f}; raise tp, pp or zero, or set recompute: full",
         fullest.first_rank, need.total() / kGibibyte, need.weights / kGibibyte, need.gradients / kGibibyte,
-        need.optimizer / kGibibyte, need.activations / kGibibyte, memory_of(fullest) / kGibibyte));
+        need.optimizer / kGibibyte, need.activations / kGibibyte, fullest.capacity / kGibibyte));
   }
   if (job_.cluster.pools.size() > 1 && workload_.layout.dp > 1 && !can_share_batch_by_speed(workload_)) {
     warnings.emplace_back(
-        "with ep or zero 2 and 3, replicas meet in every micro-batch, so they get equal shares whatever their "
+        "with ep or zero 2 and 3, replicas wait for each other in every micro-batch, so they get equal shares "
+        "whatever their "
         "speed");
   }
   return warnings;

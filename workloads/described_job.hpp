@@ -1,9 +1,20 @@
 #pragma once
 
 #include "faultline/core/job/job.hpp"
+#include "faultline/workloads/memory.hpp"
 #include "faultline/workloads/roles.hpp"
 
 namespace faultline {
+
+/// Of the ranks of one role.
+struct RoleMemory {
+  int stage = 0;
+  Rank first_rank = 0;
+  MemoryNeed need;
+  double capacity = 0;
+
+  double share() const { return need.total() / capacity; }
+};
 
 /// A Job together with the workload that it was built from, for those who must build it again after a loss.
 class DescribedJob {
@@ -23,6 +34,9 @@ class DescribedJob {
 
   /// What the user should know before it runs, such as a layout that cannot fit in GPU memory.
   std::vector<std::string> warnings() const;
+
+  /// Empty for a spelled-out step.
+  std::vector<RoleMemory> memory() const;
 
   const Job& job() const { return job_; }
   const Workload& workload() const { return workload_; }

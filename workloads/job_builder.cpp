@@ -48,12 +48,14 @@ class JobBuilder {
   };
 
   Program transformer_step(const Role& role, const Training& training) const {
-    const Stage stage{training, layout_, role};
-    const Communicator tensor_group(job_.cluster, layout_.group_of(role.first_rank, Group::kTp),
-                                    job_.communicator_settings);
-    const Duration all_reduce =
-        layout_.tp > 1 ? from_seconds(tensor_group.cost(stage.activations()).seconds()) : 0s;
-    return transformer_program(stage, job_.cluster.pools[role.pool].gpu, all_reduce);
+    const auto group_of = [&](Group group) { return layout_.group_of(role.first_rank, group); };
+    const auto healthy_time = [&](Group group, const Signature& signature) {
+      return from_seconds(
+          Communicator(job_.cluster, group_of(group), job_.communicator_settings).cost(signature).seconds());
+    };
+    return transformer_program({training, layout_, role},
+                               {job_.cluster.pools[role.pool].gpu, healthy_time,
+                                topology_of(job_.cluster, group_of(Group::kEp)).domains});
   }
 
   void write_programs() {

@@ -15,15 +15,20 @@ struct Axes {
 };
 
 Axes axes_of(const Layout& layout, Group group) {
-  const auto [tp, cp, ep, dp, pp] = layout;
+  const auto [tp, cp, ep, dp, pp, shard, is_ep_folded] = layout;
+  const int sharers = shard > 0 ? shard : dp;
+  const Axes experts = is_ep_folded ? Axes{{1, ep}} : Axes{{tp * cp, ep}};
+  const Axes same_experts = is_ep_folded ? Axes{{ep, tp * cp * dp / ep}} : Axes{{tp, cp}, {tp * cp * ep, dp / ep}};
   const std::array<Axes, kProcessGroups> axes{{{{1, layout.ranks()}},
                                                {{1, tp}},
                                                {{tp, cp}},
-                                               {{tp * cp, ep}},
+                                               experts,
                                                {{tp * cp, dp}},
                                                {{tp * cp * dp, pp}},
                                                {{tp, cp * dp}},
-                                               {{tp, cp}, {tp * cp * ep, dp / ep}}}};
+                                               same_experts,
+                                               {{tp, cp * sharers}},
+                                               {{tp * cp * sharers, dp / sharers}}}};
   return axes[static_cast<std::size_t>(group)];
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <numeric>
 #include <optional>
 
 #include "faultline/core/names.hpp"
@@ -8,9 +9,12 @@
 namespace faultline {
 
 /// The kinds of process group. Dense gradients are summed over `dp_cp`, and an expert's over `expert_dp`: the
-/// ranks of `dp_cp` that hold the same experts.
-enum class Group : std::uint8_t { kWorld, kTp, kCp, kEp, kDp, kPp, kDpCp, kExpertDp };
-constexpr auto names_of(Group) { return name_list("world", "tp", "cp", "ep", "dp", "pp", "dp_cp", "expert_dp"); }
+/// ranks that hold the same experts. HSDP divides `dp_cp` into `dp_shard`, which shares one copy, and
+/// `dp_replicate`, which holds the same shard.
+enum class Group : std::uint8_t { kWorld, kTp, kCp, kEp, kDp, kPp, kDpCp, kExpertDp, kDpShard, kDpReplicate };
+constexpr auto names_of(Group) {
+  return name_list("world", "tp", "cp", "ep", "dp", "pp", "dp_cp", "expert_dp", "dp_shard", "dp_replicate");
+}
 constexpr std::size_t kProcessGroups = names_of(Group{}).size();
 
 // While a program is being built, its slots mean the same for all ranks. The named groups come first, and then the
@@ -34,6 +38,14 @@ struct Layout {
   int ep = 1;
   int dp = 1;
   int pp = 1;
+  int shard = 0;              ///< replicas that share one copy of the state; 0 for all
+  bool is_ep_folded = false;  ///< an ep group is then `ep` neighbouring ranks, and tp does not split an expert
+
+  bool is_hybrid() const { return shard > 0 && shard < dp; }
+  /// So many neighbouring replicas need each other's experts or shards, and so are lost together.
+  int coupled_replicas() const {
+    return std::lcm(is_ep_folded ? std::lcm(ep, tp * cp) / (tp * cp) : ep, is_hybrid() ? shard : 1);
+  }
 
   int ranks() const { return tp * cp * dp * pp; }
   int replica_of(Rank rank) const { return rank / (tp * cp) % dp; }

@@ -65,7 +65,8 @@ double Survivors::batch_share() const {
 Ranks Survivors::group_of(Rank rank, Group group) const {
   if (losses_.empty()) return layout_.group_of(rank, group);
   if (!has(rank)) return {};
-  if (group == Group::kWorld || group == Group::kTp)
+  const bool is_folded = layout_.is_ep_folded && (group == Group::kEp || group == Group::kExpertDp);
+  if (group == Group::kWorld || group == Group::kTp || is_folded)
     return those_of(layout_.group_of(rank, group), [&](Rank member) { return has(member); });
 
   // All other groups join one rank of each tensor-parallel group: the first survivors, the second, and so on.

@@ -49,7 +49,8 @@ class Survivors {
 
 /// Groups whose members hold the same parameters.
 constexpr bool sums_gradients(Group group) {
-  return group == Group::kDp || group == Group::kDpCp || group == Group::kExpertDp;
+  return group == Group::kDp || group == Group::kDpCp || group == Group::kExpertDp || group == Group::kDpShard ||
+         group == Group::kDpReplicate;
 }
 
 }  // namespace faultline

@@ -4,7 +4,8 @@
 
 namespace faultline {
 
-/// The least GPU memory that a rank needs at its peak, in bytes. Workspace and fragmentation come on top.
+/// The GPU memory that a rank's tensors take at their peak, in bytes. CUDA's own memory and fragmentation come on
+/// top.
 struct MemoryNeed {
   double weights = 0;
   double gradients = 0;

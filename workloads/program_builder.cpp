@@ -7,7 +7,9 @@ namespace {
 
 constexpr std::size_t kMostInstructions = 2'000'000;
 
-bool same_pace(const Compute& a, const Compute& b) { return a.pass == b.pass && a.micro_batch == b.micro_batch; }
+bool same_pace(const Compute& a, const Compute& b) {
+  return a.pass == b.pass && a.micro_batch == b.micro_batch && a.experts == b.experts;
+}
 
 }  // namespace
 

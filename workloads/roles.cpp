@@ -62,7 +62,8 @@ Shares shares_of(const Workload& workload, const Training& training, const Clust
 }  // namespace
 
 bool can_share_batch_by_speed(const Workload& workload) {
-  return workload.training && workload.training->zero <= 1 && workload.layout.ep == 1;
+  return workload.training && workload.training->zero <= 1 && workload.layout.ep == 1 &&
+         !workload.layout.is_hybrid();
 }
 
 Roles assign_roles(const Workload& workload, const Cluster& cluster, const Survivors& survivors) {
@@ -91,7 +92,7 @@ Roles assign_roles(const Workload& workload, const Cluster& cluster, const Survi
     const int stage = survivors.losses().gpus.empty() ? role.stage : layout.stage_of(rank);
     const auto [entry, is_new] = numbers.try_emplace(
         {stage, role.pool, role.micro_batches, role.degree, role.compute_scale}, static_cast<int>(numbers.size()));
-    if (is_new) assigned.roles.push_back(role);
+    if (is_new) assigned.roles.emplace_back(role).layers_by_stage = shares.layers;
     assigned.by_rank.push_back(entry->second);
   }
   return assigned;

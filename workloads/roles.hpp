@@ -10,6 +10,7 @@ struct Role {
   int stage = 0;
   int pool = 0;
   int layers = 0;
+  std::vector<int> layers_by_stage;  ///< of the whole pipeline
   int micro_batches = 0;
   Rank first_rank = 0;
 

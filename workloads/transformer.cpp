@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <map>
 #include <utility>
 
+#include "faultline/workloads/layer_time.hpp"
 #include "faultline/workloads/pipeline.hpp"
 #include "faultline/workloads/program_builder.hpp"
 
@@ -19,13 +21,7 @@ constexpr DataType kWeightType = DataType::kBfloat16;
 // What Adam reads and writes for each parameter.
 constexpr double kOptimizerBytes = 32;
 
-// What a layer's forward pass reads and writes outside its matrix products, in values for each token: two norms
-// and two residual sums for each hidden value, rotary embeddings, and the activation for each feed-forward value.
-constexpr double kHiddenAccesses = 14;
-constexpr double kFeedForwardAccesses = 2;
-
-// A matrix product that is cut into pieces to overlap its all-reduce can hide it for at most this part of its
-// time.
+// Compute that is cut into pieces to overlap a call can hide it for at most this part of its own time.
 constexpr double kMostHidden = 0.5;
 
 Signature signature_of(Op op, DataType type, double elements) {
@@ -35,16 +31,20 @@ Signature signature_of(Op op, DataType type, double elements) {
 /// Writes one role's step: its passes in the pipeline's order, then the optimizer.
 class StageWriter {
  public:
-  StageWriter(const Stage& stage, const Gpu& gpu, Duration all_reduce_time)
+  StageWriter(const Stage& stage, const StageHardware& hardware)
       : stage_(stage),
         training_(stage.training),
         model_(training_.model),
         layout_(stage.layout),
-        gpu_(gpu),
+        hardware_(hardware),
         builder_(layout_),
         tokens_(stage.tokens()),
-        hidden_time_(scaled(all_reduce_time, training_.tp_overlap)),
-        dense_group_(stage.dense_group()) {}
+        dense_group_(stage.dense_group()) {
+    for (const bool has_experts : {false, model_.experts > 1}) {
+      for (const Pass pass : {Pass::kForward, Pass::kBackward})
+        layer_times_[{has_experts, pass}] = layer_time(stage, hardware.gpu, has_experts, pass);
+    }
+  }
 
   Program write() {
     if (training_.zero == 1 || training_.zero == 2) start_gathering_weights();
@@ -84,22 +84,32 @@ class StageWriter {
     builder_.add(Exchange{slot_of(Group::kPp), activations, send_offset, receive_offset});
   }
 
-  /// The part of an all-reduce that it hides is taken off its own time, so that the call keeps all its traffic.
-  void compute(double flops_per_token, double bytes_per_token = 0, Duration hidden = {}) {
-    const double per_token = flops_per_token / (gpu_.tflops * 1e12 * gpu_.efficiency) +
-                             bytes_per_token / gpu_.memory_bandwidth.bytes_per_second;
-    const Duration time = from_seconds(per_token * tokens_ / layout_.tp);
-    builder_.add(Compute{time - std::min(hidden, scaled(time, kMostHidden)), pass_, micro_batch_});
+  double seconds_of(Group group, const Signature& signature) {
+    if (layout_.size_of(group) == 1) return 0;
+    const auto [known, is_new] = healthy_times_.try_emplace({group, signature});
+    if (is_new) known->second = hardware_.healthy_time(group, signature);
+    return to_seconds(known->second);
   }
 
-  void call(Group group, Op op, double activations) {
-    builder_.add(Collective{slot_of(group), signature_of(op, kActivationType, activations)});
+  /// The part of a call that it hides is taken off its own time, so that the call keeps all its traffic.
+  void compute(double seconds, double hidden = 0, int experts = 0) {
+    seconds = seconds / training_.framework.speed + std::exchange(interference_, 0);
+    builder_.add(
+        Compute{from_seconds(seconds - std::min(hidden, seconds * kMostHidden)), pass_, micro_batch_, experts});
+  }
+
+  void call(Group group, const Signature& signature) { builder_.add(Collective{slot_of(group), signature}); }
+
+  /// A call that runs beside compute takes some of the GPU from it.
+  void start(Group group, const Signature& signature) {
+    const Framework& framework = training_.framework;
+    builder_.add(Collective{slot_of(group), signature, framework.overlaps_dp});
+    if (framework.overlaps_dp) interference_ += framework.interference * seconds_of(group, signature);
   }
 
   void start(Op op, DataType type, const LayerShard& shard) {
-    builder_.add(Collective{slot_of(dense_group_), signature_of(op, type, shard.dense), true});
-    if (layout_.ep > 1)
-      builder_.add(Collective{slot_of(Group::kExpertDp), signature_of(op, type, shard.expert), true});
+    start(dense_group_, signature_of(op, type, shard.dense));
+    if (layout_.ep > 1) start(Group::kExpertDp, signature_of(op, type, shard.expert));
   }
 
   void wait(int unfinished) {
@@ -107,24 +117,52 @@ class StageWriter {
     if (layout_.ep > 1) builder_.add(Wait{slot_of(Group::kExpertDp), unfinished});
   }
 
-  /// Attention and feed-forward each end in a tensor-parallel all-reduce. Each is given half of the layer's FLOPs.
-  void run_layer(double flops_per_token, bool is_backward) {
-    const double keys_and_values = 2 * tokens_ * layout_.cp * model_.kv_width() / layout_.tp;
-    const double routed = tokens_ * model_.experts_per_token * model_.hidden / layout_.tp;
+  /// Under HSDP, the copies sum a bucket's shard once their own groups have reduced it, which is a bucket later.
+  void sum_among_copies(double parameters) {
+    const double reduced = std::exchange(unsummed_parameters_, parameters) / layout_.size_of(dense_group_);
+    if (layout_.is_hybrid() && reduced > 0)
+      start(Group::kDpReplicate, signature_of(Op::kAllReduce, training_.gradient_type, reduced));
+  }
 
-    const double accesses = kHiddenAccesses * model_.hidden + (kFeedForwardAccesses + (model_.gated ? 1 : 0)) *
-                                                                  model_.ffn * model_.experts_per_token;
-    const double bytes = accesses * width_of(kActivationType) * (is_backward ? 2 : 1);
+  /// What a rank sends to the experts. Merged, a token goes once to each place that has any of its experts.
+  Signature routed(DataType type) const {
+    const double places = hardware_.expert_domains > 1 ? hardware_.expert_domains : layout_.ep;
+    const double chosen = model_.experts_per_token;
+    const double copies =
+        training_.framework.merges_dispatch ? places * (1 - std::pow(1 - 1 / places, chosen)) : chosen;
+    return signature_of(Op::kAllToAll, type, tokens_ / layout_.tp * copies * model_.hidden);
+  }
 
-    call(Group::kCp, Op::kAllGather, keys_and_values);
-    compute(flops_per_token / 2, bytes / 2, hidden_time_);
-    if (is_backward) call(Group::kCp, Op::kReduceScatter, keys_and_values);
-    builder_.add(Collective{slot_of(Group::kTp), stage_.activations()});
+  /// Attention and feed-forward each end in a tensor-parallel all-reduce.
+  void run_layer(int layer, Pass pass) {
+    const bool has_experts = stage_.has_experts_in(layer);
+    LayerTime time = layer_times_.at({has_experts, pass});
+    const double hidden = training_.tp_overlap * seconds_of(Group::kTp, stage_.activations());
+    // Equal halves make a run of layers one stretch, which the simulator prices at once.
+    if (layout_.ep == 1) time.attention = time.feed_forward = time.total() / 2;
 
-    call(Group::kEp, Op::kAllToAll, routed);
-    compute(flops_per_token / 2, bytes / 2, hidden_time_);
-    call(Group::kEp, Op::kAllToAll, routed);
-    builder_.add(Collective{slot_of(Group::kTp), stage_.activations()});
+    const double keys_and_values = tokens_ * layout_.cp * model_.key_and_value_width() / layout_.tp;
+    const Signature gather = signature_of(Op::kAllGather, kActivationType, keys_and_values);
+    const double context = seconds_of(Group::kCp, gather) * (pass == Pass::kBackward ? 2 : 1);
+    call(Group::kCp, gather);
+    compute(time.attention, hidden + std::min(training_.tp_overlap * context, time.scores));
+    if (pass == Pass::kBackward) call(Group::kCp, {Op::kReduceScatter, gather.type, gather.size});
+    call(Group::kTp, stage_.activations());
+
+    if (layout_.ep == 1 || !has_experts) {
+      compute(time.feed_forward, hidden);
+      return call(Group::kTp, stage_.activations());
+    }
+    // Tokens travel to the experts in the precision that those compute in, and come back in 16 bits.
+    const Signature dispatch = routed(bytes_of(training_.precision) < 2 ? DataType::kUint8 : kActivationType);
+    const Signature combine = routed(kActivationType);
+    const bool is_split = !layout_.is_ep_folded || model_.shared_experts > 0;
+    compute(time.feed_forward, training_.ep_overlap * seconds_of(Group::kEp, dispatch));
+    call(Group::kEp, dispatch);
+    compute(time.routed_experts, training_.ep_overlap * seconds_of(Group::kEp, combine) + (is_split ? hidden : 0),
+            model_.experts / layout_.ep);
+    call(Group::kEp, combine);
+    if (is_split) call(Group::kTp, stage_.activations());
   }
 
   /// Each rank has updated only its shard. The first forward pass waits for each bucket where it needs it.
@@ -150,20 +188,17 @@ class StageWriter {
         wait(0);
         if (layer + 1 < end) start(Op::kAllGather, kWeightType, stage_.shard_of(layer + 1));
       }
-      run_layer(model_.layer_flops(training_.sequence_length), false);
+      run_layer(layer, Pass::kForward);
     }
-    if (has_output) compute(model_.output_flops());
+    if (has_output) compute(output_time(stage_, hardware_.gpu, Pass::kForward));
   }
 
   void backward(int first, int end, bool has_output) {
     // With sharded gradients nothing can accumulate locally, so every micro-batch reduces them.
-    const bool reduces = training_.zero >= 2 || micro_batch_ == stage_.role.micro_batches - 1;
-    const double forward_flops = model_.layer_flops(training_.sequence_length);
-    const double rescoring =
-        training_.recompute == Recompute::kSelective ? model_.score_flops(training_.sequence_length) : 0;
-
+    const bool is_last = micro_batch_ == stage_.role.micro_batches - 1;
+    const bool reduces = training_.zero >= 2 || is_last;
     if (is_fsdp() && first < end) start(Op::kAllGather, kWeightType, stage_.shard_of(end - 1));
-    if (has_output) compute(2 * model_.output_flops());
+    if (has_output) compute(output_time(stage_, hardware_.gpu, Pass::kBackward));
     LayerShard bucket;
     for (int layer = end - 1; layer >= first; --layer) {
       if (is_fsdp()) {
@@ -171,12 +206,13 @@ class StageWriter {
         wait(layer == end - 1 ? 0 : 1);
         if (layer > first) start(Op::kAllGather, kWeightType, stage_.shard_of(layer - 1));
       }
-      if (training_.recompute == Recompute::kFull) run_layer(forward_flops, false);
-      run_layer(2 * forward_flops + rescoring, true);
+      if (training_.recompute == Recompute::kFull) run_layer(layer, Pass::kForward);
+      run_layer(layer, Pass::kBackward);
 
       bucket += stage_.shard_of(layer);
       if (reduces && (is_fsdp() || layer == first || fills_bucket(bucket))) {
         start(training_.zero == 0 ? Op::kAllReduce : Op::kReduceScatter, training_.gradient_type, bucket);
+        if (is_last) sum_among_copies(bucket.dense);
         bucket = {};
       }
     }
@@ -184,24 +220,30 @@ class StageWriter {
 
   void optimize() {
     wait(0);
+    sum_among_copies(0);
+    if (layout_.is_hybrid()) builder_.add(Wait{slot_of(Group::kDpReplicate)});
     const Signature gradient_norm = signature_of(Op::kAllReduce, DataType::kFloat32, 1);
     builder_.add(Collective{slot_of(Group::kWorld), gradient_norm});
 
     const LayerShard all = stage_.all_shards();
     const double updated = training_.zero == 0 ? all.dense + all.expert : stage_.own_parameters();
-    builder_.add(Compute{.time = from_seconds(updated * kOptimizerBytes / gpu_.memory_bandwidth.bytes_per_second),
-                         .pass = ++pass_});
+    builder_.add(
+        Compute{.time = from_seconds(updated * kOptimizerBytes / hardware_.gpu.memory_bandwidth.bytes_per_second),
+                .pass = ++pass_});
   }
 
   const Stage& stage_;
   const Training& training_;
   const Model& model_;
   const Layout& layout_;
-  const Gpu& gpu_;
+  const StageHardware& hardware_;
   ProgramBuilder builder_;
   double tokens_;
-  Duration hidden_time_;
   Group dense_group_;
+  std::map<std::pair<bool, Pass>, LayerTime> layer_times_;  ///< by whether the layer has experts
+  std::map<std::pair<Group, Signature>, Duration> healthy_times_;
+  double interference_ = 0;  ///< seconds that the next compute loses to overlapped calls
+  double unsummed_parameters_ = 0;
   std::deque<int> awaited_layers_;  ///< the first of each bucket of weights that is still being gathered
   int pass_ = 0;
   int micro_batch_ = 0;
@@ -209,13 +251,26 @@ class StageWriter {
 
 }  // namespace
 
+bool Stage::has_experts_in(int layer) const {
+  // Micro-batches pass the first chunk of every stage, then the second of each, and so on.
+  int chunk = 0;
+  while (chunk + 1 < chunks() && first_layer_of(chunk + 1) <= layer) ++chunk;
+  int before = layer - first_layer_of(chunk);
+  for (int other = 0; other < std::ssize(role.layers_by_stage) && before < training.model.dense_layers; ++other)
+    before += first_layer_of(chunk + (other < role.stage ? 1 : 0), role.layers_by_stage[other]);
+  return training.model.has_experts_in(before);
+}
+
 LayerShard Stage::shard_of(int layer) const {
   const Model& model = training.model;
-  LayerShard shard{.dense = model.attention_parameters()};
-  (layout.ep > 1 ? shard.expert : shard.dense) += model.expert_parameters() * model.experts / layout.ep;
+  const bool has_experts = has_experts_in(layer);
+  LayerShard shard{.dense = model.common_parameters(has_experts)};
+  if (has_experts)
+    (layout.ep > 1 ? shard.expert : shard.dense) += model.expert_parameters() * model.experts / layout.ep;
   if (is_first() && layer == 0) shard.dense += model.embedding_parameters();
-  if (is_last() && layer == role.layers - 1) shard.dense += model.embedding_parameters();
-  return {shard.dense / layout.tp, shard.expert / layout.tp};
+  if (is_last() && layer == role.layers - 1 && !(model.tied_embeddings && is_first()))
+    shard.dense += model.embedding_parameters();
+  return {shard.dense / layout.tp, shard.expert / expert_tp()};
 }
 
 LayerShard Stage::all_shards() const {
@@ -233,14 +288,13 @@ Signature Stage::activations() const {
   return signature_of(Op::kAllReduce, kActivationType, tokens() * training.model.hidden);
 }
 
-Program transformer_program(const Stage& stage, const Gpu& gpu, Duration all_reduce_time) {
-  return StageWriter(stage, gpu, all_reduce_time).write();
+Program transformer_program(const Stage& stage, const StageHardware& hardware) {
+  return StageWriter(stage, hardware).write();
 }
 
 double model_flops_per_step(const Training& training) {
-  const Model& model = training.model;
-  const double forward = model.layers * model.layer_flops(training.sequence_length) + model.output_flops();
-  return 3 * forward * training.global_batch * training.sequence_length;
+  return 3 * training.model.forward_flops(training.sequence_length) * training.global_batch *
+         training.sequence_length;
 }
 
 }  // namespace faultline

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "faultline/core/job/program.hpp"
 #include "faultline/workloads/roles.hpp"
 
@@ -26,16 +28,29 @@ struct Stage {
   bool is_first() const { return role.stage == 0; }
   bool is_last() const { return role.stage == layout.pp - 1; }
   int chunks() const { return layout.pp > 1 ? training.virtual_stages : 1; }
-  int first_layer_of(int chunk) const {
-    return chunk * (role.layers / chunks()) + std::min(chunk, role.layers % chunks());
+  int first_layer_of(int chunk, int layers) const {
+    return chunk * (layers / chunks()) + std::min(chunk, layers % chunks());
   }
+  int first_layer_of(int chunk) const { return first_layer_of(chunk, role.layers); }
 
   /// Of one micro-batch on one rank.
   double tokens() const {
     return static_cast<double>(training.micro_batch) * training.sequence_length / layout.cp;
   }
 
-  Group dense_group() const { return layout.cp > 1 ? Group::kDpCp : Group::kDp; }
+  /// Those that it norms and sums, which only sequence parallelism divides among the tensor-parallel ranks.
+  double tokens_outside_tp() const { return tokens() / (training.sequence_parallel ? layout.tp : 1); }
+  /// Among how many ranks one expert is split, and the tokens that a rank's experts get on average.
+  int expert_tp() const { return layout.is_ep_folded ? 1 : layout.tp; }
+  double routed_tokens() const { return tokens() * training.model.experts_per_token * expert_tp() / layout.tp; }
+
+  bool has_experts_in(int layer) const;
+
+  /// The ranks that shard the state of the dense parameters.
+  Group dense_group() const {
+    if (layout.is_hybrid()) return Group::kDpShard;
+    return layout.cp > 1 ? Group::kDpCp : Group::kDp;
+  }
   LayerShard shard_of(int layer) const;
   LayerShard all_shards() const;
 
@@ -46,8 +61,14 @@ struct Stage {
   Signature activations() const;
 };
 
-/// `all_reduce_time` is that of the stage's `activations()` in a healthy tensor-parallel group.
-Program transformer_program(const Stage& stage, const Gpu& gpu, Duration all_reduce_time);
+/// What a stage's program depends on of the cluster.
+struct StageHardware {
+  Gpu gpu;
+  std::function<Duration(Group, const Signature&)> healthy_time;  ///< of a call in a group of several ranks
+  int expert_domains = 1;                                         ///< NVLink domains that an ep group spans
+};
+
+Program transformer_program(const Stage& stage, const StageHardware& hardware);
 
 /// The model's FLOPs in one step on all GPUs together. Recomputation does not count.
 double model_flops_per_step(const Training& training);

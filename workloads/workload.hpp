@@ -5,6 +5,7 @@
 
 #include "faultline/core/comm/signature.hpp"
 #include "faultline/core/job/noise.hpp"
+#include "faultline/workloads/framework.hpp"
 #include "faultline/workloads/layout.hpp"
 #include "faultline/workloads/model.hpp"
 
@@ -13,13 +14,22 @@ namespace faultline {
 enum class Recompute { kNone, kSelective, kFull };
 constexpr auto names_of(Recompute) { return name_list("none", "selective", "full"); }
 
+/// Of the matrix products in a layer. All else stays in 16 bits.
+enum class Precision { kBf16, kFp16, kFp8, kMxfp8, kNvfp4 };
+constexpr auto names_of(Precision) { return name_list("bf16", "fp16", "fp8", "mxfp8", "nvfp4"); }
+
 struct Training {
   Model model;
   int sequence_length = 8192;
   int global_batch = 0;  ///< sequences
   int micro_batch = 1;
   int virtual_stages = 1;
-  double tp_overlap = 0.6;  ///< the part of a tensor-parallel all-reduce that compute hides; fitted
+  Framework framework = framework_presets().front();
+  // The parts of a tensor-parallel all-reduce and of an expert all-to-all that compute hides.
+  double tp_overlap = framework.tp_overlap;
+  double ep_overlap = framework.ep_overlap;
+  bool sequence_parallel = framework.sequence_parallel;
+  Precision precision = Precision::kBf16;
   DataType gradient_type = DataType::kBfloat16;
   int zero = 1;
   Recompute recompute = Recompute::kNone;

@@ -1,6 +1,7 @@
 """Compares the cost model with tables of nccl-tests. Prints results/collectives.md.
 
-Usage: collectives.py FOLDER, where the tables are named GPU_NODESxGPUS_FABRIC_OP.txt.
+Usage: collectives.py FOLDER, where nccl-tests/ has tables named GPU_NODESxGPUS_FABRIC_OP.txt, and collectives/ has
+systems.tsv and times.tsv.
 """
 
 import json
@@ -13,6 +14,7 @@ from pathlib import Path
 from statistics import median
 
 from program import faultline, overrides, percent, table
+from published_runs import read
 
 MIB = 1 << 20
 
@@ -165,7 +167,56 @@ def calibrated(
     return rows(small, after), rows(large, before), rows(large, after)
 
 
-def report(folder: Path, scratch: Path) -> str:
+def from_providers(folder: Path, scratch: Path) -> list[Row]:
+    """Times that providers printed outside of whole tables, with presets alone."""
+    systems = {row["system"]: row for row in read(folder / "systems.tsv")}
+    rows = []
+    for time in read(folder / "times.tsv"):
+        shape, size = systems[time["system"]], int(time["bytes"])
+        nodes, gpus = int(shape["nodes"]), int(shape["gpus_per_node"])
+        if size < 250 * MIB or int(shape["gbps_per_nic"]) < 400:
+            continue
+        system = System(
+            time["system"],
+            "",
+            shape["gpu"],
+            int(shape["nics_per_node"]),
+            int(shape["gbps_per_nic"]),
+            shaped_presets=time["op"] == "send_recv"
+            or nodes * gpus > int(shape["nvlink_domain"]) >= 64
+            and time["op"] != "all_to_all",
+        )
+        file = describe(system, gpus, scratch / "provider.yaml")
+        settings = overrides(
+            {
+                "cluster.nodes": nodes,
+                "cluster.nvlink_domain": int(shape["nvlink_domain"]),
+            }
+        )
+        [row] = faultline(
+            "collective", file, "--op", time["op"], "--sizes", f"{size}B", *settings
+        )["rows"]
+        rows.append(
+            Row(
+                system,
+                Log(folder, nodes, gpus, time["op"]),
+                size,
+                row["time_s"] * 1e6 / float(time["time_us"]) - 1,
+            )
+        )
+    return rows
+
+
+def tables_within(rows: list[Row], limit: float) -> str:
+    errors: dict[tuple[str, Log], list[float]] = {}
+    for row in rows:
+        errors.setdefault((row.system.name, row.log), []).append(abs(row.error))
+    return f"{sum(median(each) <= limit for each in errors.values())} of {len(errors)}"
+
+
+def report(data: Path, scratch: Path) -> str:
+    folder = data / "nccl-tests"
+    printed = from_providers(data / "collectives", scratch)
     fast = with_presets(FAST, folder, scratch)
     shaped = [row for row in fast if row.system.shaped_presets]
     others = [row for row in fast if not row.system.shaped_presets]
@@ -205,6 +256,13 @@ On NVLink and 400 Gb/s systems:
 {grouped("Fitted: a preset's figure came from it", shaped, name)}
 
 {grouped("Not fitted", others, name)}
+
+Blackwell, NVL72 racks and send/recv, from times that providers printed. Rings across racks and send/recv count as fitted, since the
+model's rules for them came from these rows. In {tables_within(printed, 0.15)} tables the median error is within 15%.
+
+{grouped("Rows", printed, lambda row: "fitted" if row.system.shaped_presets else "not fitted")}
+
+{grouped("System", printed, name)}
 
 Slower fabrics differ too much for presets, and need `calibrate`:
 

@@ -34,7 +34,7 @@ std::array<double, 2> nominal_busy(const Schedule& schedule, const Signature& si
 /// Makes the busiest ports as busy as the cost model says. Protocols' flags and the switch's reductions both show
 /// here.
 Overheads overheads_for(const Cost& cost, const std::array<double, 2>& nominal) {
-  Overheads overheads{.latency = from_seconds(cost.latency)};
+  Overheads overheads{.latency = from_seconds(cost.latency), .least_transfer = from_seconds(cost.least_transfer)};
   for (std::size_t t = 0; t < nominal.size(); ++t) {
     if (nominal[t] > 0 && cost.busy[t] > 0) overheads.inflation[t] = cost.busy[t] / nominal[t];
   }

@@ -25,6 +25,12 @@ constexpr double kNvlsChunkPerMember = 3 << 20;
 constexpr double kNvlinkChunkTime = 30e-6;
 constexpr double kNvlinkChunkFineness = 4;
 
+// With this many NICs NCCL has all its channels across the network too, so a ring gets the whole NVLink port.
+constexpr int kRailsForAllChannels = 16;
+
+// Between two rails a neighbour forwards a send first, which leaves this of the rate to one peer.
+constexpr double kBetweenRails = 0.6;
+
 constexpr double kEagerLimit = 16 << 10;
 
 // How sharply a ring's time turns from its steps' to its bytes'. At 1 they would add up.
@@ -112,6 +118,8 @@ class Pricer {
     Cost cost{.latency = launch_ + (topology_.crosses_network() ? network_hop_ : nvlink_hop_)};
     if (topology_.crosses_network()) {
       cost.busy[kNic] = bytes_ / send_rate();
+      cost.least_transfer =
+          bytes_ / topology_.nic.peer_bandwidth.bytes_per_second / (topology_.changes_rail ? kBetweenRails : 1);
     } else {
       cost.busy[kNvlink] = bytes_ / with_protocol(port(), method_.protocol, topology_);
     }
@@ -144,7 +152,8 @@ class Pricer {
   }
 
   double relay_rate() const {
-    const double share = topology_.crosses_network() ? topology_.gpu.relay_efficiency : 1;
+    const bool has_all_channels = method_.algorithm == Algorithm::kRing && topology_.rails >= kRailsForAllChannels;
+    const double share = topology_.crosses_network() && !has_all_channels ? topology_.gpu.relay_efficiency : 1;
     return with_protocol(port() * share, method_.protocol, topology_);
   }
 

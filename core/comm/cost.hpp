@@ -14,8 +14,9 @@ struct Cost {
   std::array<double, 2> busy{};  ///< of the busiest port, by Transport
   double latency = 0;            ///< that the transfer does not hide, a pipeline's filling included
   int chunks = 1;                ///< enough for a pipelined schedule to fill well within `latency`
+  double least_transfer = 0;     ///< where its own channels hold it back, and leave the ports partly free
 
-  double seconds() const { return std::max(busy[0], busy[1]) + latency; }
+  double seconds() const { return std::max({busy[0], busy[1], least_transfer}) + latency; }
 };
 
 Cost cost_of(const Topology& topology, const Signature& signature, const Method& method);

@@ -56,6 +56,7 @@ struct LocalCopy {
 struct Overheads {
   std::array<double, 2> inflation{1, 1};  ///< link time for each byte of payload, by Transport
   Duration latency{};                     ///< of the whole op, a pipeline's filling included
+  Duration least_transfer{};              ///< of each connection's bytes, however fast its links are
 };
 
 /// One collective as sends, receives and reductions. Backends execute or price this; none has its own idea of a

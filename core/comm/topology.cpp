@@ -15,6 +15,8 @@ Topology topology_of(const Cluster& cluster, const Ranks& ranks) {
                     .fewest_in_domain = placement.members(),
                     .rails = placement.rails(),
                     .changes_leaf = leaf_group(ranks.front()) != leaf_group(ranks.back()),
+                    .changes_rail = cluster.nic_of(ranks.front()) % cluster.rails() !=
+                                    cluster.nic_of(ranks.back()) % cluster.rails(),
                     .mixes_vendors = cluster.gpu_of(ranks.front()).vendor != cluster.gpu_of(ranks.back()).vendor,
                     .gpu = cluster.gpu_of(std::ranges::min(ranks, {}, port_rate)),
                     .nic = cluster.nic,

@@ -12,6 +12,7 @@ struct Topology {
   int most_in_domain = 1;
   int rails = 1;  ///< NICs that every domain of the group can use at once
   bool changes_leaf = false;
+  bool changes_rail = false;  ///< from its first member to its last
   bool mixes_vendors = false;
   Gpu gpu;  ///< of the member with the slowest NVLink port
   Nic nic;

@@ -34,6 +34,12 @@ double Noise::pace(Rank rank, int replica, std::uint64_t step, const Compute& co
   return pace;
 }
 
+double Noise::expert_load(Rank rank, std::uint64_t step, const Compute& compute) const {
+  // A token goes backward through the experts that it went forward through. Several experts even each other out.
+  return factor(settings_.expert_imbalance / std::sqrt(compute.experts),
+                imbalance_.normal(rank, step, compute.micro_batch, 1));
+}
+
 /// Other traffic can only delay a message, mostly a little and sometimes a lot, so the delay is log-normal. Half
 /// of its logarithm's variance is shared by a run of intervals, which makes bursts.
 double Noise::wire_factor(int nic, std::int64_t interval) const {

@@ -16,7 +16,8 @@ struct NoiseSettings {
   double gpu_spread = 0;
   double sequence_imbalance = 0;
   std::optional<Pause> gc_pause;
-  double network = 0;  ///< of the time on the wire
+  double network = 0;           ///< of the time on the wire
+  double expert_imbalance = 0;  ///< of one expert's load
 };
 
 /// A job's healthy variation, as a pure function of the seed.
@@ -26,6 +27,10 @@ class Noise {
 
   /// By how much this rank's compute is longer than nominal.
   double pace(Rank rank, int replica, std::uint64_t step, const Compute& compute) const;
+
+  /// The tokens that a rank's experts get in one pass, over an even share.
+  double expert_load(Rank rank, std::uint64_t step, const Compute& compute) const;
+  bool has_uneven_experts() const { return settings_.expert_imbalance > 0; }
 
   /// The time from a rank's garbage collection number `pauses_so_far` to its next; kNever without any.
   Duration time_to_gc_pause(Rank rank, std::uint64_t pauses_so_far) const;

@@ -133,7 +133,8 @@ class NcclView final : public ProbeView {
     for (const Lane& lane : all) {
       const int used = (lane.counters.sends_posted > 0 ? 1 : 0) + (lane.counters.receives_posted > 0 ? 1 : 0);
       if (lane.transport != Transport::kNic || lane.peer == kNoRank || used == 0) continue;
-      if ((directions += used) <= NcclProbe::kMostLanes) seen.push_back(lane);
+      directions += used;
+      if (directions <= NcclProbe::kMostLanes) seen.push_back(lane);
     }
   }
 

@@ -17,6 +17,7 @@ struct Compute {
   Duration time{};
   int pass = 0;                     ///< computes of one pass share one draw of jitter
   int micro_batch = kNoMicroBatch;  ///< whose sequence lengths scale it
+  int experts = 0;                  ///< if it is the work of so many experts, their load scales it too
 
   auto operator<=>(const Compute&) const = default;
 };

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "faultline/core/error.hpp"
 #include "faultline/core/files.hpp"

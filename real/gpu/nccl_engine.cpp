@@ -114,20 +114,19 @@ class NcclEngine final : public DeviceEngine {
   }
 
   void connect_to_peers(const std::vector<std::string>& contacts) override {
-    const std::vector<int> ids = context().job.communicators_of(context().rank);
-    for (std::size_t i = 0; i < ids.size(); ++i) {
-      const Rank first = group(ids[i]).ranks.front();
+    for (const int id : context().job.communicators_of(context().rank)) {
+      const Rank first = group(id).ranks.front();
       const std::vector<int> its_ids = context().job.communicators_of(first);
       ncclUniqueId unique{};
       contacts[first].copy(unique.internal, sizeof unique.internal,
-                           (std::ranges::find(its_ids, ids[i]) - its_ids.begin()) * sizeof unique.internal);
-      const std::string& label = group(ids[i]).label;
-      Stream& stream = streams_.emplace(ids[i], Stream{{context(), ids[i]}, label}).first->second;
+                           (std::ranges::find(its_ids, id) - its_ids.begin()) * sizeof unique.internal);
+      const std::string& label = group(id).label;
+      Stream& stream = streams_.emplace(id, Stream{{context(), id}, label}).first->second;
       ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
       config.blocking = 0;
       config.commName = stream.label.c_str();
-      check_nccl(ncclCommInitRankConfig(&stream.communicator, static_cast<int>(group(ids[i]).ranks.size()), unique,
-                                        group(ids[i]).member_of(context().rank), &config),
+      check_nccl(ncclCommInitRankConfig(&stream.communicator, static_cast<int>(group(id).ranks.size()), unique,
+                                        group(id).member_of(context().rank), &config),
                  "start a communicator");
       while (state_of(stream.communicator) == ncclInProgress) std::this_thread::sleep_for(1ms);
       check_nccl(state_of(stream.communicator), "start a communicator");

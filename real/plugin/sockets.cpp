@@ -32,7 +32,7 @@ std::optional<End> end_of(int file, int (*get_name)(int, sockaddr*, socklen_t*))
   // One end may see an IPv4 address in its IPv6 form.
   std::string_view name = host.data();
   if (name.starts_with("::ffff:")) name.remove_prefix(7);
-  End end{.port = std::atoi(port.data())};
+  End end{.port = static_cast<int>(std::strtol(port.data(), nullptr, 10))};
   end.hash = end.port;
   for (const char c : name) end.hash = hash_of(end.hash, c);
   return end;
@@ -53,7 +53,7 @@ void SocketSampler::scan() {
   std::map<std::uint64_t, Connection> found;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
-    const int file = std::atoi(entry.path().filename().c_str());
+    const auto file = static_cast<int>(std::strtol(entry.path().filename().c_str(), nullptr, 10));
     const std::optional<tcp_info> state = state_of(file);
     const std::optional<End> own = state ? end_of(file, getsockname) : std::nullopt;
     const std::optional<End> peer = own ? end_of(file, getpeername) : std::nullopt;

@@ -2,7 +2,7 @@
 
 namespace faultline {
 
-Policy ntp_policy();
+Policy ntp_policy();  // NOLINT(readability-redundant-declaration): only where a batch has both files
 
 Policy ntp_power_boost_policy() {
   static constexpr Setting kRackPower{

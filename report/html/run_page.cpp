@@ -91,6 +91,7 @@ std::string to_html(const RunResult& result) {
       result.detectors.empty() ? std::vector<Diagnosis>{} : result.detectors.front().diagnoses;
   std::vector<html::Mark> marks;
   std::vector<std::string> events{"Steps: " + steps_line(result)};
+  if (const std::string lost = losses_line(result); !lost.empty()) events.push_back("Lost: " + lost);
   for (const Injected& fault : result.injected) {
     events.push_back("Injected: " + describe(fault));
     if (fault.at > result.duration) continue;

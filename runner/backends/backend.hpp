@@ -13,6 +13,7 @@
 #include "faultline/recovery/controller.hpp"
 #include "faultline/runner/live/diagnosis_event.hpp"
 #include "faultline/runner/telemetry_fanout.hpp"
+#include "faultline/runner/throughput.hpp"
 #include "faultline/sim/fidelity.hpp"
 
 namespace faultline {
@@ -50,7 +51,8 @@ struct RunOutcome {
   int ranks = 0;
   Duration duration{};
   StepStatistics steps;
-  std::optional<double> tflops_per_gpu;  ///< for a model's workload
+  std::optional<Throughput> throughput;  ///< at the median step
+  std::vector<RoleMemory> memory;
   bool interrupted = false;
   std::optional<std::vector<Recovery>> recoveries;  ///< if the scenario has a policy
   std::vector<std::string> warnings;

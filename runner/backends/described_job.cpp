@@ -1,7 +1,6 @@
 #include "faultline/runner/backends/described_job.hpp"
 
 #include "faultline/core/telemetry/flight_dump.hpp"
-#include "faultline/workloads/transformer.hpp"
 
 namespace faultline {
 namespace {
@@ -42,9 +41,8 @@ RunOutcome DescribedJobBackend::run(Timeline& timeline, TelemetryFanout& fanout)
   RunOutcome outcome = execute(timeline, fanout, controller ? &*controller : nullptr);
   outcome.ranks = job_.job().rank_count();
   outcome.warnings = job_.warnings();
-  if (const std::optional<Training>& training = scenario_.workload.training; training && outcome.steps.median)
-    outcome.tflops_per_gpu =
-        model_flops_per_step(*training) / to_seconds(*outcome.steps.median) / job_.job().rank_count() / 1e12;
+  if (outcome.steps.median) outcome.throughput = throughput_of(job_, *outcome.steps.median);
+  outcome.memory = job_.memory();
   if (controller) {
     outcome.recoveries = controller->recoveries();
     for (const Recovery& recovery : controller->recoveries()) outcome.steps.completed -= recovery.steps_lost;

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "faultline/runner/backends/described_job.hpp"
-#include "faultline/sim/huge_pages.hpp"
 #include "faultline/sim/simulate.hpp"
 
 namespace faultline {
@@ -32,7 +31,6 @@ class SimBackend final : public DescribedJobBackend {
 };
 
 std::unique_ptr<Backend> make_sim_backend(const Scenario& scenario, const RunOptions& options) {
-  sim::prefer_huge_pages(scenario.cluster.ranks());
   return std::make_unique<SimBackend>(scenario, options);
 }
 

@@ -4,7 +4,7 @@
 
 namespace faultline {
 
-BackendKind torch_backend();
+BackendKind torch_backend();  // NOLINT(readability-redundant-declaration): only where a batch has both files
 
 namespace {
 

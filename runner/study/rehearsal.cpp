@@ -8,7 +8,6 @@
 #include "faultline/core/error.hpp"
 #include "faultline/recovery/node_pool.hpp"
 #include "faultline/runner/telemetry_fanout.hpp"
-#include "faultline/sim/huge_pages.hpp"
 #include "faultline/sim/simulate.hpp"
 #include "faultline/workloads/described_job.hpp"
 
@@ -33,7 +32,7 @@ bool can_shrink_to(const Scenario& scenario, std::int64_t replicas) {
            (&pool == &cluster.pools.back() ||
             pool.nodes * replicas / layout.dp * cluster.gpus_per_node % cluster.nvlink_domain == 0);
   };
-  return replicas % layout.ep == 0 && std::ranges::all_of(cluster.pools, divides) &&
+  return replicas % layout.coupled_replicas() == 0 && std::ranges::all_of(cluster.pools, divides) &&
          (!training || training->global_batch / training->micro_batch * replicas % layout.dp == 0);
 }
 
@@ -46,7 +45,6 @@ const Json* time_steps(Scenario scenario, const Losses& losses, std::uint64_t st
                   losses.boost.speedup(std::max(scenario.workload.layout.tp - 1, 1), scenario.workload.layout.tp),
                   to_json(scenario));
   return cache.ask(key, "timing the job's step", [=] {
-    sim::prefer_huge_pages(scenario.cluster.ranks());
     const DescribedJob described(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed,
                                  losses);
     const Job& job = described.job();
@@ -208,6 +206,7 @@ Scenario shrunk(const Scenario& scenario, int ranks, int replicas) {
   if (workload.training)
     workload.training->global_batch = static_cast<int>(workload.training->global_batch * kept / all);
   workload.layout.dp = static_cast<int>(kept);
+  workload.layout.shard = std::min(workload.layout.shard, workload.layout.dp);
   return small;
 }
 

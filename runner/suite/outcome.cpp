@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace faultline {
 namespace {

@@ -49,7 +49,8 @@ auto parameters_of(Cluster& cluster) {
                                    {"nic.step_time.ll128", &nic.step_time.at(1)},
                                    {"nic.step_time.simple", &nic.step_time.at(2)},
                                    {"nic.send_time", &nic.send_time},
-                                   {"nic.handshake", &nic.handshake}});
+                                   {"nic.handshake", &nic.handshake},
+                                   {"nic.peer_bandwidth", &nic.peer_bandwidth}});
 }
 
 void scale(double* efficiency, double factor) {

@@ -188,6 +188,12 @@ std::pair<double, double> ranks_shown_by(const Table& table, Op op) {
   return {std::ceil(ranks_at(-kBandwidthRounding) - 1e-6), std::floor(ranks_at(kBandwidthRounding) + 1e-6)};
 }
 
+std::vector<std::string> hosts_of(const Table& table) {
+  std::set<std::string> hosts;
+  for (const auto& [rank, host] : table.hosts) hosts.insert(host);
+  return {hosts.begin(), hosts.end()};
+}
+
 std::pair<int, int> shape_of(const Table& table, Op op, const std::string& file_name, const LogHints& hints) {
   const std::pair<double, double> shown = ranks_shown_by(table, op);
   const auto [least, most] = shown;
@@ -201,8 +207,7 @@ std::pair<int, int> shape_of(const Table& table, Op op, const std::string& file_
                     table.source, hints.shape->first, hints.shape->second,
                     hints.shape->first * hints.shape->second, least == most ? "" : "about ", least));
   }
-  std::set<std::string> hosts;
-  for (const auto& [rank, host] : table.hosts) hosts.insert(host);
+  const std::vector<std::string> hosts = hosts_of(table);
   if (!hosts.empty() && table.hosts.size() % hosts.size() == 0) {
     const std::pair listed(static_cast<int>(hosts.size()), static_cast<int>(table.hosts.size() / hosts.size()));
     // Containers on many machines may all have one name.
@@ -253,7 +258,8 @@ NcclLog read_nccl_log(std::string_view text, const std::string& source, const Lo
       continue;
     }
     const auto [nodes, gpus] = shape_of(table, *op, file_name, hints);
-    if (nodes * gpus > 1) log.runs.push_back({table.source, *op, nodes, gpus, table.device, rows_of(table)});
+    if (nodes * gpus > 1)
+      log.runs.push_back({table.source, *op, nodes, gpus, table.device, rows_of(table), hosts_of(table)});
   }
   if (log.runs.empty()) {
     throw InputError(source +

@@ -19,8 +19,9 @@ struct NcclRun {
   Op op = Op::kAllReduce;
   int nodes = 0;
   int gpus_per_node = 0;
-  std::string device;     ///< as the device list names it, in lower case; empty without one
-  std::vector<Row> rows;  ///< without those of size 0, and without a first row that was still warming up
+  std::string device;              ///< as the device list names it, in lower case; empty without one
+  std::vector<Row> rows;           ///< without those of size 0, and without a first row that was still warming up
+  std::vector<std::string> hosts;  ///< sorted; empty without a device list
 };
 
 struct LogHints {

@@ -8,6 +8,18 @@ from program import BUILD, SOURCE, ProgramTest
 STORED = SOURCE / "tests/release/v1"
 
 
+def without_efficiency(scenario):
+    """A preset's efficiency is fitted anew as the model improves. One that a file gives stays."""
+    return json.loads(
+        json.dumps(scenario),
+        object_hook=lambda keys: {
+            key: value
+            for key, value in keys.items()
+            if key != "efficiency" or "preset" not in keys
+        },
+    )
+
+
 class Release(ProgramTest):
     def setUp(self):
         super().setUp()
@@ -34,7 +46,7 @@ class Release(ProgramTest):
         else:
             self.assertEqual(new, old, path)
 
-    def test_scenarios_keep_every_value(self):
+    def test_scenarios_keep_their_values(self):
         lines = (STORED / "scenarios.jsonl").read_text().splitlines()
         self.assertGreater(len(lines), 40)
         for line in lines:
@@ -43,7 +55,8 @@ class Release(ProgramTest):
             has_sweep = old.get("study", {}).get("sweep")
             for stored in (typed,) if has_sweep else (typed, old):
                 new = self.json_of("check", self.write(f"{old['name']}.yaml", stored))
-                self.assert_holds(new, old, old["name"])
+                kept = without_efficiency(old) if stored is typed else old
+                self.assert_holds(new, kept, old["name"])
 
     def test_scenarios_still_pass(self):
         for name in ("run.yaml", "checked.yaml"):

@@ -52,6 +52,17 @@ SAMPLES = [
         "workload": {"model": "llama3-8b"},
         "campaign": {"runs": 1},
     },
+    {
+        "cluster": {"nodes": 1},
+        "workload": {
+            "model": {
+                "layers": 2,
+                "hidden": 256,
+                "mla": dict.fromkeys(("kv_lora", "qk_nope", "qk_rope", "v"), 64),
+            },
+            "framework": {"preset": "fsdp1"},
+        },
+    },
 ]
 
 

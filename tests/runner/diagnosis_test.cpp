@@ -1,5 +1,5 @@
 // The `faultline` detector on simulated jobs, from the fault to the diagnosis.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
 #include "faultline/config/load.hpp"

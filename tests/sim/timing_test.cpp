@@ -74,7 +74,9 @@ TEST_P(Timing, GroupsThatShareALinkShareItsBandwidth) {
 
 TEST_P(Timing, FlowsThatAreHashedOntoOneSpineLinkShareIt) {
   const auto seconds = [](const std::string& routing) {
-    return run("nodes: 32, gpus_per_node: 1, fabric: {nodes_per_leaf: 16, routing: " + routing + "}",
+    return run("nodes: 32, gpus_per_node: 1, nic: {peer_bandwidth: 400Gbps}, fabric: {nodes_per_leaf: 16, "
+               "routing: " +
+                   routing + "}",
                "parallelism: {pp: 2}, " + one("send_recv", "1GiB", "pp"))
         .step_seconds();
   };
@@ -93,7 +95,8 @@ TEST_P(Timing, FlowsThatAreHashedOntoOneSpineLinkShareIt) {
 }
 
 TEST_P(Timing, StagingThroughTheHostIsAsSlowAsItsPartsInARow) {
-  const std::string pools = "gpus_per_node: 1, pools: [{nodes: 1, gpu: h100}, {nodes: 1, gpu: mi300x}]";
+  const std::string pools =
+      "gpus_per_node: 1, nic: {peer_bandwidth: 400Gbps}, pools: [{nodes: 1, gpu: h100}, {nodes: 1, gpu: mi300x}]";
   const double staged = kGiB * (2 / 50e9 + 1 / 5.25e9 + 1 / 10e9) / 0.91;
   EXPECT_NEAR(run(pools + ", cross_vendor: host_staged", one("send_recv")).step_seconds(), staged, 0.01 * staged);
   EXPECT_NEAR(run(pools, one("send_recv")).step_seconds(), kGiB / kSendRate, 0.01 * kGiB / kSendRate);
@@ -107,9 +110,20 @@ TEST_P(Timing, ASharedNicIsNeverIdleWhileOpsComeAndGo) {
   EXPECT_NEAR(simulated.step_seconds(), expected, 0.01 * expected);
 }
 
+TEST_P(Timing, OneSendIsHeldBackByItsChannelsUntilItsLinkIsSlowerStill) {
+  const auto seconds = [](const std::string& cluster, const std::string& faults) {
+    return run(cluster, one("send_recv"), "duration: 1s\nfaults: [" + faults + "]").step_seconds();
+  };
+  const std::string pair = "nodes: 2, gpus_per_node: 1";
+  EXPECT_NEAR(seconds(pair, "") / (kGiB / 25e9), 1, 0.01);
+  EXPECT_NEAR(seconds(pair, "{kind: link_degrade, rank: 0, at: 0s, factor: 1.5}") / (kGiB / 25e9), 1, 0.01);
+  EXPECT_NEAR(seconds(pair, "{kind: link_degrade, rank: 0, at: 0s, factor: 4}") / (4 * kGiB / kSendRate), 1, 0.01);
+  EXPECT_NEAR(seconds("nodes: 2, gpus_per_node: 2", "") / (kGiB / 15e9), 1, 0.01);
+}
+
 TEST_P(Timing, ALinkThatHealsInMidMessageIsFastAgainAtOnce) {
   const Simulated simulated =
-      run("nodes: 2, gpus_per_node: 1", one("send_recv", "45.5GB"),
+      run("nodes: 2, gpus_per_node: 1, nic: {peer_bandwidth: 400Gbps}", one("send_recv", "45.5GB"),
           "duration: 2s\nfaults: [{kind: link_degrade, rank: 0, at: 250ms, for: 500ms, factor: 2}]");
   EXPECT_NEAR(simulated.step_seconds(), 1.25, 0.001);
 }

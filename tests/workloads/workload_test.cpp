@@ -5,6 +5,7 @@
 
 #include "faultline/core/job/step_log.hpp"
 #include "faultline/workloads/described_job.hpp"
+#include "faultline/workloads/layer_time.hpp"
 #include "faultline/workloads/pipeline.hpp"
 #include "faultline/workloads/transformer.hpp"
 
@@ -19,7 +20,9 @@ struct Tally {
   Duration compute_after_first_reduction{};
 };
 
-Tally tally(const Training& training, const Layout& layout, int stage = 0) {
+Tally tally(Training training, const Layout& layout, int stage = 0) {
+  training.framework.kernel_time = 0s;
+  training.framework.attention_efficiency = 1;
   Tally sum;
   int pass = -1;
   bool has_reduced = false;
@@ -39,7 +42,8 @@ Tally tally(const Training& training, const Layout& layout, int stage = 0) {
   Gpu gpu = gpu_preset("h100");
   gpu.memory_bandwidth = {1e18};  // so that only FLOPs count
   const Role role = assign_roles({layout, training}, cluster, Survivors({layout, training}, {})).roles.at(stage);
-  for (const Instruction& instruction : transformer_program({training, layout, role}, gpu, 0s)) {
+  for (const Instruction& instruction :
+       transformer_program({training, layout, role}, {gpu, [](Group, const Signature&) { return 0s; }})) {
     if (const auto* work = std::get_if<Compute>(&instruction)) compute(*work, 1);
     if (const auto* collective = std::get_if<Collective>(&instruction)) call(*collective, 1);
     if (const auto* stretch = std::get_if<Stretch>(&instruction)) {
@@ -57,7 +61,8 @@ Training llama(int global_batch, int zero = 1) {
 TEST(Model, PresetsHaveTheSizesInTheirNames) {
   for (const auto& [name, billions] :
        {std::pair("llama3-8b", 8.0), std::pair("llama3-70b", 70.6), std::pair("llama3-405b", 405.0),
-        std::pair("gpt3-175b", 175.0), std::pair("mixtral-8x7b", 46.7)}) {
+        std::pair("gpt3-175b", 175.0), std::pair("mixtral-8x7b", 46.7), std::pair("mixtral-8x22b", 141.0),
+        std::pair("qwen3-30b-a3b", 30.5), std::pair("qwen3-235b-a22b", 235.0), std::pair("deepseek-v3", 671.0)}) {
     EXPECT_NEAR(model_preset(name).parameters() / 1e9, billions, billions / 100) << name;
   }
 }
@@ -118,7 +123,7 @@ TEST(Memory, ShardingAndRecomputationMakeALayoutFit) {
     return DescribedJob({}, {{.dp = 8}, training}, {}, 1).warnings();
   };
   ASSERT_EQ(warnings(llama(8, 0)).size(), 1U);
-  EXPECT_NE(warnings(llama(8, 0))[0].find("weights 15, gradients 30, optimizer 90"), std::string::npos);
+  EXPECT_NE(warnings(llama(8, 0))[0].find("weights 15, gradients 15, optimizer 90"), std::string::npos);
   EXPECT_TRUE(warnings(llama(8, 3)).empty());
   Training long_context = llama(8, 3);
   long_context.sequence_length = 65536;
@@ -132,7 +137,10 @@ TEST(Transformer, StagesTogetherComputeTheModelsFlops) {
   double seconds = 0;
   for (int stage = 0; stage < layout.pp; ++stage)
     seconds += to_seconds(tally(llama(64), layout, stage).compute) * 64;
-  EXPECT_NEAR(seconds * 989e12 * gpu_preset("h100").efficiency / model_flops_per_step(llama(64)), 1, 0.01);
+  // Flash attention computes its scores again in the backward pass, which is no part of the model's FLOPs.
+  const double rescoring = 0.5 * 64 * 8192 * 32 * llama(64).model.score_flops(4096);
+  const double large_products = 989e12 * gpu_preset("h100").efficiency * kLargeProductGain;
+  EXPECT_NEAR(seconds * large_products / (model_flops_per_step(llama(64)) + rescoring), 1, 0.01);
 }
 
 TEST(Transformer, GradientBucketsCoverEveryParameterAndOverlapTheBackwardPass) {
@@ -157,6 +165,32 @@ TEST(Transformer, ExpertsAndContextAddTheirOwnCollectives) {
   EXPECT_EQ((sum.calls[{Group::kEp, Op::kAllToAll}]), 4 * 32);
   EXPECT_EQ((sum.calls[{Group::kCp, Op::kAllGather}]), 2 * 32);
   EXPECT_NEAR((sum.bytes[{Group::kExpertDp, Op::kReduceScatter}]), 2.0 * 32 * 2 * 3 * 4096 * 14336, 1e3);
+}
+
+TEST(Layout, FoldedExpertsAndShardsAreNeighbours) {
+  const Layout layout{.tp = 2, .ep = 8, .dp = 8, .shard = 2, .is_ep_folded = true};
+  EXPECT_EQ(layout.group_of(9, Group::kEp), (Ranks{8, 9, 10, 11, 12, 13, 14, 15}));
+  EXPECT_EQ(layout.group_of(9, Group::kExpertDp), (Ranks{1, 9}));
+  EXPECT_EQ(layout.group_of(9, Group::kDpShard), (Ranks{9, 11}));
+  EXPECT_EQ(layout.group_of(9, Group::kDpReplicate), (Ranks{1, 5, 9, 13}));
+  EXPECT_EQ(layout.coupled_replicas(), 4);
+}
+
+TEST(Transformer, HsdpSumsEachShardAmongTheCopiesOnceAStep) {
+  Tally sum = tally(llama(32, 3), {.dp = 16, .shard = 8});
+  const double bytes = 2 * llama(32).model.parameters();
+  EXPECT_NEAR((sum.bytes[{Group::kDpShard, Op::kReduceScatter}]), 2 * bytes, 1e3);
+  EXPECT_NEAR((sum.bytes[{Group::kDpReplicate, Op::kAllReduce}]), bytes / 8, 1e3);
+}
+
+TEST(Transformer, LeadingDenseLayersHaveNoAllToAllUnderAnyInterleaving) {
+  for (const int chunks : {1, 2, 8, 15}) {
+    const Training training{.model = model_preset("deepseek-v3"), .global_batch = 8, .virtual_stages = chunks};
+    int calls = 0;
+    for (int stage = 0; stage < 4; ++stage)
+      calls += tally(training, {.ep = 8, .dp = 8, .pp = 4}, stage).calls[{Group::kEp, Op::kAllToAll}];
+    EXPECT_EQ(calls, 4 * (61 - 3)) << chunks;
+  }
 }
 
 TEST(Transformer, FullRecomputationAddsAForwardPass) {

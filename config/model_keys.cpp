@@ -1,0 +1,139 @@
+#include <fmt/core.h>
+
+#include "faultline/config/hugging_face.hpp"
+#include "faultline/config/sections.hpp"
+
+namespace faultline {
+namespace {
+
+void declare_latent_attention(Keys& keys, LatentAttention& mla) {
+  keys.add("q_lora", mla.q_lora, type::count(0, kLargestDimension), "The queries' latent width; 0 for none");
+  keys.add("kv_lora", mla.kv_lora, type::count(1, kLargestDimension), "That of keys and values").required();
+  keys.add("qk_nope", mla.qk_nope, type::count(1, kLargestDimension), "A head's query and key, without position")
+      .required();
+  keys.add("qk_rope", mla.qk_rope, type::count(0, kLargestDimension), "Their rotary part").required();
+  keys.add("v", mla.v, type::count(1, kLargestDimension), "A head's value").required();
+}
+
+void declare_model(Keys& keys, Model& model) {
+  const auto at_most = [](const int& value, const int& limit) {
+    return [&](const Field& field) {
+      if (value > limit) field.fail(fmt::format("{} is out of range; use 1 to {}", value, limit));
+    };
+  };
+  const ValueType<int> dimension = type::count(1, kLargestDimension);
+  keys.add("layers", model.layers, type::count(1, 10'000), "Transformer layers").required();
+  keys.add("hidden", model.hidden, type::count(1, 1 << 20), "The hidden size").required();
+  keys.add("heads", model.heads, dimension, "Attention heads")
+      .by_default("hidden / 128", [&] { model.heads = std::max(model.hidden / 128, 1); })
+      .then(at_most(model.heads, model.hidden));
+  keys.add("kv_heads", model.kv_heads, dimension, "Heads of keys and values")
+      .by_default("heads", [&] { model.kv_heads = model.heads; })
+      .then(at_most(model.kv_heads, model.heads));
+  keys.add("head_dim", model.head_dim, dimension, "The width of a head").by_default("hidden / heads", [&] {
+    model.head_dim = model.hidden / model.heads;
+  });
+  keys.add("ffn", model.ffn, dimension, "The feed-forward width").by_default("4 x hidden", [&] {
+    model.ffn = 4 * model.hidden;
+  });
+  keys.add("vocabulary", model.vocabulary, dimension, "Tokens").by_default("`128000`", [&] {
+    model.vocabulary = 128'000;
+  });
+  keys.add("experts", model.experts, type::count(0, kLargestAllToAll), "In each layer").then([&](const Field&) {
+    model.experts = std::max(model.experts, 1);
+  });
+  keys.add("experts_per_token", model.experts_per_token, dimension, "How many a token is sent to")
+      .by_default("`2`, with several experts", [&] { model.experts_per_token = std::min(model.experts, 2); })
+      .then(at_most(model.experts_per_token, model.experts));
+  keys.add("expert_ffn", model.expert_ffn, dimension, "The width of an expert").by_default("ffn", [&] {
+    model.expert_ffn = model.ffn;
+  });
+  keys.add("shared_experts", model.shared_experts, type::count(0, kLargestAllToAll),
+           "Further experts that every token passes");
+  keys.add("dense_layers", model.dense_layers, type::count(0, 10'000), "Layers before the first one with experts")
+      .then(at_most(model.dense_layers, model.layers));
+  keys.add("mla", model.mla, type::maybe(type::map_of<LatentAttention>(declare_latent_attention)),
+           "Multi-head latent attention, as in DeepSeek's models");
+  keys.add("sliding_window", model.sliding_window, type::count(0, kLargestDimension),
+           "How many tokens some layers look back; 0 for all");
+  keys.add("sliding_layers", model.sliding_layers, type::count(0, 10'000), "How many layers those are")
+      .by_default("all, with a window",
+                  [&] { model.sliding_layers = model.sliding_window > 0 ? model.layers : 0; })
+      .then([&](const Field& field) {
+        if (model.sliding_layers > (model.sliding_window > 0 ? model.layers : 0))
+          field.fail("use at most the model's layers, and give a sliding_window");
+      });
+  keys.add("tied_embeddings", model.tied_embeddings, type::flag(),
+           "The output layer shares the embedding's weights");
+  keys.add("gated", model.gated, type::flag(), "Three feed-forward matrices, as in Llama, rather than GPT's two")
+      .by_default("true unless ffn is 4 x hidden", [&] { model.gated = model.ffn != 4 * model.hidden; });
+}
+
+void declare_framework(Keys& keys, Framework& framework, const ValueType<Framework>& preset) {
+  keys.add("preset", framework, preset, "The framework whose figures the other keys change");
+  const auto add = [&](std::string_view name, auto& figure, const auto& of_type, std::string_view help) {
+    keys.add(name, figure, of_type, help).by_default("the preset's");
+  };
+  add("speed", framework.speed, type::number(0.01, 100),
+      "A factor on the speed of all its compute, which calibrate --step-time fits");
+  add("attention_efficiency", framework.attention_efficiency, type::percentage(2, 0.01),
+      "Of flash attention, relative to a large matrix product");
+  add("memory_traffic", framework.memory_traffic, type::number(0, 100),
+      "Outside matrix products, over what fully fused kernels need");
+  add("kernel_time", framework.kernel_time, type::time({}, 1s), "What each kernel takes to start and to drain");
+  add("interference", framework.interference, type::percentage(1),
+      "Compute that is lost to overlapped traffic, as a share of that traffic's time");
+  add("selective_share", framework.selective_share, type::percentage(1),
+      "What selective recomputation repeats of the forward pass; 0% is attention alone");
+  add("flash_attention", framework.flash_attention, type::flag(),
+      "Otherwise all scores are computed, and pass through memory");
+  add("overlaps_dp", framework.overlaps_dp, type::flag(), "Gradients and weights travel during compute");
+  add("merges_dispatch", framework.merges_dispatch, type::flag(),
+      "A token crosses to each node once, however many of its experts are there, as with DeepEP");
+}
+
+}  // namespace
+
+ValueType<Model> model_type(const std::string& folder) {
+  const ValueType<Model> dimensions = type::map_of<Model>(declare_model);
+  const auto file = type::map_of<std::string>([](Keys& keys, std::string& path) {
+    keys.add("config", path, type::text(), "In place of all dimensions: a Hugging Face config.json").required();
+  });
+  const auto read = [=](const Field& field) {
+    if (!field.is_map()) return field.parsed(model_preset);
+    if (!field["config"]) return dimensions.read(field);
+    const std::filesystem::path path = std::filesystem::path(folder) / file.read(field);
+    const ModelConfig config = field["config"].parsed([&](std::string_view) { return read_model_config(path); });
+    Model model = dimensions.read(Field(config.dimensions));
+    model.warnings = config.warnings;
+    return model;
+  };
+  return {read,
+          [=](const Model& model) { return model.preset.empty() ? dimensions.write(model) : Json(model.preset); },
+          [=] {
+            Form presets{Form::Kind::kChoice};
+            for (const Model& model : model_presets()) presets.choices.push_back(model.preset);
+            return type::any_of({presets, dimensions.form(), file.form()});
+          }};
+}
+
+ValueType<Framework> framework_type() {
+  const auto preset_of = [](const Framework& framework) {
+    return &find_by_name(framework_presets(), framework.name, "framework");
+  };
+  const auto preset = type::converted<Framework>(
+      type::row_of(framework_presets(), "framework"), [](const Framework* row) { return *row; }, preset_of);
+  const auto figures = type::map_of<Framework>([=](Keys& keys, Framework& framework) {
+    if (framework.name.empty()) framework = framework_presets().front();
+    declare_framework(keys, framework, preset);
+  });
+  return {[=](const Field& field) { return (field.is_map() ? figures : preset).read(field); },
+          [=](const Framework& framework) {
+            return (framework == *preset_of(framework) ? preset : figures).write(framework);
+          },
+          [=] {
+            return type::any_of({preset.form(), figures.form()});
+          }};
+}
+
+}  // namespace faultline

@@ -1,0 +1,72 @@
+#include "faultline/runner/damage.hpp"
+
+#include <algorithm>
+
+namespace faultline {
+namespace {
+
+struct Span {
+  Duration from{};
+  Duration to{};
+
+  Duration length() const { return to - from; }
+  Duration overlap(Span other) const {
+    return std::max(std::min(to, other.to) - std::max(from, other.from), Duration{});
+  }
+};
+
+std::optional<Duration> median_step_ending_in(const std::vector<Step>& log, Span span) {
+  std::vector<Step> within;
+  std::ranges::copy_if(log, std::back_inserter(within),
+                       [&](const Step& step) { return step.end > span.from && step.end <= span.to; });
+  return statistics_of(std::move(within)).median;
+}
+
+Duration checkpoints_in(const std::vector<Step>& log, Span span) {
+  Duration time{};
+  for (const Step& step : log) time += span.overlap({step.end, step.end + step.checkpoint});
+  return time;
+}
+
+/// A step counts in part if it lies in part in the span. The one that the run's end cut off is taken to be as long
+/// as the one before, or as long as it had lasted.
+double steps_done_in(std::vector<Step> log, Span span, Duration duration) {
+  const Duration began = log.back().end + log.back().checkpoint;
+  const Duration unfinished = std::max(log.back().time, duration - began);
+  log.push_back({began + unfinished, unfinished});
+  double steps = 0;
+  for (const Step& step : log) steps += ratio(span.overlap({step.end - step.time, step.end}), step.time);
+  return steps;
+}
+
+}  // namespace
+
+Damage damage_of(const StepStatistics& steps, const std::vector<Injected>& faults, Duration duration, int ranks) {
+  const std::vector<Step>& log = steps.log;
+  const Span whole{{}, duration};
+  Duration first_effect = duration;
+  for (const Injected& fault : faults)
+    first_effect = std::min(first_effect, fault.first_effect.value_or(duration));
+  const std::optional<Duration> healthy = median_step_ending_in(log, {{}, first_effect});
+  const auto gpu_hours_of = [&](Duration time) { return ratio(std::max(time, Duration{}), 1h) * ranks; };
+
+  Damage damage{.checkpoint_share = duration > 0s ? ratio(checkpoints_in(log, whole), duration) : 0};
+  if (healthy) {
+    const auto undone = static_cast<double>(log.size() - std::min<std::size_t>(steps.completed, log.size()));
+    damage.lost_gpu_hours =
+        gpu_hours_of(duration - scaled(*healthy, steps_done_in(log, whole, duration) - undone));
+  }
+  for (const Injected& fault : faults) {
+    FaultDamage& own = damage.by_fault.emplace_back();
+    if (!fault.first_effect) continue;
+    const Span span{*fault.first_effect, std::max(std::min(fault.end, duration), *fault.first_effect)};
+    own.step_before = median_step_ending_in(log, {{}, span.from});
+    own.step_during = median_step_ending_in(log, span);
+    if (healthy)
+      own.lost_gpu_hours = gpu_hours_of(span.length() - checkpoints_in(log, span) -
+                                        scaled(*healthy, steps_done_in(log, span, duration)));
+  }
+  return damage;
+}
+
+}  // namespace faultline

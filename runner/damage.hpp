@@ -1,0 +1,24 @@
+#pragma once
+
+#include "faultline/core/job/step_log.hpp"
+#include "faultline/faults/truth.hpp"
+
+namespace faultline {
+
+/// What happened to training from a fault's first effect until its end. Faults that overlap each count all of it.
+struct FaultDamage {
+  std::optional<Duration> step_before;
+  std::optional<Duration> step_during;  ///< absent if none was completed
+  std::optional<double> lost_gpu_hours;
+};
+
+struct Damage {
+  std::vector<FaultDamage> by_fault;
+  double checkpoint_share = 0;           ///< of the run's time
+  std::optional<double> lost_gpu_hours;  ///< to faults, recoveries and checkpoints together
+};
+
+/// Losses are counted against the steps before the first fault. Without any, they are unknown.
+Damage damage_of(const StepStatistics& steps, const std::vector<Injected>& faults, Duration duration, int ranks);
+
+}  // namespace faultline
