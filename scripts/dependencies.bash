@@ -11,7 +11,7 @@ apt_for_build=(g++ cmake ninja-build pkg-config ccache libsimgrid-dev libboost-d
 apt_for_tests=(openmpi-bin python3 python3-jsonschema python3-yaml chromium fonts-dejavu-core dpkg-dev file zstd)
 # Built against glibc 2.28, the program runs on Rocky 8, Ubuntu 20.04 and everything newer.
 conda_packages=(gxx=13 "sysroot_linux-$(uname -m | sed s/x86_//)=2.28" cmake ninja make pkg-config ccache libboost-devel yaml-cpp cli11 fmt=11
-  nlohmann_json zstd asio prometheus-cpp cpp-httplib mimalloc=2 eigen=3.4 rapidjson rapidcheck gtest gmock benchmark python=3.12 pip
+  nlohmann_json zstd asio prometheus-cpp cpp-httplib mimalloc eigen=3.4 rapidjson rapidcheck gtest gmock benchmark python=3.12 pip
   jsonschema pyyaml openmpi)
 
 apt_fits() {
@@ -45,8 +45,9 @@ install_with_conda() {
     exit 2
   fi
   echo "Installing a compiler and libraries from conda-forge in $conda_prefix" >&2
-  rm -rf "$conda_prefix"
-  "$conda" create --yes --quiet --prefix "$conda_prefix" --override-channels --channel conda-forge "${conda_packages[@]}" >&2
-  "$root/scripts/build-simgrid" "${FAULTLINE_SIMGRID:-4.1}" "$conda_prefix"
+  local verb=create
+  [[ ! -d $conda_prefix/conda-meta ]] || verb=install
+  "$conda" "$verb" --yes --prefix "$conda_prefix" --override-channels --channel conda-forge "${conda_packages[@]}" >&2
+  [[ -f $conda_prefix/lib/pkgconfig/simgrid.pc ]] || "$root/scripts/build-simgrid" "${FAULTLINE_SIMGRID:-4.1}" "$conda_prefix"
   echo "${conda_packages[*]}" >"$conda_prefix/wanted"
 }

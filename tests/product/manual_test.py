@@ -99,7 +99,16 @@ class Manual(ProgramTest):
         }
         self.assertLessEqual(
             from_outside,
-            {"libc", "libm", "libdl", "librt", "libpthread", "libresolv", "libutil"},
+            {
+                "libc",
+                "libm",
+                "libdl",
+                "librt",
+                "libanl",
+                "libpthread",
+                "libresolv",
+                "libutil",
+            },
         )
         self.execute(
             program,
