@@ -281,6 +281,8 @@ On every fourth of the runs with up to 32 nodes and steps under 30 s:
 
 ## The fitted figures
 
+The presets come from the same fit with another starting point, and differ from these a little.
+
 {table(["Figure", "Of", "Fitted on all runs"], figures)}"""
 
 
