@@ -54,7 +54,9 @@ class AbortSearch {
                                             to_string(op.current.signature), view_.describe_group(op.id));
 
     const auto has_finished = [&](Rank rank) { return view_.report(rank).phase == Phase::kFinished; };
-    const auto had_stopped = [&](Rank rank) { return view_.moved_at(rank) <= began_at_ - settled_after_; };
+    const auto had_stopped = [&](Rank rank) {
+      return view_.moved_before_abort_at(rank) <= began_at_ - settled_after_;
+    };
     const Ranks cancelled =
         ranks_where([](const Report& report, Rank) { return report.phase == Phase::kCancelled; });
     if (auto found = finding(
