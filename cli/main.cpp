@@ -84,6 +84,10 @@ ExitStatus dispatch(int argc, char** argv) {
   CLI::App app("Rehearse faults in a GPU cluster, and see which detector finds them.", "faultline");
   app.set_version_flag("--version", "faultline " FAULTLINE_VERSION);
   app.footer(kFooter);
+#if CLI11_VERSION_MAJOR * 100 + CLI11_VERSION_MINOR >= 206
+  // It would run the examples together as prose.
+  app.get_formatter()->enable_footer_formatting(false);
+#endif
   app.require_subcommand(1);
   Arguments arguments;
   app.add_flag("--json", arguments.json)->group("");

@@ -39,3 +39,5 @@ faultline_library(core
 target_link_libraries(faultline_core PUBLIC fmt::fmt
                       PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::Zstd)
 faultline_hot_sources(telemetry/probe.cpp telemetry/routine.cpp)
+# Before glibc 2.34, threads are a library of their own.
+target_link_libraries(faultline_core PUBLIC pthread)

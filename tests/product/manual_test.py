@@ -96,6 +96,11 @@ class Manual(ProgramTest):
                 r"(\S+) => (\S+)", self.execute("ldd", program).stdout
             )
             if not path.startswith(str(self.folder))
+            # Conda's compiler has the program look in its own folder first, which other machines lack.
+            and not (
+                path.startswith(str(BUILD / "conda"))
+                and (self.folder / "moved/lib/faultline/runtime" / name).exists()
+            )
         }
         self.assertLessEqual(
             from_outside,

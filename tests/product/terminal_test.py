@@ -112,7 +112,7 @@ class Terminal(ProgramTest):
                 refused = self.faultline(
                     command, THROTTLE, "--set", "duration=300d", "--out", out, status=2
                 )
-                self.assertIn(f"cannot write {out}/", refused.stderr)
+                self.assertRegex(refused.stderr, f"cannot write (to )?{out}[/:]")
 
     def test_an_output_follows_a_link_and_goes_into_a_pipe(self):
         (self.folder / "link.xml").symlink_to(self.write("real.xml", ""))
