@@ -222,10 +222,14 @@ Cluster read_cluster(const Field& field) {
 }
 
 void declare_communicator(Keys& keys, CommunicatorSettings& settings, const Cluster& cluster) {
+  static constexpr std::array<std::optional<Algorithm>, 5> kChoices{
+      Algorithm::kRing, Algorithm::kTree, Algorithm::kNvls, Algorithm::kPat, std::nullopt};
   const auto algorithm = type::converted<std::optional<Algorithm>>(
-      type::index_among({"ring", "tree", "nvls", "auto"}, "algorithm"),
-      [](std::size_t index) { return index == 3 ? std::nullopt : std::optional(static_cast<Algorithm>(index)); },
-      [](std::optional<Algorithm> forced) { return forced ? static_cast<std::size_t>(*forced) : 3; });
+      type::index_among({"ring", "tree", "nvls", "pat", "auto"}, "algorithm"),
+      [](std::size_t index) { return kChoices[index]; },
+      [](std::optional<Algorithm> forced) {
+        return static_cast<std::size_t>(std::ranges::find(kChoices, forced) - kChoices.begin());
+      });
   keys.add("algorithm", settings.algorithm, algorithm, "It holds for the calls that it can serve")
       .then([&](const Field& field) {
         const auto has_nvls = [](const Pool& pool) { return pool.gpu.nvls_efficiency > 0; };

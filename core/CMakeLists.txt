@@ -6,6 +6,7 @@ faultline_library(core
   comm/cost.cpp
   comm/hierarchical.cpp
   comm/nvls.cpp
+  comm/pat.cpp
   comm/placement.cpp
   comm/ring.cpp
   comm/schedule_index.cpp

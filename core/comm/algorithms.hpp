@@ -20,8 +20,11 @@ enum class Branching { kChain, kStar };
 std::unique_ptr<Schedule> tree_schedule(const Placement& placement, Branching branching, int channels, int chunks,
                                         const Signature& signature);
 
-/// All-reduce in place through one NVLink switch: all send each owner its part, and each owner answers all.
+/// A ring's ops through one NVLink switch: all send each owner its part, and each owner answers all.
 std::unique_ptr<Schedule> nvls_schedule(int members, const Signature& signature);
+
+/// All-gather or reduce-scatter in place, in a logarithmic number of rounds: NCCL's parallel aggregated trees.
+std::unique_ptr<Schedule> pat_schedule(int members, const Signature& signature);
 
 /// The same ops as a ring's, among two vendors: `first` has the members before those of `second`.
 std::unique_ptr<Schedule> hierarchical_schedule(const Placement& first, const Placement& second, int channels,

@@ -109,6 +109,7 @@ std::unique_ptr<Schedule> Communicator::lay_out(const Signature& signature, cons
     return hierarchical_schedule({*cluster_, {ranks_.begin(), border}}, {*cluster_, {border, ranks_.end()}},
                                  method.channels, signature);
   }
+  if (method.algorithm == Algorithm::kPat) return pat_schedule(size(), signature);
   if (method.algorithm == Algorithm::kNvls && placement.domains() == 1) return nvls_schedule(size(), signature);
   if (method.algorithm == Algorithm::kNvls || method.algorithm == Algorithm::kTree) {
     const Branching branching = method.algorithm == Algorithm::kNvls ? Branching::kStar : Branching::kChain;

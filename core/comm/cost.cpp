@@ -31,6 +31,11 @@ constexpr int kRailsForAllChannels = 16;
 // Between two rails a neighbour forwards a send first, which leaves this of the rate to one peer.
 constexpr double kBetweenRails = 0.6;
 
+// An all-to-all on NVLink takes this much longer than its bytes, and more until its size is well past the limit.
+constexpr double kAllToAllExtra = 0.02;
+constexpr double kSmallAllToAllExtra = 0.11;
+constexpr double kSmallAllToAll = 768 << 20;
+
 constexpr double kEagerLimit = 16 << 10;
 
 // How sharply a ring's time turns from its steps' to its bytes'. At 1 they would add up.
@@ -100,12 +105,29 @@ class Pricer {
     return cost;
   }
 
+  /// A port carries the whole buffer, its own part too, since the switch multicasts to all members alike.
+  Cost nvls_lap() const {
+    Cost cost{.latency = launch_ * kNvlsLaunchFactor};
+    cost.busy[kNvlink] = bytes_ / (port() * topology_.gpu.nvls_efficiency);
+    return cost;
+  }
+
+  /// Only the rounds wait for the network, but each member's part still takes a step to post.
+  Cost pat() const {
+    Cost cost;
+    cost.busy[kNic] = bytes_ * (members_ - 1) / members_ / (network_rate(1) * kPatEfficiency);
+    cost.latency = launch_ + std::ceil(std::log2(members_)) * network_hop_ +
+                   exposed(members_ * kPatTimePerMember, cost.seconds());
+    return cost;
+  }
+
   Cost all_to_all() const {
     const double part = bytes_ / members_;
     const double remote_peers = members_ - topology_.fewest_in_domain;
     const double senders_per_nic = std::ceil(static_cast<double>(topology_.fewest_in_domain) / topology_.rails);
     Cost cost;
-    cost.busy[kNvlink] = part * (local_ - 1) / with_protocol(port(), method_.protocol, topology_);
+    const double extra = kAllToAllExtra + kSmallAllToAllExtra * kSmallAllToAll / (bytes_ + kSmallAllToAll);
+    cost.busy[kNvlink] = part * (local_ - 1) * (1 + extra) / with_protocol(port(), method_.protocol, topology_);
     cost.busy[kNic] = part * remote_peers * senders_per_nic / send_rate();
     cost.latency =
         launch_ + (topology_.crosses_network()
@@ -229,11 +251,12 @@ Bandwidth nvls_bus_bandwidth(const Topology& topology) {
 Cost cost_of(const Topology& topology, const Signature& signature, const Method& method) {
   const Pricer pricer(topology, signature, method);
   if (method.algorithm == Algorithm::kTree) return pricer.tree();
-  if (method.algorithm == Algorithm::kNvls) return pricer.nvls();
+  if (method.algorithm == Algorithm::kNvls) return has_one_lap(signature.op) ? pricer.nvls_lap() : pricer.nvls();
+  if (method.algorithm == Algorithm::kPat) return pricer.pat();
   if (method.algorithm == Algorithm::kDirect)
     return signature.op == Op::kAllToAll ? pricer.all_to_all() : pricer.send();
   if (signature.op == Op::kBroadcast) return pricer.broadcast();
-  return pricer.ring(signature.op == Op::kAllGather || signature.op == Op::kReduceScatter ? 1 : 2);
+  return pricer.ring(has_one_lap(signature.op) ? 1 : 2);
 }
 
 }  // namespace faultline

@@ -8,6 +8,10 @@
 
 namespace faultline {
 
+// NCCL's own figures for PAT: its share of a ring's rate, and seconds for each member.
+constexpr double kPatEfficiency = 0.75;
+constexpr double kPatTimePerMember = 2.8e-6;
+
 /// What one call costs on healthy links that it has to itself, under a fabric that does not block. Times are in
 /// seconds, unrounded, so that they can be fitted.
 struct Cost {

@@ -6,10 +6,10 @@
 
 namespace faultline {
 
-/// Ring, tree and NVLS compete for all-reduce and barrier. Sends and all-to-alls are direct, and a group of two
-/// vendors is hierarchical.
-enum class Algorithm { kRing, kTree, kNvls, kDirect, kHierarchical };
-constexpr auto names_of(Algorithm) { return name_list("ring", "tree", "nvls", "direct", "hierarchical"); }
+/// Ring, tree and NVLS compete for all-reduce and barrier; ring, NVLS and PAT for all-gather and reduce-scatter.
+/// Sends and all-to-alls are direct, and a group of two vendors is hierarchical.
+enum class Algorithm { kRing, kTree, kNvls, kDirect, kHierarchical, kPat };
+constexpr auto names_of(Algorithm) { return name_list("ring", "tree", "nvls", "direct", "hierarchical", "pat"); }
 
 /// How one call is carried out.
 struct Method {

@@ -49,8 +49,7 @@ class Ring final : public Schedule {
 }  // namespace
 
 std::unique_ptr<Schedule> ring_schedule(const Placement& placement, int channels, const Signature& signature) {
-  const bool one_lap = signature.op == Op::kAllGather || signature.op == Op::kReduceScatter;
-  return std::make_unique<Ring>(placement, channels, signature, one_lap ? 1 : 2);
+  return std::make_unique<Ring>(placement, channels, signature, has_one_lap(signature.op) ? 1 : 2);
 }
 
 }  // namespace faultline

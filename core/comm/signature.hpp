@@ -24,6 +24,9 @@ constexpr auto names_of(Op) {
                    "barrier");
 }
 
+/// These are half of an all-reduce.
+constexpr bool has_one_lap(Op op) { return op == Op::kAllGather || op == Op::kReduceScatter; }
+
 enum class DataType : std::uint8_t { kFloat32, kBfloat16, kUint8, kFloat16, kFloat64, kInt32, kInt64 };
 constexpr auto names_of(DataType) {
   return name_list("float32", "bfloat16", "uint8", "float16", "float64", "int32", "int64");

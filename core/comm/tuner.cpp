@@ -22,6 +22,8 @@ constexpr Latencies kTree{.base = {6.8, 14, 8.4}, .nvlink_hop = {0.6, 1.25, 4}, 
 constexpr ByProtocol kPostsPerStep{1, 1, 3};
 constexpr double kNvlsLatency = 25;
 constexpr double kNvlsNetworkHop = 20.9;
+constexpr double kPatLatency = 8;
+constexpr double kPatNetworkHop = 14 / 3.5;
 constexpr double kRingPlateau = 1.4;
 constexpr double kTreeShare = 0.92;
 constexpr double kNvlsTreeShare = 45.5 / 48;
@@ -31,7 +33,8 @@ constexpr double kTreeDip = 0.6;
 constexpr double kTreeDipFrom = 16 << 10;
 constexpr double kTreeDipTo = 128 << 20;
 
-// An NVLS group has at most this many heads. A larger domain that has to cross the network is given a tree.
+// NVLS has at most this many heads, and an all-gather or reduce-scatter needs one for each member. Larger domains
+// that cross the network have too few heads for their NICs: six measured runs of that kind go at a ring's rate.
 constexpr int kNvlsArity = 32;
 
 constexpr std::uint64_t kLargestLlSend = 16 << 10;
@@ -41,8 +44,11 @@ bool is_reduced_everywhere(Op op) { return op == Op::kAllReduce || op == Op::kBa
 bool can_serve(Algorithm algorithm, const Topology& topology, Op op) {
   if (algorithm == Algorithm::kRing) return true;
   if (algorithm == Algorithm::kTree) return is_reduced_everywhere(op);
-  return is_reduced_everywhere(op) && topology.gpu.nvls_efficiency > 0 && topology.fewest_in_domain > 1 &&
-         (!topology.crosses_network() || topology.most_in_domain <= kNvlsArity);
+  if (algorithm == Algorithm::kPat) return has_one_lap(op) && topology.most_in_domain == 1 && topology.members > 1;
+  if (topology.gpu.nvls_efficiency == 0 || topology.fewest_in_domain == 1) return false;
+  const bool has_heads = topology.most_in_domain <= kNvlsArity;
+  if (has_one_lap(op)) return has_heads && !topology.crosses_network();
+  return is_reduced_everywhere(op) && (has_heads || !topology.crosses_network());
 }
 
 /// NCCL's estimate of one call, in seconds.
@@ -57,7 +63,8 @@ class Estimate {
         levels_(std::floor(std::log2(topology.domains))) {}
 
   double of(Algorithm algorithm, Protocol protocol) const {
-    if (algorithm == Algorithm::kNvls) return nvls();
+    if (algorithm == Algorithm::kNvls) return has_one_lap(op_) ? nvls_lap() : nvls();
+    if (algorithm == Algorithm::kPat) return pat();
     return algorithm == Algorithm::kRing ? ring(protocol) : tree(protocol);
   }
 
@@ -96,6 +103,16 @@ class Estimate {
     return latency * 1e-6 + bytes_ * 2 * (topology_.members - 1) / topology_.members / rate;
   }
 
+  double nvls_lap() const {
+    const double others = 1 - 1.0 / topology_.members;
+    return kNvlsLatency * 1e-6 + bytes_ / (port_ * topology_.gpu.nvls_efficiency * others * others);
+  }
+
+  double pat() const {
+    return (kPatLatency + levels_ * kPatNetworkHop) * 1e-6 + topology_.members * kPatTimePerMember +
+           bytes_ / (network_ * kPatEfficiency);
+  }
+
   /// Between two domains a tree sends half of what it sends among more. NCCL counts on that where each GPU has a
   /// NIC.
   double tree_network() const {
@@ -115,7 +132,9 @@ class Estimate {
 int channels_for(Algorithm algorithm, const Topology& topology, const Signature& signature) {
   constexpr std::uint64_t kLeastBytesPerChannel = 4096;
   // These have one path between two members, which a second channel would only share.
-  if (algorithm == Algorithm::kDirect || (algorithm == Algorithm::kNvls && !topology.crosses_network())) return 1;
+  if (algorithm == Algorithm::kDirect || algorithm == Algorithm::kPat ||
+      (algorithm == Algorithm::kNvls && !topology.crosses_network()))
+    return 1;
   const int per_rail = algorithm == Algorithm::kTree || algorithm == Algorithm::kNvls ? 2 : 1;
   const int for_all_rails = std::clamp(topology.rails * per_rail, 2, CommunicatorSettings::kMostChannels);
   return static_cast<int>(
@@ -127,18 +146,24 @@ Method fastest_by_estimate(const Topology& topology, const Signature& signature,
   const bool forced = settings.algorithm && can_serve(*settings.algorithm, topology, signature.op);
   const Estimate estimate(topology, signature);
   const bool has_ll128 = topology.nic.allows_ll128 || !topology.crosses_network() || settings.protocol;
+  // NCCL's estimate leaves out the filling of a tree's chain, which is most of the time where a chain is a rack
+  // long. It would keep the tree until a message is slower than one of twice its size.
+  const bool joins_racks = topology.crosses_network() && topology.most_in_domain > kNvlsArity;
   Method best;
   double least = HUGE_VAL;
-  for (const Algorithm algorithm : {Algorithm::kRing, Algorithm::kTree, Algorithm::kNvls}) {
+  for (const Algorithm algorithm : {Algorithm::kRing, Algorithm::kTree, Algorithm::kNvls, Algorithm::kPat}) {
     if ((forced && algorithm != settings.algorithm) || !can_serve(algorithm, topology, signature.op)) continue;
     for (const Protocol protocol : kProtocols) {
-      const bool is_nvls = algorithm == Algorithm::kNvls;
-      if (is_nvls && protocol != Protocol::kSimple) continue;
+      const bool is_simple_only = algorithm == Algorithm::kNvls || algorithm == Algorithm::kPat;
+      if (is_simple_only && protocol != Protocol::kSimple) continue;
       if (protocol == Protocol::kLl128 && !has_ll128) continue;
-      if (protocol != settings.protocol.value_or(protocol) && !(is_nvls && forced)) continue;
-      if (const double time = estimate.of(algorithm, protocol); time < least || least == HUGE_VAL) {
+      if (protocol != settings.protocol.value_or(protocol) && !(is_simple_only && forced)) continue;
+      const Method method{algorithm, protocol, channels_for(algorithm, topology, signature)};
+      const double time =
+          joins_racks ? cost_of(topology, signature, method).seconds() : estimate.of(algorithm, protocol);
+      if (time < least || least == HUGE_VAL) {
         least = time;
-        best = {algorithm, protocol};
+        best = method;
       }
     }
   }

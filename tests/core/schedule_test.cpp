@@ -168,6 +168,8 @@ INSTANTIATE_TEST_SUITE_P(
                     std::pair(Op::kAllReduce, Algorithm::kNvls), std::pair(Op::kAllGather, Algorithm::kRing),
                     std::pair(Op::kReduceScatter, Algorithm::kRing), std::pair(Op::kBroadcast, Algorithm::kRing),
                     std::pair(Op::kAllToAll, Algorithm::kDirect), std::pair(Op::kSendRecv, Algorithm::kDirect),
+                    std::pair(Op::kAllGather, Algorithm::kNvls), std::pair(Op::kReduceScatter, Algorithm::kNvls),
+                    std::pair(Op::kAllGather, Algorithm::kPat), std::pair(Op::kReduceScatter, Algorithm::kPat),
                     std::pair(Op::kBarrier, Algorithm::kTree)),
     [](const auto& test) {
       return std::string(name_of(test.param.first)).append("_").append(name_of(test.param.second));
@@ -177,8 +179,8 @@ TEST(Schedule, AnyShapeMethodAndSizeGivesTheRightBuffers) {
   EXPECT_TRUE(always([] {
     const int gpus = any_between(1, 5);
     const CommunicatorSettings settings{
-        any_one_of(std::array{Algorithm::kRing, Algorithm::kTree, Algorithm::kNvls}), any_one_of(kProtocols),
-        any_between(1, 8)};
+        any_one_of(std::array{Algorithm::kRing, Algorithm::kTree, Algorithm::kNvls, Algorithm::kPat}),
+        any_one_of(kProtocols), any_between(1, 8)};
     World world = world_of(any_between(1, 5), gpus, any_between(1, gpus), settings);
     if (any_between(0, 3) == 3) world.cluster.pools.push_back({any_between(1, 3), gpu_preset("mi300x")});
     const auto op = static_cast<Op>(any_between<std::size_t>(0, names_of(Op{}).size() - 1));
@@ -248,6 +250,9 @@ TEST(Tuner, ChoosesBySizeAndTopology) {
   EXPECT_EQ(choice(many, Op::kAllReduce, 1024), std::pair(Algorithm::kTree, Protocol::kLl));
   EXPECT_EQ(choice(many, Op::kAllReduce, 4 << 20), std::pair(Algorithm::kTree, Protocol::kLl128));
   EXPECT_EQ(choice(many, Op::kAllReduce, 1 << 30), std::pair(Algorithm::kRing, Protocol::kSimple));
+  EXPECT_EQ(choice(many, Op::kAllGather, 4 << 20).first, Algorithm::kPat);
+  EXPECT_EQ(choice(many, Op::kAllGather, 1 << 30).first, Algorithm::kRing);
+  EXPECT_EQ(choice(world_of(8, 8, 8, {}), Op::kAllGather, 4 << 20).first, Algorithm::kRing);
   World node = world_of(1, 8, 8, {});
   EXPECT_EQ(choice(node, Op::kAllReduce, 1 << 30), std::pair(Algorithm::kNvls, Protocol::kSimple));
   EXPECT_EQ(choice(node, Op::kAllGather, 1 << 30), std::pair(Algorithm::kRing, Protocol::kSimple));

@@ -86,7 +86,7 @@ constexpr Signature kSum{Op::kAllReduce, DataType::kFloat32, {150'000}};
 
 TEST(KernelLogic, EveryOpGivesTheRightResultAndTheCheckSeesAWrongByte) {
   for (std::size_t op = 0; op < names_of(Op{}).size(); ++op) {
-    for (const Algorithm algorithm : {Algorithm::kRing, Algorithm::kTree, Algorithm::kNvls}) {
+    for (const Algorithm algorithm : {Algorithm::kRing, Algorithm::kTree, Algorithm::kNvls, Algorithm::kPat}) {
       for (const std::uint64_t bytes : {2, 30'002}) {
         KernelsOnCpu kernels({static_cast<Op>(op), DataType::kBfloat16, {bytes}}, algorithm);
         ASSERT_TRUE(kernels.run());

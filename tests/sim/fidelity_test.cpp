@@ -94,6 +94,19 @@ TEST(CostModel, TheClosedFormTheCollectiveCommandAndARunAgree) {
   }
 }
 
+TEST(CostModel, AcrossRacksALargerMessageIsNeverFaster) {
+  for (const int racks : {2, 3, 8}) {
+    const Platform platform = parse_platform(
+        fmt::format("cluster: {{nodes: {}, gpus_per_node: 4, gpu: gb200, nvlink_domain: 72}}", 18 * racks),
+        "test.yaml");
+    for (const Op op : {Op::kAllReduce, Op::kAllGather}) {
+      const sim::CollectiveEstimator estimator(platform.cluster, {}, op);
+      for (std::uint64_t size = 1 << 20; size < std::uint64_t{1} << 35; size *= 2)
+        EXPECT_LE(estimator.seconds({size}), estimator.seconds({2 * size})) << racks << " racks, " << size;
+    }
+  }
+}
+
 TEST(Fidelity, AgreesOnPipelinesThatShareANic) {
   for (const char* op : {"broadcast", "all_reduce"}) {
     expect_same_step_time(
