@@ -46,8 +46,6 @@ void JobView::update(const Report& report, Duration now) {
   if (report.phase > Phase::kFinished && !state.aborted_at) state.aborted_at = now;
   // It falls when a connection closes and takes its lane away.
   if (progress > state.progress || in_phase) state.moved_at = now;
-  if (!is_aborting_) state.moved_before_abort_at = state.moved_at;
-  is_aborting_ = is_aborting_ || state.aborted_at.has_value();
   state.progress = progress;
   state.heard_at = now;
   reports_[report.rank] = report;

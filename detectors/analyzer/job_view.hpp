@@ -25,8 +25,6 @@ class JobView {
 
   /// When the last report arrived that showed any progress.
   Duration moved_at(Rank rank) const { return ranks_[rank].moved_at; }
-  /// An abort closes connections, which stirs even a rank that has long stood still.
-  Duration moved_before_abort_at(Rank rank) const { return ranks_[rank].moved_before_abort_at; }
 
   /// For how long the rank's reports have shown no progress.
   Duration still_for(Rank rank) const { return ranks_[rank].heard_at - ranks_[rank].moved_at; }
@@ -51,7 +49,6 @@ class JobView {
     std::optional<std::uint64_t> progress;
     Duration heard_at{};
     Duration moved_at{};
-    Duration moved_before_abort_at{};
     std::optional<Duration> aborted_at;
   };
 
@@ -60,7 +57,6 @@ class JobView {
   std::vector<Report> reports_;
   std::vector<Ranks> roles_;
   std::optional<Duration> first_heard_at_;
-  bool is_aborting_ = false;
 };
 
 /// With a capital at its start and a full stop at its end.
