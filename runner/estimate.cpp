@@ -6,7 +6,6 @@
 #include "faultline/config/rewrite.hpp"
 #include "faultline/config/sections.hpp"
 #include "faultline/core/files.hpp"
-#include "faultline/runner/telemetry_fanout.hpp"
 #include "faultline/sim/simulate.hpp"
 
 namespace faultline {
@@ -27,12 +26,7 @@ bool are_ranks_alike(const Scenario& scenario) {
 
 Duration simulated_step(const Job& job, std::uint64_t seed) {
   Timeline no_faults({}, job.cluster);
-  TelemetryFanout nobody(TelemetryFanout::Options{});
-  const StepStatistics steps = sim::simulate(
-      job, no_faults,
-      {.duration = 24h * 365, .telemetry = {.period = 1h}, .seed = seed, .most_steps = kSimulatedSteps}, nobody);
-  if (!steps.median) throw InputError("a step takes months; use a smaller one");
-  return *steps.median;
+  return sim::simulate_steps(job, no_faults, seed, kSimulatedSteps).median.value();
 }
 
 std::string with_speed(const std::string& text, Node document, const Framework& framework, double speed) {

@@ -1,5 +1,6 @@
 #include "faultline/sim/simulate.hpp"
 
+#include "faultline/core/error.hpp"
 #include "faultline/core/interrupts.hpp"
 #include "faultline/core/job/probe_profiles.hpp"
 #include "faultline/sim/injector.hpp"
@@ -146,6 +147,18 @@ StepStatistics simulate(const Job& job, Timeline& timeline, const SimulationSett
     current = &settings.supervisor->resume(origin);
   }
   return statistics_of(std::move(log));
+}
+
+StepStatistics simulate_steps(const Job& job, Timeline& timeline, std::uint64_t seed, std::uint64_t count) {
+  struct Nobody final : TelemetrySink {
+    void receive(const Report& /*report*/, Duration /*now*/) override {}
+    void tick(Duration /*now*/) override {}
+  } nobody;
+  StepStatistics steps =
+      simulate(job, timeline,
+               {.duration = 24h * 365, .telemetry = {.period = 1h}, .seed = seed, .most_steps = count}, nobody);
+  if (steps.log.size() < 2) throw InputError("a step takes months; use a smaller one");
+  return steps;
 }
 
 }  // namespace faultline::sim

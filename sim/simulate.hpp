@@ -25,4 +25,7 @@ struct SimulationSettings {
 StepStatistics simulate(const Job& job, Timeline& timeline, const SimulationSettings& settings,
                         TelemetrySink& sink);
 
+/// The job's first `count` steps, with nobody to hear its telemetry. Throws if fewer than two end within a year.
+StepStatistics simulate_steps(const Job& job, Timeline& timeline, std::uint64_t seed, std::uint64_t count);
+
 }  // namespace faultline::sim

@@ -69,9 +69,8 @@ std::vector<std::string> DescribedJob::warnings() const {
   }
   if (job_.cluster.pools.size() > 1 && workload_.layout.dp > 1 && !can_share_batch_by_speed(workload_)) {
     warnings.emplace_back(
-        "with ep or zero 2 and 3, replicas wait for each other in every micro-batch, so they get equal shares "
-        "whatever their "
-        "speed");
+        "with ep, shard or zero 2 and 3, replicas wait for each other in every micro-batch, so they get equal "
+        "shares whatever their speed");
   }
   return warnings;
 }

@@ -23,7 +23,8 @@ DescribedJobBackend::DescribedJobBackend(const Scenario& scenario, const RunOpti
       job_(scenario.cluster, workload_of(scenario, train_steps), scenario.communicator, scenario.seed) {}
 
 RunOutcome DescribedJobBackend::run(Timeline& timeline, TelemetryFanout& fanout) {
-  if (options_.on_warning) std::ranges::for_each(job_.warnings(), options_.on_warning);
+  std::vector<std::string> warnings = job_.warnings();
+  if (options_.on_warning) std::ranges::for_each(warnings, options_.on_warning);
   if (!options_.flight_folder.empty()) remove_flight_dumps(options_.flight_folder);
   fanout.start_epoch(job_.job(), 0s);
   std::optional<RecoveryController> controller;
@@ -40,7 +41,7 @@ RunOutcome DescribedJobBackend::run(Timeline& timeline, TelemetryFanout& fanout)
 
   RunOutcome outcome = execute(timeline, fanout, controller ? &*controller : nullptr);
   outcome.ranks = job_.job().rank_count();
-  outcome.warnings = job_.warnings();
+  outcome.warnings = std::move(warnings);
   if (outcome.steps.median) outcome.throughput = throughput_of(job_, *outcome.steps.median);
   outcome.memory = job_.memory();
   if (controller) {

@@ -49,15 +49,7 @@ const Json* time_steps(Scenario scenario, const Losses& losses, std::uint64_t st
                                  losses);
     const Job& job = described.job();
     Timeline timeline(scenario.faults, scenario.cluster);
-    TelemetryFanout nobody(TelemetryFanout::Options{});
-    const std::vector<Step> log = sim::simulate(job, timeline,
-                                                {.duration = scenario.duration,
-                                                 .telemetry = scenario.telemetry,
-                                                 .seed = scenario.seed,
-                                                 .most_steps = steps + 1},
-                                                nobody)
-                                      .log;
-    if (log.size() < 2) throw InputError("a step takes months; use a smaller one");
+    const std::vector<Step> log = sim::simulate_steps(job, timeline, scenario.seed, steps + 1).log;
     return Json(((log.back().end - log.front().end) / (std::ssize(log) - 1)).count());
   });
 }
