@@ -1,4 +1,4 @@
-# The job of the scaling table. scripts/results-scaling sets its size, and 16 micro-batches for each replica.
+# The job of the simulator's benchmarks.
 name: scale
 duration: 10min
 cluster: {nodes: 512}

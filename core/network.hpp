@@ -42,6 +42,8 @@ class Network {
   enum class Kind { kNvlink, kNic, kUplink, kStaging };
   Kind kind_of(LinkId link) const;
 
+  bool serves_one_rank(LinkId link) const;
+
   Bandwidth nominal(LinkId link) const;
   double share(LinkId link) const { return shares_[link]; }
   Bandwidth capacity(LinkId link) const { return {nominal(link).bytes_per_second * shares_[link]}; }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 namespace faultline::pickle {
 
 /// The opcodes of plain data in protocols 2 to 5, as Python's pickletools lists them.
@@ -44,5 +46,13 @@ enum class Opcode : unsigned char {
   kGet = 'h',
   kLongGet = 'j'
 };
+
+/// Every rank's dump must list all members of its groups, which grows with the square of the job. So our own dumps
+/// give a large group as a list of [start, stop, step]. These bytes around that list make Python load it as the
+/// text that PyTorch's tool expects: str(list(chain(*starmap(range, LIST)))).
+constexpr std::string_view kBeforeRanges =
+    "cbuiltins\nstr\ncbuiltins\nlist\ncitertools\nchain\ncbuiltins\ntuple\ncitertools\nstarmap\ncbuiltins\nrange"
+    "\n";
+constexpr std::string_view kAfterRanges = "\x86R\x85RR\x85R\x85R";
 
 }  // namespace faultline::pickle

@@ -3,43 +3,44 @@
 // The one interpreter of a rank's program, for the simulator and for real processes. It decides what a rank does
 // next under its faults. A Machine says what that takes, and provides:
 //
-//   now(), probe(rank), call_of(rank, exchange)
-//   is_in(rank, slot), unfinished(rank, slot), place_in_probe(rank, slot)
-//   issue(rank, slot, call, uneven, halts_midway)
-//   sleep(state, time), compute(rank, state, time): true if the time has passed when they return
-//   takes_over(rank, state, stretch): true if it runs some of the repeats itself; end_stretch(state)
+//   now(rank), probe(rank), call_of(rank, exchange)
+//   is_in(rank, slot), unfinished(rank, slot), place_in_probe(rank, slot), issue(rank, slot, call)
+//   sleep(rank, state, time), compute(rank, state, time): true if the time has passed when they return
+//   run_repeats(rank, stretch): true if it has run some of the repeats itself
 //   interrupt_compute(rank, state)
-//   end_step(rank, state): returns the pause for a checkpoint
+//   may_end_step(rank, state), end_step(rank, state): returns the pause for a checkpoint
 //
-// A simulated machine sets a timer and returns, and a real one blocks.
+// A simulated machine moves the rank's clock on or sets a timer, and a real one blocks.
 
 #include <utility>
 
 #include "faultline/core/job/job.hpp"
+#include "faultline/core/job/pacing.hpp"
 #include "faultline/core/telemetry/probe.hpp"
 #include "faultline/faults/mismatch.hpp"
 #include "faultline/faults/timeline.hpp"
 
 namespace faultline {
 
+struct IssuedCall {
+  Call call;
+  int uneven = Collective::kEven;
+  bool blocks = false;        ///< the program waits for it before anything else
+  bool halts_midway = false;  ///< the GPU stops in the middle of it
+};
+
 /// Where one rank is in its program.
-struct RankState {
+struct RankState : Pacing {
   bool has_computed = false;  ///< in the present repeat
   bool has_input = false;
   bool gpu_stopped = false;
   std::optional<Wait> waiting;
-  int repeats = 0;  ///< done of the stretch at `next`
-  int replica = 0;
-  int paced_pass = -1;
-  const Program* program = nullptr;  ///< null for a rank that the job has lost
-  std::uint64_t step = 0;
-  std::size_t next = 0;  ///< instruction
-  Duration work{};       ///< compute that has yet to start, at full speed
-  double pace = 1;
+  int repeats = 0;                     ///< done of the stretch at `next`
+  const Program* program = nullptr;    ///< null for a rank that the job has lost
+  std::size_t next = 0;                ///< instruction
+  Duration work{};                     ///< compute that has yet to start, at full speed
   std::optional<std::size_t> swapped;  ///< the first of two instructions that change places in this step
-  Duration next_gc{};
   Condition condition;
-  std::uint64_t gc_pauses = 0;
   Duration step_began_at{};
 };
 
@@ -51,6 +52,7 @@ class Interpreter {
 
   void start(Rank rank, State& state) const {
     state.program = &job_.program_of(rank);
+    state.rank = rank;
     state.replica = job_.ranks[rank].replica;
     state.next_gc = job_.noise.time_to_gc_pause(rank, 0);
   }
@@ -64,17 +66,8 @@ class Interpreter {
   void stop_gpu(Rank rank, State& state, int slot) {
     machine_.interrupt_compute(rank, state);
     state.gpu_stopped = true;
-    timeline_.note_effect(rank, Site::kGpuHang, machine_.now());
-    machine_.probe(rank).begin_waiting(machine_.place_in_probe(rank, slot), machine_.now());
-  }
-
-  /// With the rank's noise, and at full speed.
-  Duration time_of(Rank rank, State& state, const Compute& compute) const {
-    if (std::exchange(state.paced_pass, compute.pass) != compute.pass)
-      state.pace = job_.noise.pace(rank, state.replica, state.step, compute);
-    const bool is_uneven = compute.experts > 0 && job_.noise.has_uneven_experts();
-    const double load = is_uneven ? job_.noise.expert_load(rank, state.step, compute) : 1;
-    return std::max(scaled(compute.time, state.pace * load), Duration{1});
+    timeline_.note_effect(rank, Site::kGpuHang, machine_.now(rank));
+    machine_.probe(rank).begin_waiting(machine_.place_in_probe(rank, slot), machine_.now(rank));
   }
 
  private:
@@ -84,12 +77,12 @@ class Interpreter {
     if (state.gpu_stopped) return false;
     if (state.waiting) {
       if (machine_.unfinished(rank, state.waiting->slot) > state.waiting->unfinished) {
-        machine_.probe(rank).begin_waiting(machine_.place_in_probe(rank, state.waiting->slot), machine_.now());
+        machine_.probe(rank).begin_waiting(machine_.place_in_probe(rank, state.waiting->slot), machine_.now(rank));
         return false;
       }
       state.waiting.reset();
     }
-    machine_.probe(rank).begin_host_work(machine_.now());
+    machine_.probe(rank).begin_host_work(machine_.now(rank));
     if (state.condition.dead) return false;
     if (state.work > 0s) return start_compute(rank, state);
     if (!state.has_input) return begin_step(rank, state);
@@ -102,16 +95,16 @@ class Interpreter {
     const Program& program = *state.program;
     if (state.condition.mismatch && !state.swapped &&
         call_in(program[state.next]).value_or(Collective{}).races_with_next &&
-        timeline_.take_reordering(rank, machine_.now())) {
-      state.condition = timeline_.condition(rank, machine_.now());
+        timeline_.take_reordering(rank, machine_.now(rank))) {
+      state.condition = timeline_.condition(rank, machine_.now(rank));
       state.swapped = state.next;
     }
     if (state.swapped == state.next) return program[state.next + 1];
     return program[state.swapped && *state.swapped + 1 == state.next ? *state.swapped : state.next];
   }
 
-  bool execute(Rank rank, State& state, const Compute& compute) {
-    state.work = time_of(rank, state, compute);
+  bool execute(Rank /*rank*/, State& state, const Compute& compute) {
+    state.work = state.time_of(job_.noise, compute);
     ++state.next;
     return true;
   }
@@ -138,13 +131,12 @@ class Interpreter {
   bool execute(Rank rank, State& state, const Stretch& stretch) {
     if (state.repeats == stretch.count) {
       state.repeats = 0;
-      machine_.end_stretch(state);
       ++state.next;
       return true;
     }
     if (!state.has_computed) {
-      if (machine_.takes_over(rank, state, stretch)) return false;
-      state.work = time_of(rank, state, stretch.compute);
+      if (machine_.run_repeats(rank, stretch)) return true;
+      state.work = state.time_of(job_.noise, stretch.compute);
       state.has_computed = true;
       return true;
     }
@@ -156,31 +148,26 @@ class Interpreter {
 
   bool begin_step(Rank rank, State& state) {
     state.has_input = true;
-    state.step_began_at = machine_.now();
-    if (state.condition.input_delay > 0s) timeline_.note_effect(rank, Site::kInput, machine_.now());
-    return machine_.sleep(state, state.condition.input_delay);
+    state.step_began_at = machine_.now(rank);
+    if (state.condition.input_delay > 0s) timeline_.note_effect(rank, Site::kInput, machine_.now(rank));
+    return machine_.sleep(rank, state, state.condition.input_delay);
   }
 
   bool end_step(Rank rank, State& state) {
     // Losses can leave a rank of a step without compute with nothing to do.
-    if (machine_.now() == state.step_began_at) return false;
+    if (machine_.now(rank) == state.step_began_at || !machine_.may_end_step(rank, state)) return false;
     const Duration checkpoint = machine_.end_step(rank, state);
-    ++state.step;
+    state.begin_next_step();
     state.next = 0;
-    state.paced_pass = -1;
     state.swapped.reset();
     state.has_input = false;
-    if (checkpoint > 0s) machine_.probe(rank).begin_phase(Phase::kCheckpoint, machine_.now());
-    return machine_.sleep(state, checkpoint);
+    if (checkpoint > 0s) machine_.probe(rank).begin_phase(Phase::kCheckpoint, machine_.now(rank));
+    return machine_.sleep(rank, state, checkpoint);
   }
 
   bool start_compute(Rank rank, State& state) {
-    const Duration now = machine_.now();
-    // A collection holds up the host, which shows when it next has to launch a kernel.
-    if (now >= state.next_gc) {
-      state.next_gc = now + job_.noise.gc_pause() + job_.noise.time_to_gc_pause(rank, ++state.gc_pauses);
-      return machine_.sleep(state, job_.noise.gc_pause());
-    }
+    const Duration now = machine_.now(rank);
+    if (state.is_gc_due(now)) return machine_.sleep(rank, state, state.take_gc_pause(job_.noise, now));
     if (state.condition.compute_factor != 1) timeline_.note_effect(rank, Site::kCompute, now);
     machine_.probe(rank).begin_compute(now);
     return machine_.compute(rank, state, scaled(std::exchange(state.work, 0s), state.condition.compute_factor));
@@ -190,14 +177,14 @@ class Interpreter {
   bool make_call(Rank rank, State& state, const Collective& intended, const Call& call) {
     const int slot = intended.slot;
     if (!machine_.is_in(rank, slot)) return true;
-    const Duration now = machine_.now();
+    const Duration now = machine_.now(rank);
     if (state.condition.stalled) {
       timeline_.note_effect(rank, Site::kStall, now);
       return false;
     }
     const auto issue = [&](const Call& actual, int uneven) {
       const bool halts = state.condition.gpu_hangs && !state.gpu_stopped;
-      machine_.issue(rank, slot, actual, uneven, halts);
+      machine_.issue(rank, slot, {actual, uneven, !intended.async, halts});
       if (halts) stop_gpu(rank, state, slot);
     };
     const bool may_mismatch = state.condition.mismatch && call.signature.op != Op::kSendRecv;

@@ -93,6 +93,13 @@ std::optional<Mismatch> Timeline::take(Rank rank, Duration now, bool of_order) {
   return mismatch_of(faults_[*index].settings);
 }
 
+bool Timeline::has_fault_yet_to_bite(Duration now) const {
+  for (std::size_t index = 0; index < faults_.size(); ++index) {
+    if (faults_[index].is_active(now) && !injected_[index].first_effect) return true;
+  }
+  return false;
+}
+
 void Timeline::note_effect(Rank rank, Site site, Duration now) {
   for (const int index : faults_of_[rank]) {
     if (faults_[index].kind->site == site && is_armed(index, rank, now)) note(index, now);

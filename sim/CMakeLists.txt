@@ -15,6 +15,10 @@ faultline_library(sim
   rendezvous.cpp
   simulate.cpp
   stall_frontier.cpp
+  steady/replay.cpp
+  steady/solver.cpp
+  steady/steady_steps.cpp
+  steady/step_table.cpp
   step_estimate.cpp
   step_operation.cpp
   streams.cpp
@@ -22,6 +26,6 @@ faultline_library(sim
   traffic.cpp)
 target_link_libraries(faultline_sim PUBLIC faultline::core faultline::faults PRIVATE Eigen3::Eigen PkgConfig::SimGrid)
 faultline_hot_sources(flow_operation.cpp priced_plan.cpp rendezvous.cpp simulate.cpp streams.cpp timers.cpp traffic.cpp
-                      ranks.cpp)
+                      ranks.cpp steady/replay.cpp steady/solver.cpp)
 # SimGrid's, Eigen's and Boost's headers stay in the one file that needs each.
 set_source_files_properties(flows.cpp calibration/least_squares.cpp step_estimate.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

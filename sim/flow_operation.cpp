@@ -1,7 +1,7 @@
 // One op in the flow fidelity. It gathers its members, then moves as a single transfer whose progress runs from 0
 // to 1, and drains by letting each member go when its profile says. A fault on the way prices the rest again, or
 // leaves the op stuck. The probes' message counters are worked out from the progress only when a report needs
-// them.
+// them. An op that is alone on healthy links has a known end, so it lets its members go at once, with that time.
 #include "faultline/sim/flow_operation.hpp"
 
 #include <algorithm>
@@ -16,14 +16,30 @@ FlowOperation::FlowOperation(PricedPlan& plan, const ExitListener& on_exit, cons
       network_(network),
       noise_(noise),
       timers_(timers),
-      transfer_(traffic, plan.loads(), [this] { on_transfer_done(); }),
-      release_timer_(timers, [this] { release_due(); }),
-      opened_at_(timers.now()) {}
+      transfer_(traffic, [this] { on_transfer_done(); }),
+      timer_(timers, [this] { stage_ == Stage::kGathering ? launch() : release_due(); }),
+      is_alone_(plan.has_own_links()) {}
 
-void FlowOperation::on_entry(int member) {
-  has_halts_ = has_halts_ || seat(member).halt_round != kNoRound;
+void FlowOperation::on_entry(int /*member*/, const Entry& entry) {
+  opened_at_ = std::min(opened_at_, entry.at);
+  filled_at_ = std::max(filled_at_, entry.at);
+  is_alone_ = is_alone_ && entry.is_alone;
+  has_halts_ = has_halts_ || entry.halt_round != kNoRound;
   is_published_ = false;
-  if (is_full()) launch();
+}
+
+void FlowOperation::begin(Duration horizon) {
+  reprice();
+  noise_.draw(plan(), profile(), filled_at_, noise_factors_);
+  is_alone_ = is_alone_ && profile().in_lockstep;
+  const Duration end = filled_at_ + noisy_duration();
+  if (is_alone_ && !has_halts_ && price_->impaired.empty() && end < horizon) {
+    for (int member = 0; member < size(); ++member) release(member, end);
+  } else if (filled_at_ > timers_.now()) {
+    timer_.set(filled_at_);
+  } else {
+    launch();
+  }
 }
 
 void FlowOperation::on_halt_changed(int /*member*/) {
@@ -47,41 +63,12 @@ void FlowOperation::on_links_changed() {
 }
 
 void FlowOperation::launch() {
-  reprice();
-  if (noise_.is_on()) draw_noise();
-  // Those who came early have run ahead as far as the slack of those who came late allowed.
-  Duration begun = opened_at_ - profile().duration;
-  for (int member = 0; member < size(); ++member) {
+  Duration begun = profile().in_lockstep ? filled_at_ : -kNever;
+  for (int member = 0; member < size() && !profile().in_lockstep; ++member)
     begun = std::max(begun, seat(member).entered_at - profile().slack_of(member));
-  }
-  const Duration ahead = std::min(timers_.now() - begun, profile().duration - profile().shortest_stay);
-  progress_ = price_->is_cut ? 0 : std::min(ratio(ahead, profile().duration), halting_point());
-  earliest_exit_ = progress_ + ratio(profile().shortest_stay, profile().duration);
+  progress_ = price_->is_cut ? 0 : std::min(profile().head_start(filled_at_ - begun), halting_point());
+  head_start_ = progress_;
   move_on();
-}
-
-void FlowOperation::draw_noise() {
-  for (int lane = 0; lane < std::ssize(plan().lanes()); ++lane) {
-    const Plan::LaneShare& share = plan().lanes()[lane];
-    if (!share.is_on_nic || share.sending_connections == 0) continue;
-    noise_factors_.resize(plan().lanes().size(), 1);
-    noise_factors_[lane] = noise_.factor(plan().rank_of(share.member), timers_.now(), profile().duration);
-  }
-}
-
-/// The op goes at the pace of the connection that is longest on the wire, so noise on one with slack costs
-/// nothing.
-Duration FlowOperation::noisy_duration() const {
-  if (noise_factors_.empty()) return profile().duration;
-  double longest = 0;
-  double longest_with_noise = 0;
-  for (std::size_t lane = 0; lane < noise_factors_.size(); ++lane) {
-    const double wire =
-        to_seconds(profile().lanes[lane].wire) / std::max(plan().lanes()[lane].sending_connections, 1);
-    longest = std::max(longest, wire);
-    longest_with_noise = std::max(longest_with_noise, wire * noise_factors_[lane]);
-  }
-  return longest > 0 ? scaled(profile().duration, longest_with_noise / longest) : profile().duration;
 }
 
 Duration FlowOperation::noise_on(int lane) const {
@@ -98,16 +85,19 @@ void FlowOperation::move_on() {
     stuck_connections_ = cut_connections();
     return;
   }
-  const double first_exit = ratio(profile().exit_of(profile().leaver(0)), profile().duration);
-  goal_ = halt < 1 ? halt : std::min(std::max({first_exit, earliest_exit_, progress_}), 1.0);
+  goal_ = halt < 1 ? halt : std::max(profile().first_exit(head_start_), progress_);
   stage_ = Stage::kMoving;
-  transfer_.start(noisy_duration(), goal_ - progress_);
+  start_transfer();
+}
+
+void FlowOperation::start_transfer() {
+  transfer_.start(is_alone_ ? std::span<const Load>() : plan().loads(), noisy_duration(), goal_ - progress_);
 }
 
 void FlowOperation::pause() {
   progress_ = progress();
   transfer_.stop();
-  charge_contention();
+  charge_contention(transfer_.take_delays());
   if (stage_ != Stage::kStuck) return;
   for (std::size_t i = 0; i < stuck_connections_.size(); ++i) {
     if (stuck_connections_[i]) add_extra_wire(plan().paths()[i].send_lane, timers_.now() - stuck_since_);
@@ -128,14 +118,19 @@ void FlowOperation::reprice() {
 void FlowOperation::on_transfer_done() {
   progress_ = goal_;
   is_published_ = false;
-  charge_contention();
+  const std::vector<Duration> delays = transfer_.take_delays();
+  if (progress_ == 1 && profile().in_lockstep && can_defer_lanes()) {
+    priced_plan_.defer_contention(profile(), delays);
+  } else {
+    charge_contention(delays);
+  }
   if (stage_ == Stage::kMoving && halting_point() < 1) {
     move_on();
   } else if (stage_ == Stage::kMoving && progress_ < 1) {
     drain();
   } else {
-    release_timer_.cancel();
-    for (int place = 0; place < size(); ++place) release(profile().leaver(place));
+    timer_.cancel();
+    for (int place = 0; place < size(); ++place) release(profile().leaver(place), timers_.now());
   }
 }
 
@@ -143,7 +138,7 @@ void FlowOperation::drain() {
   stage_ = Stage::kDraining;
   drain_origin_ = timers_.now() - scaled(profile().duration, progress_);
   goal_ = 1;
-  transfer_.start(noisy_duration(), 1 - progress_);
+  start_transfer();
   release_due();
 }
 
@@ -154,25 +149,25 @@ void FlowOperation::release_due() {
     // The last to leave wait for the transfer, which other traffic may still hold up.
     if (exit == profile().duration && transfer_.is_moving()) return;
     if (drain_origin_ + exit > timers_.now()) {
-      release_timer_.set(drain_origin_ + exit);
+      timer_.set(drain_origin_ + exit);
       return;
     }
-    release(member);
+    release(member, timers_.now());
   }
 }
 
-void FlowOperation::release(int member) {
+void FlowOperation::release(int member, Duration at) {
   if (seat(member).presence != Presence::kInside) return;
-  const Duration delay = timers_.now() - seat(member).entered_at - profile().exit_of(member);
-  if (delay >= 0s && extra_wire_.empty() && credited_.empty() && noise_factors_.empty()) {
+  const Duration delay = at - seat(member).entered_at - profile().exit_of(member);
+  if (delay >= 0s && can_defer_lanes()) {
     priced_plan_.defer(member, profile(), delay);
-    return exit(member);
+    return exit(member, at);
   }
   for (int lane = plan().first_lane_of(member); lane < plan().first_lane_of(member + 1); ++lane) {
-    credit(lane, priced_plan_.lane_total(lane, profile(), delay,
-                                         noise_on(lane) + (extra_wire_.empty() ? 0s : extra_wire_[lane])));
+    credit(lane, priced_plan_.credit_of(lane, profile())
+                     .total(1, delay, noise_on(lane) + (extra_wire_.empty() ? 0s : extra_wire_[lane])));
   }
-  exit(member);
+  exit(member, at);
 }
 
 double FlowOperation::progress() { return transfer_.is_moving() ? goal_ - transfer_.left() : progress_; }
@@ -224,7 +219,7 @@ bool FlowOperation::has_posted(int member, int round) {
 void FlowOperation::publish(Duration since) {
   if (opened_at_ > since || is_published_) return;
   if (stage_ == Stage::kMoving || stage_ == Stage::kDraining) {
-    charge_contention();
+    charge_contention(transfer_.take_delays());
     const int next_round = round_at(progress()) + 1;
     credit_messages([&](int, int) { return next_round; }, std::vector<bool>(plan().paths().size(), true));
     return;
@@ -233,7 +228,7 @@ void FlowOperation::publish(Duration since) {
   credit_messages([&](int member, int channel) { return still.first_unposted(member, channel); },
                   cut_connections());
   for (int member = 0; member < plan().size(); ++member) {
-    if (still.gets_through(member)) release(member);
+    if (still.gets_through(member)) release(member, timers_.now());
   }
   is_published_ = true;
 }
@@ -243,15 +238,8 @@ void FlowOperation::add_extra_wire(int lane, Duration time) {
   extra_wire_[lane] += time;
 }
 
-void FlowOperation::charge_contention() {
-  if (!transfer_.has_met_others()) return;
-  const std::vector<Duration> by_load = transfer_.take_delays();
-  if (by_load.empty()) return;
-  for (const Plan::Path& path : plan().paths()) {
-    Duration longest{};
-    for (const int load : path.loads) longest = std::max(longest, by_load[load]);
-    if (longest > 0s) add_extra_wire(path.send_lane, longest);
-  }
+void FlowOperation::charge_contention(const std::vector<Duration>& delays) {
+  if (!delays.empty()) plan().add_delays_to_lanes(delays, extra_wire_);
 }
 
 void FlowOperation::credit_messages(const std::function<int(int, int)>& first_unposted,

@@ -14,6 +14,7 @@ class FlowOperation final : public Operation {
   FlowOperation(PricedPlan& plan, const ExitListener& on_exit, const Network& network, NetworkNoise& noise,
                 Traffic& traffic, TimerQueue& timers);
 
+  void begin(Duration horizon) override;
   bool has_posted(int member, int round) override;
   void on_links_changed() override;
   void publish(Duration since) override;
@@ -26,18 +27,18 @@ class FlowOperation final : public Operation {
     kDraining,  ///< the first members have left; from here on no fault stops the op
   };
 
-  void on_entry(int member) override;
+  void on_entry(int member, const Entry& entry) override;
   void on_halt_changed(int member) override;
 
   void launch();
-  void draw_noise();
   void move_on();
+  void start_transfer();
   void pause();
   void reprice();
   void on_transfer_done();
   void drain();
   void release_due();
-  void release(int member);
+  void release(int member, Duration at);
 
   double progress();
   int round_at(double progress) const;
@@ -45,10 +46,11 @@ class FlowOperation final : public Operation {
   std::vector<bool> cut_connections() const;
   StallFrontier stall_frontier();
 
-  Duration noisy_duration() const;
+  Duration noisy_duration() const { return duration_under(noise_factors_, plan(), profile()); }
   Duration noise_on(int lane) const;
   void add_extra_wire(int lane, Duration time);
-  void charge_contention();
+  void charge_contention(const std::vector<Duration>& delays);
+  bool can_defer_lanes() const { return extra_wire_.empty() && credited_.empty() && noise_factors_.empty(); }
   void credit_messages(const std::function<int(int member, int channel)>& first_unposted,
                        const std::vector<bool>& in_flight);
   void credit(int lane, const LaneCounters& so_far);
@@ -61,15 +63,17 @@ class FlowOperation final : public Operation {
   TimerQueue& timers_;
   const PricedPlan::Price* price_ = nullptr;
   Transfer transfer_;
-  Timer release_timer_;
+  Timer timer_;  ///< for the launch, and then for the next member that leaves early
 
   Stage stage_ = Stage::kGathering;
-  Duration opened_at_;
+  Duration opened_at_ = kNever;
+  Duration filled_at_{};
+  bool is_alone_;  ///< nothing else can use its links until it ends
   bool has_halts_ = false;
   bool is_published_ = false;  ///< and nothing has moved since
   double progress_ = 0;        ///< the fraction done, unless the transfer is moving
   double goal_ = 0;            ///< the progress at which the transfer ends
-  double earliest_exit_ = 0;
+  double head_start_ = 0;
   Duration stuck_since_{};
   std::vector<bool> stuck_connections_;
   Duration drain_origin_{};  ///< when the op would have begun had it always gone by its profile

@@ -8,7 +8,7 @@
 
 namespace faultline::sim {
 
-/// Transfers whose end depends on each other, as SimGrid comms that share the network's links max-min fairly.
+/// The messages of the step fidelity, as SimGrid comms that share the network's links max-min fairly.
 /// SimGrid has one engine in a process, so only one of these can exist at a time.
 class Flows {
  public:

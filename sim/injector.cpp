@@ -44,6 +44,7 @@ void Injector::apply_changes() {
   }
   if (links_changed) streams_.on_links_changed();
   for (const auto& [rank, condition] : changed) ranks_.set_condition(rank, condition);
+  world_.next_fault_change = next;
   if (next != kNever) timer_.set(next);
 }
 

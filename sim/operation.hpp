@@ -8,7 +8,13 @@ namespace faultline::sim {
 class Operation {
  public:
   /// Hears of each member that has done its part. It must not call back into the operation.
-  using ExitListener = std::function<void(Operation&, int member)>;
+  using ExitListener = std::function<void(Operation&, int member, Duration at)>;
+
+  struct Entry {
+    Duration at{};              ///< on the member's own clock, which may be ahead of the simulation's
+    int halt_round = kNoRound;  ///< the member will post nothing from this round on
+    bool is_alone = false;      ///< the member waits for this call, and has no other on the op's ports
+  };
 
   Operation(const Operation&) = delete;
   Operation& operator=(const Operation&) = delete;
@@ -19,12 +25,14 @@ class Operation {
   bool is_full() const { return entered_ == size_; }
   bool is_over() const { return exited_ == size_; }
 
-  /// The member will post nothing from `halt_round` on.
-  void enter(int member, int halt_round, Duration now) {
-    seats_[member] = {Presence::kInside, halt_round, now};
+  void enter(int member, const Entry& entry) {
+    seats_[member] = {Presence::kInside, entry.halt_round, entry.at};
     ++entered_;
-    on_entry(member);
+    on_entry(member, entry);
   }
+
+  /// Called once all members have entered. Before `horizon` there is no report, and no fault begins or ends.
+  virtual void begin(Duration /*horizon*/) {}
 
   /// kNoRound lets the member go on.
   void halt(int member, int round) {
@@ -58,14 +66,14 @@ class Operation {
 
   const Seat& seat(int member) const { return seats_[member]; }
 
-  void exit(int member) {
+  void exit(int member, Duration at) {
     seats_[member].presence = Presence::kLeft;
     ++exited_;
-    on_exit_(*this, member);
+    on_exit_(*this, member, at);
   }
 
  private:
-  virtual void on_entry(int member) = 0;
+  virtual void on_entry(int member, const Entry& entry) = 0;
   virtual void on_halt_changed(int member) = 0;
 
   const Plan& plan_;

@@ -42,6 +42,7 @@ void Plan::lay_out_routes(const Network& network) {
       const auto [entry, is_new] = load_of.try_emplace(link, static_cast<int>(loads_.size()));
       if (is_new) {
         loads_.push_back({link});
+        has_own_links_ = has_own_links_ && network.serves_one_rank(link);
         first_rounds.emplace_back(connection.first_round, connection.first_round);
       }
       auto& [earliest, latest] = first_rounds[entry->second];
@@ -60,6 +61,15 @@ void Plan::lay_out_routes(const Network& network) {
     const int rounds_in_use =
         first_rounds[i].second - first_rounds[i].first + schedule_->messages_per_connection();
     loads_[i].bytes *= static_cast<double>(schedule_->rounds()) / rounds_in_use;
+  }
+}
+
+void Plan::add_delays_to_lanes(const std::vector<Duration>& by_load, std::vector<Duration>& by_lane) const {
+  by_lane.resize(lanes_.size());
+  for (const Path& path : paths_) {
+    Duration longest{};
+    for (const int load : path.loads) longest = std::max(longest, by_load[load]);
+    by_lane[path.send_lane] += longest;
   }
 }
 

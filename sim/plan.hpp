@@ -55,6 +55,13 @@ class Plan {
 
   const std::vector<Path>& paths() const { return paths_; }  ///< by connection
   const std::vector<Load>& loads() const { return loads_; }
+
+  /// No rank outside the op can send over any of its links.
+  bool has_own_links() const { return has_own_links_; }
+
+  /// A connection is delayed by the worst of its links. `by_lane` may begin empty.
+  void add_delays_to_lanes(const std::vector<Duration>& by_load, std::vector<Duration>& by_lane) const;
+
   std::uint64_t bytes_of(const Connection& connection) const {
     return connection.elements * width_of(signature_.type);
   }
@@ -79,8 +86,8 @@ class Plan {
   void lay_out_routes(const Network& network);
   void lay_out_lanes(const Cluster& cluster);
 
-  // What every op reads comes first, in few cache lines.
   Signature signature_;
+  bool has_own_links_ = true;
   std::vector<Participant> members_;
   std::vector<Load> loads_;
   std::unique_ptr<Schedule> schedule_;

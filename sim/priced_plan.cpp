@@ -29,50 +29,46 @@ void PricedPlan::start_deferring(const Profile& profile) {
   deferred_profile_ = &profile;
 }
 
+void PricedPlan::defer_contention(const Profile& profile, const std::vector<Duration>& by_load) {
+  if (by_load.empty()) return;
+  if (deferred_profile_ != &profile) start_deferring(profile);
+  deferred_contention_.resize(by_load.size());
+  for (std::size_t load = 0; load < by_load.size(); ++load) deferred_contention_[load] += by_load[load];
+}
+
 void PricedPlan::credit_deferred() {
   if (deferred_profile_ == nullptr) return;
-  constexpr int kAhead = 4;
-  for (int member = -2 * kAhead; member < size(); ++member) {
-    if (member + 2 * kAhead < size()) prefetch(participant(member + 2 * kAhead).probe->state().communicators);
-    if (member + kAhead >= 0 && member + kAhead < size()) {
-      const Participant& next = participant(member + kAhead);
-      prefetch_elements(next.probe->state().communicators[next.slot].lanes);
-    }
-    if (member < 0 || deferred_[member].ops == 0) continue;
+  std::vector<Duration> extra_wire;
+  if (!deferred_contention_.empty()) add_delays_to_lanes(deferred_contention_, extra_wire);
+  deferred_contention_.clear();
+  for (int member = 0; member < size(); ++member) {
+    if (deferred_[member].ops == 0) continue;
     const auto [ops, delay] = std::exchange(deferred_[member], {});
     for (int lane = first_lane_of(member); lane < first_lane_of(member + 1); ++lane)
-      counters(lane) += lane_total(lane, *deferred_profile_, delay, {}, ops);
+      counters(lane) +=
+          credit_of(lane, *deferred_profile_).total(ops, delay, extra_wire.empty() ? 0s : extra_wire[lane]);
   }
   deferred_profile_ = nullptr;
 }
 
-void PricedPlan::prefetch_parts() const {
-  prefetch_bytes(current_, offsetof(Price, profile) + offsetof(Profile, exits));
-  prefetch_elements(deferred_);
-  prefetch_elements(loads());
-  prefetch_bytes(&participant(0), size() * sizeof(Participant));
-}
-
-LaneCounters PricedPlan::lane_total(int lane, const Profile& profile, Duration delay, Duration extra_wire,
-                                    std::uint64_t ops) const {
+LaneCredit PricedPlan::credit_of(int lane, const Profile& profile) const {
   const LaneShare& share = lanes()[lane];
   const Profile::LaneTimes& times = profile.lanes[lane];
-  const std::uint64_t messages = ops * schedule().messages_per_connection();
+  const std::uint64_t messages = schedule().messages_per_connection();
   const std::uint64_t sends = messages * share.sending_connections;
   const std::uint64_t receives = messages * share.receiving_connections;
-  // Whatever delay was not spent on the wire was spent waiting for others.
-  const auto count = static_cast<std::int64_t>(ops);
-  const Duration waited =
-      std::max(times.peer_wait * count + delay * share.sending_connections - extra_wire, Duration{});
-  return {.sends_posted = sends,
-          .sends_started = sends,
-          .sends_done = sends,
-          .receives_posted = receives,
-          .receives_done = receives,
-          .bytes_sent = ops * share.bytes,
-          .gpu_wait = times.gpu_wait * count,
-          .peer_wait = waited,
-          .wire = times.wire * count + extra_wire};
+  return {share.index,
+          share.sending_connections,
+          share.is_on_nic,
+          {.sends_posted = sends,
+           .sends_started = sends,
+           .sends_done = sends,
+           .receives_posted = receives,
+           .receives_done = receives,
+           .bytes_sent = share.bytes,
+           .gpu_wait = times.gpu_wait,
+           .peer_wait = times.peer_wait,
+           .wire = times.wire}};
 }
 
 }  // namespace faultline::sim

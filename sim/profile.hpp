@@ -20,7 +20,16 @@ struct Profile {
   std::vector<int> exit_order;
   std::vector<LaneTimes> lanes;  ///< as the plan's
 
-  // In lockstep these leave the vectors in memory.
+  /// The fraction that is done when the last member enters. Those who came early have run ahead for `time`, as far
+  /// as the slack of those who came late allowed.
+  double head_start(Duration time) const { return ratio(std::min(time, duration - shortest_stay), duration); }
+
+  /// The fraction that is done when the first member leaves.
+  double first_exit(double head_start) const {
+    return std::min(std::max(ratio(exit_of(leaver(0)), duration), head_start + ratio(shortest_stay, duration)),
+                    1.0);
+  }
+
   Duration exit_of(int member) const { return in_lockstep ? duration : exits[member]; }
   Duration slack_of(int member) const { return in_lockstep ? 0s : slack[member]; }
   int leaver(int place) const { return in_lockstep ? place : exit_order[place]; }

@@ -1,69 +1,85 @@
 #include "faultline/sim/ranks.hpp"
 
+#include <ranges>
+
 namespace faultline::sim {
 
-SimulatedRanks::SimulatedRanks(World& world, Streams& streams, Timeline& timeline, bool fuse)
+SimulatedRanks::SimulatedRanks(World& world, Streams& streams, Timeline& timeline)
     : world_(world),
       streams_(streams),
       timeline_(timeline),
       interpreter_(world.job, timeline, *this),
-      fuses_(fuse),
-      steps_(static_cast<int>(world.job.members().size()), world.job.checkpoint),
+      members_(static_cast<int>(world.job.members().size())),
+      steps_(members_, world.job.checkpoint),
       states_(world.job.rank_count()) {
   for (Rank rank = 0; rank < world.job.rank_count(); ++rank) {
     State& state = states_[rank];
-    state.wake.bind(world.timers, [this, rank] { wake(rank); });
+    state.wake.bind(world.timers, [this, rank] {
+      if (substitute_ != nullptr) substitute_->before_wake(rank);
+      advance(rank);
+    });
     if (!world.job.has(rank)) continue;
     interpreter_.start(rank, state);
     state.wake.set(0s);
   }
 }
 
-void SimulatedRanks::wake(Rank rank) {
-  State& state = states_[rank];
-  // The other members of a fused stretch wake next, and make the same calls.
-  if (const Ranks* members = std::exchange(state.leads, nullptr)) {
-    for (const Rank member : *members) prefetch(states_[member]);
-    const Program& program = *state.program;
-    const Stretch& stretch = std::get<Stretch>(program[state.next]);
-    streams_.prefetch_calls(*members, stretch.collective.slot);
-    if (state.repeats == stretch.count && state.next + 1 < program.size()) {
-      if (const std::optional<Collective> call = call_in(program[state.next + 1]))
-        streams_.prefetch_calls(*members, call->slot);
-    }
-  }
-  advance(rank);
+void SimulatedRanks::suspend() {
+  is_suspended_ = true;
+  for (State& state : states_) state.wake.cancel();
+}
+
+void SimulatedRanks::resume_at_step_end(const Pacing& pacing, Duration time) {
+  State& state = states_[pacing.rank];
+  static_cast<Pacing&>(state) = pacing;
+  state.next = state.program->size();
+  state.has_input = state.is_at_step_end = true;
+  state.wake.set(time);
+  at_step_end_ = members_;
+  is_suspended_ = false;
+}
+
+void SimulatedRanks::advance_woken() {
+  for (Rank rank = streams_.next_woken(); rank != kNoRank; rank = streams_.next_woken()) advance(rank);
 }
 
 void SimulatedRanks::advance(Rank rank) {
   State& state = states_[rank];
-  if (state.wake.is_set()) return;
+  if (state.wake.is_set() || is_suspended_) return;
   state.is_computing = false;
+  streams_.clock(rank) = std::max(now(rank), world_.now());
   interpreter_.advance(rank, state);
 }
 
-bool SimulatedRanks::sleep(State& state, Duration time) const {
-  if (time > 0s) state.wake.set(now() + time);
-  return time == 0s;
+bool SimulatedRanks::sleep(Rank rank, State& state, Duration time) const {
+  const Duration end = now(rank) + time;
+  const bool has_passed = time == 0s || (end < world_.horizon() && streams_.may_run_ahead(rank));
+  if (has_passed) {
+    streams_.clock(rank) = end;
+  } else {
+    state.wake.set(end);
+  }
+  return has_passed;
 }
 
-bool SimulatedRanks::compute(Rank /*rank*/, State& state, Duration time) const {
-  state.is_computing = true;
-  state.wake.set(now() + time);
+bool SimulatedRanks::compute(Rank rank, State& state, Duration time) const {
+  state.is_computing = !sleep(rank, state, time);
+  return !state.is_computing;
+}
+
+/// Steps must end in the order of time, since the first rank to end one decides on the checkpoint for all.
+bool SimulatedRanks::may_end_step(Rank rank, State& state) {
+  state.is_at_step_end = !state.is_at_step_end;
+  at_step_end_ += state.is_at_step_end ? 1 : -1;
+  if (!state.is_at_step_end) return true;
+  state.wake.set(now(rank));
+  if (at_step_end_ == members_ && substitute_ != nullptr) substitute_->on_all_at_step_end();
   return false;
 }
 
-bool SimulatedRanks::takes_over(Rank rank, State& state, const Stretch& stretch) {
-  if (!fuses_ || stretch.count == 1) return false;
-  if (std::exchange(state.has_yielded, true)) return fuse(rank, stretch);
-  // The other members may get here within this same instant.
-  state.wake.set(now());
-  return true;
-}
-
 Duration SimulatedRanks::end_step(Rank rank, const State& state) {
-  probe(rank).end_step(now());
-  return steps_.end_step(state.step, now());
+  probe(rank).end_step(now(rank));
+  return steps_.end_step(state.step, now(rank));
 }
 
 void SimulatedRanks::interrupt_compute(Rank rank, State& state) const {
@@ -78,7 +94,7 @@ void SimulatedRanks::set_condition(Rank rank, const Condition& condition) {
   if (state.program == nullptr) return;
   if (condition.dead || condition.compute_factor != state.condition.compute_factor) interrupt_compute(rank, state);
   const Condition before = std::exchange(state.condition, condition);
-  state.next_change = timeline_.next_change(rank, world_.now());
+  streams_.clock(rank) = world_.now();
 
   if (condition.dead != before.dead) streams_.set_frozen(rank, condition.dead);
   if (condition.dead) timeline_.note_effect(rank, Site::kCrash, world_.now());
@@ -89,44 +105,45 @@ void SimulatedRanks::set_condition(Rank rank, const Condition& condition) {
   if (!state.wake.is_set()) state.wake.set(world_.now());
 }
 
-bool SimulatedRanks::fuse(Rank rank, const Stretch& stretch) {
-  const int slot = stretch.collective.slot;
-  if (!streams_.is_in(rank, slot)) return false;
-  const Ranks& members = streams_.members_with(rank, slot);
+/// The first member to wake from a stretch's collective finds all others at that same point, and every further
+/// repeat would go as the one before it. So it books them for the whole group.
+bool SimulatedRanks::run_repeats(Rank rank, const Stretch& stretch) {
   const State& self = states_[rank];
-  const Duration now = world_.now();
-  const auto compute_time = [&](Rank member) {
-    State& state = states_[member];
-    return scaled(interpreter_.time_of(member, state, stretch.compute), state.condition.compute_factor);
-  };
-
-  Duration horizon = next_report_;
-  Duration slowest{};
-  for (const Rank member : members) {
+  const int left = stretch.count - self.repeats;
+  const int slot = stretch.collective.slot;
+  if (self.repeats == 0 || left < 2 || !is_in(rank, slot)) return false;
+  const Ranks& members = streams_.members_with(rank, slot);
+  const Duration start = now(rank);
+  Duration horizon = world_.horizon();
+  // Members wake from the last to the first, so one that has gone on is found at once.
+  for (const Rank member : std::views::reverse(members)) {
     const State& other = states_[member];
     const Condition& condition = other.condition;
-    const bool in_step = other.program == self.program && other.step == self.step && other.next == self.next &&
-                         other.repeats == self.repeats && !other.has_computed && other.work == 0s &&
-                         other.has_yielded && (!other.wake.is_set() || other.wake.at() == now);
+    const bool in_step = (member == rank || other.waiting) && other.program == self.program &&
+                         other.step == self.step && other.next == self.next && other.repeats == self.repeats &&
+                         now(member) == start;
     if (!in_step || condition.stalled || condition.dead || condition.gpu_hangs || condition.mismatch) return false;
-    horizon = std::min({horizon, other.next_gc, other.next_change});
-    slowest = std::max(slowest, compute_time(member));
+    horizon = std::min(horizon, other.next_gc);
   }
-  const std::optional<Streams::Quiet> collective = streams_.quiet(rank, stretch.collective);
+  const std::optional<Streams::Quiet> collective =
+      horizon > start ? streams_.quiet(rank, stretch.collective) : std::nullopt;
   if (!collective) return false;
-  const Duration period = slowest + collective->profile->duration;
-  const auto count =
-      static_cast<int>(std::min<std::int64_t>(stretch.count - self.repeats, (horizon - now - 1ns) / period));
-  if (count < 1) return false;
 
+  compute_times_.clear();
   for (const Rank member : members) {
     State& state = states_[member];
-    if (state.condition.compute_factor != 1) timeline_.note_effect(member, Site::kCompute, now);
-    streams_.repeat(member, slot, *collective, count, compute_time(member), period);
-    state.repeats += count;
-    state.wake.set(now + period * count);
+    compute_times_.push_back(
+        scaled(state.time_of(world_.job.noise, stretch.compute), state.condition.compute_factor));
   }
-  states_[members.front()].leads = &members;
+  const Duration period = std::ranges::max(compute_times_) + collective->profile->duration;
+  const auto count = static_cast<int>(std::min<std::int64_t>(left, (horizon - start - 1ns) / period));
+  if (count < 1) return false;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    State& state = states_[members[i]];
+    if (state.condition.compute_factor != 1) timeline_.note_effect(members[i], Site::kCompute, start);
+    streams_.repeat(members[i], slot, *collective, count, compute_times_[i], period);
+    state.repeats += count;
+  }
   return true;
 }
 

@@ -1,72 +1,76 @@
 #pragma once
 
 #include "faultline/core/job/step_log.hpp"
-#include "faultline/faults/interpreter.hpp"
 #include "faultline/sim/streams.hpp"
 
 namespace faultline::sim {
 
-/// The machine on which the interpreter runs all ranks' programs in simulated time. Each runs until it must wait
-/// for time to pass or for a call to complete; that waiting is the only way in which one rank's fault reaches
-/// another.
+/// The machine on which the interpreter runs all ranks' programs in simulated time. Each runs on its own clock
+/// until it must wait for a call to complete, or would pass the horizon. That waiting is the only way in which one
+/// rank's fault reaches another.
 class SimulatedRanks {
  public:
-  /// With `fuse`, stretches that nothing can disturb are priced at once, which changes no result.
-  SimulatedRanks(World& world, Streams& streams, Timeline& timeline, bool fuse);
+  /// Something that can run whole steps in the interpreter's place.
+  class Substitute {
+   public:
+    virtual ~Substitute() = default;
+    /// All ranks are about to end a step, each at the time on its clock. It may `suspend` them.
+    virtual void on_all_at_step_end() = 0;
+    virtual void before_wake(Rank rank) = 0;
+  };
 
-  /// Runs the rank's program as far as it can go now.
-  void advance(Rank rank);
+  SimulatedRanks(World& world, Streams& streams, Timeline& timeline);
 
-  void prefetch_rank(Rank rank) const { prefetch(states_[rank]); }
+  void set_substitute(Substitute& substitute) { substitute_ = &substitute; }
+  void suspend();
+  void resume_at_step_end(const Pacing& pacing, Duration time);
+  const RankState& state_of(Rank rank) const { return states_[rank]; }
+
+  /// Runs the programs of all ranks that have completed a call, as far as they can go now.
+  void advance_woken();
 
   void set_condition(Rank rank, const Condition& condition);
   bool is_dead(Rank rank) const { return states_[rank].condition.dead || states_[rank].program == nullptr; }
 
-  /// Nothing is fused across this time, so that reports made then are exact.
-  void set_next_report(Duration time) { next_report_ = time; }
-
   const std::vector<Step>& steps() const { return steps_.log(); }
+  StepLog& step_log() { return steps_; }
 
  private:
-  struct Timing {
+  struct State : RankState {
+    bool is_computing = false;  ///< until `wake`
+    bool is_at_step_end = false;
     Timer wake;
-    const Ranks* leads = nullptr;   ///< the members of a fused stretch, of which it wakes first
-    Duration next_change = kNever;  ///< of its condition
-    bool has_yielded = false;       ///< at the start of the present stretch
-    bool is_computing = false;
   };
-
-  struct alignas(64) State : Timing, RankState {};
 
   // What the interpreter needs of a machine.
   friend class Interpreter<SimulatedRanks, State>;
-  Duration now() const { return world_.now(); }
+  Duration now(Rank rank) const { return streams_.clock(rank); }
   Probe& probe(Rank rank) const { return world_.probes[rank]; }
   Call call_of(Rank rank, const Exchange& exchange) const { return streams_.call_of(rank, exchange); }
   bool is_in(Rank rank, int slot) const { return streams_.is_in(rank, slot); }
   int unfinished(Rank rank, int slot) const { return streams_.unfinished(rank, slot); }
   int place_in_probe(Rank rank, int slot) const { return streams_.place_in_probe(rank, slot); }
-  void issue(Rank rank, int slot, const Call& call, int uneven, bool halts) {
-    streams_.issue(rank, slot, call, uneven, halts);
-  }
-  bool sleep(State& state, Duration time) const;
+  void issue(Rank rank, int slot, const IssuedCall& call) { streams_.issue(rank, slot, call); }
+  bool sleep(Rank rank, State& state, Duration time) const;
   bool compute(Rank rank, State& state, Duration time) const;
-  bool takes_over(Rank rank, State& state, const Stretch& stretch);
-  static void end_stretch(State& state) { state.has_yielded = false; }
+  bool run_repeats(Rank rank, const Stretch& stretch);
   void interrupt_compute(Rank rank, State& state) const;
+  bool may_end_step(Rank rank, State& state);
   Duration end_step(Rank rank, const State& state);
 
-  void wake(Rank rank);
-  bool fuse(Rank rank, const Stretch& stretch);
+  void advance(Rank rank);
 
   World& world_;
   Streams& streams_;
   Timeline& timeline_;
   Interpreter<SimulatedRanks, State> interpreter_;
-  bool fuses_;
+  int members_;
+  int at_step_end_ = 0;
+  Substitute* substitute_ = nullptr;
+  bool is_suspended_ = false;
   StepLog steps_;
-  Duration next_report_{};
   std::vector<State> states_;
+  std::vector<Duration> compute_times_;  ///< by member, within `run_repeats`
 };
 
 }  // namespace faultline::sim

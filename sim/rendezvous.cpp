@@ -14,13 +14,7 @@ Rendezvous::Rendezvous(World& world, Communicator communicator, std::vector<int>
     : world_(world),
       communicator_(std::move(communicator)),
       slots_(std::move(slots)),
-      on_exit_(std::move(on_exit)) {
-  const Ranks& ranks = communicator_.ranks();
-  is_in_one_domain_ = world.job.cluster.transport(ranks.front(), ranks.back()) == Transport::kNvlink;
-  for (std::size_t i = 1; i < ranks.size(); ++i) {
-    uses_nvlink_ = uses_nvlink_ || world.job.cluster.transport(ranks[i - 1], ranks[i]) == Transport::kNvlink;
-  }
-}
+      on_exit_(std::move(on_exit)) {}
 
 Operation& Rendezvous::collective(std::uint64_t sequence, const Signature& signature, int uneven) {
   for (std::size_t newest_first = live_.size(); newest_first-- > 0;) {

@@ -41,10 +41,6 @@ class Rendezvous {
   PricedPlan& collective_plan(const Signature& signature, int uneven);
 
   const Ranks& ranks() const { return communicator_.ranks(); }
-  bool uses_nvlink() const { return uses_nvlink_; }
-  bool is_in_one_domain() const { return is_in_one_domain_; }
-  void prefetch_live() const { prefetch_elements(live_); }
-  const PricedPlan* last_plan() const { return last_plan_; }
   void on_links_changed();
   void publish(Duration since);
 
@@ -61,8 +57,6 @@ class Rendezvous {
   World& world_;
   std::vector<Live> live_;  ///< the oldest first
   PricedPlan* last_plan_ = nullptr;
-  bool uses_nvlink_ = false;
-  bool is_in_one_domain_ = false;
   Communicator communicator_;
   std::vector<int> slots_;
 

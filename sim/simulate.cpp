@@ -4,6 +4,7 @@
 #include "faultline/core/interrupts.hpp"
 #include "faultline/core/job/probe_profiles.hpp"
 #include "faultline/sim/injector.hpp"
+#include "faultline/sim/steady/steady_steps.hpp"
 
 namespace faultline::sim {
 namespace {
@@ -26,9 +27,12 @@ class Simulation {
         origin_(origin),
         world_(job, settings.fidelity, make_probes(job, settings)),
         streams_(world_),
-        ranks_(world_, streams_, timeline, settings.fuse && settings.fidelity == Fidelity::kFlow),
+        ranks_(world_, streams_, timeline),
         injector_(world_, streams_, ranks_, timeline),
-        delivery_(settings.telemetry, settings.seed, sink) {}
+        delivery_(settings.telemetry, settings.seed, sink) {
+    if (has_shortcut(Shortcuts::kSteadySteps))
+      steady_.emplace(world_, streams_, ranks_, timeline, settings.telemetry.period);
+  }
 
   /// Until the end of the run, or until the supervisor steps in.
   std::optional<Intervention> run() {
@@ -56,6 +60,10 @@ class Simulation {
   }
 
  private:
+  bool has_shortcut(Shortcuts shortcut) const {
+    return settings_.fidelity == Fidelity::kFlow && settings_.shortcuts >= shortcut;
+  }
+
   bool is_over() const {
     return Interrupts::have_come() || (settings_.most_steps && ranks_.steps().size() >= *settings_.most_steps);
   }
@@ -64,6 +72,7 @@ class Simulation {
     Ranks living = world_.job.members();
     std::erase_if(living, [&](Rank rank) { return ranks_.is_dead(rank); });
     const auto is_still = [&](Rank rank) {
+      if (steady_) steady_->catch_up(rank);
       return world_.probes[rank].has_stood_still(kPeriodsOfAHang * settings_.telemetry.period, world_.now());
     };
     const auto waits = [&](Rank rank) {
@@ -78,37 +87,28 @@ class Simulation {
   }
 
   void run_until(Duration end) {
-    ranks_.set_next_report(end);
+    if (has_shortcut(Shortcuts::kOwnClocks)) world_.next_report = end;
     TimerQueue& timers = world_.timers;
     while ((timers.next() == timers.now() || timers.now() < end) && !is_over()) {
       if (timers.next() > timers.now()) {
         world_.flows.advance_towards(std::min(timers.next(), end));
       } else {
         timers.ring_next();
-        wake_ranks();
+        ranks_.advance_woken();
       }
-    }
-  }
-
-  void wake_ranks() {
-    if (!streams_.has_completions()) return;
-    constexpr std::size_t kAhead = 6;
-    const std::vector<Rank>& ranks = streams_.take_completions();
-    for (std::size_t i = 0; i < ranks.size(); ++i) {
-      if (i + kAhead < ranks.size()) ranks_.prefetch_rank(ranks[i + kAhead]);
-      ranks_.advance(ranks[i]);
     }
   }
 
   void send_reports() {
     const Duration now = world_.now();
     streams_.publish(now - settings_.telemetry.period);
-    wake_ranks();
+    ranks_.advance_woken();
     injector_.publish_ports();
     for (Rank rank = 0; rank < world_.job.rank_count(); ++rank) {
       prefetch_reports_after(rank, world_.job.rank_count(),
                              [&](Rank later) -> const Report& { return world_.probes[later].state(); });
       if (ranks_.is_dead(rank)) continue;
+      if (steady_) steady_->catch_up(rank);
       delivery_.receive(world_.probes[rank].report(now), origin_ + now);
       world_.probes[rank].begin_period();
     }
@@ -122,6 +122,7 @@ class Simulation {
   SimulatedRanks ranks_;
   Injector injector_;
   Delivery delivery_;
+  std::optional<SteadySteps> steady_;
 };
 
 }  // namespace

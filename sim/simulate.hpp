@@ -9,12 +9,15 @@
 
 namespace faultline::sim {
 
+/// Of the flow fidelity; each includes those before it. Fewer are only for checking that they change nothing.
+enum class Shortcuts { kNone, kOwnClocks, kSteadySteps };
+
 struct SimulationSettings {
   Duration duration{};
   Fidelity fidelity = Fidelity::kFlow;
   TelemetrySettings telemetry;
   std::uint64_t seed = 0;
-  bool fuse = true;              ///< in `flow` fidelity; off only to check that fusing changes nothing
+  Shortcuts shortcuts = Shortcuts::kSteadySteps;
   FlightDumps* dumps = nullptr;  ///< gets the flight recorders if the job ends hung
   Supervisor* supervisor = nullptr;
   std::optional<std::uint64_t> most_steps;  ///< it ends early after so many, or at Ctrl-C

@@ -16,7 +16,7 @@ StepOperation::StepOperation(const Plan& plan, const ExitListener& on_exit, cons
   for (int i = 0; i < std::ssize(plan.paths()); ++i) wires_.emplace_back(timers, [this, i] { on_timer(i); });
 }
 
-void StepOperation::on_entry(int member) {
+void StepOperation::on_entry(int member, const Entry& /*entry*/) {
   for (int channel = 0; channel < plan().schedule().channels(); ++channel) {
     for (const int i : plan().schedule_index().connections(member, channel)) {
       if (plan().schedule().connections()[i].from == member) wires_[i].since = timers_.now();
@@ -45,7 +45,7 @@ void StepOperation::post_next_round(int member, int channel) {
   Cursor& cursor = cursors_[schedule_index.seat(member, channel)];
   cursor.round = schedule_index.next_round(member, channel, cursor.round);
   if (cursor.round == kNoRound) {
-    if (--open_channels_[member] == 0) exit(member);
+    if (--open_channels_[member] == 0) exit(member, timers_.now());
     return;
   }
   if (cursor.round >= seat(member).halt_round) return;

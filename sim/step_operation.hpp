@@ -42,7 +42,7 @@ class StepOperation final : public Operation {
     Duration since{};      ///< the sender's time up to here is in its probe
   };
 
-  void on_entry(int member) override;
+  void on_entry(int member, const Entry& entry) override;
   void on_halt_changed(int member) override;
 
   void post_next_round(int member, int channel);

@@ -1,7 +1,6 @@
 #include "faultline/sim/timers.hpp"
 
 #include "faultline/core/error.hpp"
-#include "faultline/core/prefetch.hpp"
 
 namespace faultline::sim {
 
@@ -40,14 +39,11 @@ void TimerQueue::ring_next() {
     now_ = entries_.top().at;
     ringing_ = entries_.top().slot;
     entries_.pop();
-    if (!entries_.empty()) prefetch(slots_[entries_.top().slot]);
   }
   const Slot due = slots_[ringing_];
   if (ringing_ == newest_) newest_ = Timer::kUnset;
   free_slots_.push_back(ringing_);
   ringing_ = due.next;
-  if (ringing_ != Timer::kUnset || !entries_.empty())
-    prefetch_bytes(slots_[ringing_ != Timer::kUnset ? ringing_ : entries_.top().slot].timer, sizeof(Timer));
   if (due.timer != nullptr) {
     due.timer->cancel();
     due.timer->action_();

@@ -1,273 +1,191 @@
-// Decides which ops need SimGrid. Each moving op adds the rate that it wants to each of its links. While every
-// link can serve all of its users, an op's end is just a timer. When a link cannot, its users become SimGrid flows
-// over their crowded links, and the time that they lose is charged to their messages on those links.
+// Shares links among ops in the flow fidelity. Each moving op adds the rate that it wants to each of its links. A
+// crowded link is shared max-min fairly among its users' connections, and an op goes at the pace that its tightest
+// link allows. Each link decides by itself, so a change costs the same in a job of any size. The price is that a
+// share which an op cannot use, because it is held back elsewhere, goes to nobody.
 #include "faultline/sim/traffic.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
 #include <utility>
+
+#include <boost/container/small_vector.hpp>
 
 namespace faultline::sim {
 namespace {
 
-// A barrier beside a bulk transfer is not worth a flow.
+// A barrier beside a bulk transfer slows nothing.
 constexpr double kToleratedExcess = 1.002;
-
-// A link's weight in a flow is how often it stands in the route.
-constexpr double kHeaviestWeight = 256;
-
-// SimGrid cannot add a link to a flow, and both starting and solving one take the square of its route's length.
-// So beyond this many crowded links, the flow crosses one of each sort, and has stand-ins on the others.
-constexpr std::size_t kLongestRoute = 96;
-
-// A stand-in outlasts its op, unless that is held up this many times over.
-constexpr double kStandInSize = 100;
-
-bool are_near(double a, double b) { return std::abs(a - b) <= 1e-3 * a; }
 
 }  // namespace
 
-bool Traffic::is_crowded(LinkId link) const {
-  const LinkUse& use = links_[link];
-  return use.users > 1 && use.demand > network_.capacity(link).bytes_per_second * kToleratedExcess;
+struct Traffic::User {
+  Transfer* transfer = nullptr;
+  int load = 0;
+  int connections = 0;
+  double demand = 0;  ///< bytes per second
+  double limit = 1;
+  double charged_until = 0;  ///< what was left of the op when its delay here was last counted
+};
+
+struct Traffic::Link {
+  boost::container::small_vector<User, 1> users;
+  double nominal_rate = 0;
+  bool is_crowded = false;
+  bool has_changed = false;
+};
+
+Traffic::Traffic(const Network& network, TimerQueue& timers)
+    : network_(network),
+      timers_(timers),
+      links_(network.links()),
+      sharing_timer_(timers, [this] { share_changed_links(); }) {
+  for (LinkId link = 0; link < network.links(); ++link)
+    links_[link].nominal_rate = network.nominal(link).bytes_per_second;
 }
 
-template <class Visit>
-void Traffic::for_each_user(LinkId link, const Visit& visit) {
-  if (links_[link].users == 0) return;
-  visit(*links_[link].first_user);
-  if (links_[link].users == 1) return;
-  for (Transfer* user : later_users_[link]) visit(*user);
+Traffic::~Traffic() = default;
+
+void Traffic::join(Transfer& transfer, int load) {
+  const auto [link, bytes, connections] = transfer.loads_[load];
+  auto& users = links_[link].users;
+  users.push_back({&transfer, load, connections, bytes / to_seconds(transfer.alone_)});
+  if (users.size() > 1) note_change(link);
 }
 
-void Traffic::add_user(LinkId link, Transfer& user) {
-  links_[link].joined_at = timers_.now();
-  if (links_[link].users++ == 0) {
-    links_[link].first_user = &user;
-  } else {
-    later_users_[link].push_back(&user);
+Traffic::User& Traffic::user_of(const Transfer& transfer, int load) {
+  return *std::ranges::find(links_[transfer.loads_[load].link].users, &transfer, &User::transfer);
+}
+
+void Traffic::leave(Transfer& transfer, int load) {
+  const LinkId id = transfer.loads_[load].link;
+  Link& link = links_[id];
+  User& user = user_of(transfer, load);
+  transfer.charge_delay(user);
+  user = link.users.back();
+  link.users.pop_back();
+  if (link.is_crowded) note_change(id);
+}
+
+/// Many ops begin and end in one instant, and a link is shared once after all of them.
+void Traffic::note_change(LinkId link) {
+  if (std::exchange(links_[link].has_changed, true)) return;
+  if (changed_.empty()) sharing_timer_.set(timers_.now());
+  changed_.push_back(link);
+}
+
+void Traffic::share_changed_links() {
+  for (const LinkId link : changed_) share(link);
+  changed_.clear();
+  for (Transfer* transfer : limited_anew_) transfer->follow_tightest_limit();
+  limited_anew_.clear();
+}
+
+void Traffic::share(LinkId id) {
+  Link& link = links_[id];
+  const double capacity = link.nominal_rate * network_.share(id);
+  double demand = 0;
+  int connections = 0;
+  for (const User& user : link.users) {
+    demand += user.demand;
+    connections += user.connections;
+  }
+  link.has_changed = false;
+  link.is_crowded = link.users.size() > 1 && demand > capacity * kToleratedExcess;
+
+  // The fair rate of a connection rises as those who want less leave their rest to the others.
+  double fair = link.is_crowded ? capacity / connections : HUGE_VAL;
+  for (double before = 0; link.is_crowded && fair > before;) {
+    double rest = capacity;
+    int wanting = 0;
+    for (const User& user : link.users) {
+      const bool is_served = user.demand <= fair * user.connections;
+      rest -= is_served ? user.demand : 0;
+      wanting += is_served ? 0 : user.connections;
+    }
+    before = std::exchange(fair, rest / wanting);
+  }
+  for (User& user : link.users) {
+    const double allowed = fair * user.connections;
+    const double limit = user.demand > allowed ? allowed / user.demand : 1;
+    if (limit == user.limit) continue;
+    user.transfer->set_limit(user, limit);
+    if (limited_anew_.empty() || limited_anew_.back() != user.transfer) limited_anew_.push_back(user.transfer);
   }
 }
 
-void Traffic::remove_user(LinkId link, const Transfer& user) {
-  LinkUse& use = links_[link];
-  if (--use.users == 0) return;
-  std::vector<Transfer*>& later = later_users_[link];
-  const Transfer* leaving = &user;
-  if (use.first_user == &user) leaving = use.first_user = later.front();
-  std::erase(later, leaving);
-}
+Transfer::Transfer(Traffic& traffic, std::function<void()> on_done)
+    : traffic_(traffic), on_done_(std::move(on_done)), timer_(traffic.timers_, [this] {
+        stop();
+        left_ = 0;
+        on_done_();
+      }) {}
 
-Transfer::Transfer(Traffic& traffic, const std::vector<Load>& loads, std::function<void()> on_done)
-    : traffic_(traffic),
-      loads_(loads),
-      on_done_(std::move(on_done)),
-      timer_(traffic.timers_, [this] { finish(); }) {}
-
-void Transfer::start(Duration alone, double fraction) {
-  moving_ = true;
+void Transfer::start(std::span<const Load> loads, Duration alone, double fraction) {
+  loads_ = loads;
+  is_moving_ = true;
   alone_ = alone;
+  pace_ = 1;
   left_ = fraction;
-  settled_at_ = traffic_.timers_.now();
-  timer_.set(settled_at_ + scaled(alone, fraction));
-
-  const double per_second = 1 / to_seconds(alone);
-  bool crowded = false;
-  for (const Load& load : loads_) {
-    Traffic::LinkUse& use = traffic_.links_[load.link];
-    use.demand += load.bytes * per_second;
-    use.connections += load.connections;
-    traffic_.add_user(load.link, *this);
-    crowded = crowded || traffic_.is_crowded(load.link);
-  }
-  if (!crowded) return;
-  for (const Load& load : loads_) {
-    if (!traffic_.is_crowded(load.link)) continue;
-    traffic_.for_each_user(load.link, [&](Transfer& user) { user.make_room_on(load.link); });
-  }
+  paced_at_ = traffic_.timers_.now();
+  timer_.set(paced_at_ + scaled(alone, fraction));
+  for (int load = 0; load < std::ssize(loads); ++load) traffic_.join(*this, load);
 }
 
 void Transfer::stop() {
-  if (!moving_) return;
-  withdraw();
-  moving_ = false;
-  // Flows that shared a link with this one stay flows: a link that is no longer crowded holds nobody back.
-  const double per_second = 1 / to_seconds(alone_);
-  for (const Load& load : loads_) {
-    Traffic::LinkUse& use = traffic_.links_[load.link];
-    traffic_.remove_user(load.link, *this);
-    use.connections -= load.connections;
-    use.demand = use.users == 0 ? 0 : use.demand - load.bytes * per_second;
-  }
-  if (!has_met_others_) return;
-  for (const Load& load : loads_)
-    traffic_.for_each_user(load.link, [&](Transfer& user) { user.on_relief(load.link); });
+  if (!is_moving_) return;
+  left_ = left();
+  is_moving_ = false;
+  timer_.cancel();
+  for (int load = 0; load < std::ssize(loads_); ++load) traffic_.leave(*this, load);
+  limits_.clear();
 }
 
-double Transfer::left() {
-  if (moving_) settle();
-  return left_;
+double Transfer::left() const {
+  const Duration elapsed = traffic_.timers_.now() - paced_at_;
+  return is_moving_ && elapsed > 0s ? std::max(left_ - pace_ * ratio(elapsed, alone_), 0.0) : left_;
 }
 
 std::vector<Duration> Transfer::take_delays() {
-  if (moving_) settle();
+  for (int load = 0; !limits_.empty() && load < std::ssize(loads_); ++load)
+    charge_delay(traffic_.user_of(*this, load));
   return std::exchange(delays_, {});
 }
 
-void Transfer::settle() {
-  const Duration now = traffic_.timers_.now();
-  const Duration elapsed = now - std::exchange(settled_at_, now);
-  if (shared_.empty()) {
-    left_ = std::max(left_ - ratio(elapsed, alone_), 0.0);
-    return;
+void Transfer::add_delays_to(std::vector<Duration>& sums) {
+  if (sums.size() < delays_.size()) sums.resize(delays_.size());
+  for (std::size_t load = 0; load < delays_.size(); ++load) sums[load] += delays_[load];
+  delays_.clear();
+}
+
+void Transfer::set_limit(Traffic::User& user, double pace) {
+  const auto place_of = [&](double of) { return std::ranges::lower_bound(limits_, of, {}, &Limit::pace); };
+  if (user.limit < 1) {
+    charge_delay(user);
+    if (const auto old = place_of(user.limit); --old->links == 0) limits_.erase(old);
   }
-  // A flow whose timer is due has ended, and its id may be another's by now.
-  if (timer_.is_set()) flow_.reset();
-  const double before = std::exchange(left_, flow_ ? traffic_.flows_.remaining_bytes(*flow_) / flow_bytes_ : 0);
-  const Duration lost = elapsed - scaled(alone_, before - left_);
-  if (lost <= 0s) return;
+  user.limit = pace;
+  if (pace == 1) return;
+  user.charged_until = left();
+  auto place = place_of(pace);
+  if (place == limits_.end() || place->pace != pace) place = limits_.insert(place, {pace});
+  ++place->links;
+}
+
+/// A message is longer on the wire only by what its own links cost. It spends the rest of the op's delay waiting.
+void Transfer::charge_delay(Traffic::User& user) {
+  if (user.limit == 1) return;
+  const double now_left = left();
   delays_.resize(loads_.size());
-  for (Shared& shared : shared_) {
-    // Only the tightest link costs the whole delay. On another, a message loses at most what its neighbours send.
-    const Load& load = loads_[shared.load];
-    const int connections = std::exchange(shared.most_connections, traffic_.links_[load.link].connections);
-    const double neighbours_bytes =
-        (before - left_) * load.bytes / load.connections * (connections - load.connections);
-    const Duration at_most = from_seconds(neighbours_bytes / shared.capacity.bytes_per_second);
-    delays_[shared.load] += std::min(lost, at_most);
-  }
+  delays_[user.load] +=
+      scaled(alone_, (std::exchange(user.charged_until, now_left) - now_left) * (1 / user.limit - 1));
 }
 
-void Transfer::withdraw() {
-  settle();
-  if (flow_) traffic_.flows_.cancel(*flow_);
-  flow_.reset();
-  shared_.clear();
-  if (wide_) {
-    cancel(std::exchange(wide_->stand_ins, {}));
-    wide_->crossed.clear();
-    wide_->stand_in_done.cancel();
-  }
-  timer_.cancel();
-}
-
-void Transfer::share_crowded_links() {
-  has_met_others_ = true;
-  // SimGrid 3.32 goes through all its comms whenever one ends, so stand-ins that still fit are kept.
-  StandIns earlier = wide_ && !wide_->stand_in_done.is_set() ? std::exchange(wide_->stand_ins, {}) : StandIns{};
-  withdraw();
-  // The flow's rate is that of one connection, so that ops share a link as their messages would.
-  double per_connection = std::numeric_limits<double>::max();
-  double heaviest = 0;
-  for (int i = 0; i < std::ssize(loads_); ++i) {
-    if (!traffic_.is_crowded(loads_[i].link)) continue;
-    note_shared(i);
-    per_connection = std::min(per_connection, loads_[i].bytes / loads_[i].connections);
-    heaviest = std::max(heaviest, loads_[i].bytes);
-  }
-  const double flow_bytes = std::max({per_connection, heaviest / kHeaviestWeight, 1.0});
-  if (shared_.empty() || flow_bytes != flow_bytes_) cancel(std::exchange(earlier, {}));
-  if (shared_.empty()) return timer_.set(settled_at_ + scaled(alone_, left_));
-  flow_bytes_ = flow_bytes;
-  if (shared_.size() > kLongestRoute && !wide_) {
-    wide_ = std::make_unique<Wide>();
-    wide_->stand_in_done.bind(traffic_.timers_, [this] {
-      cancel(std::exchange(wide_->stand_ins, {}));
-      share_crowded_links();
-    });
-  }
-  // The link that was joined last is likely to stay crowded longest.
-  if (wide_)
-    std::ranges::stable_sort(shared_, std::greater{}, [&](const Shared& each) {
-      return traffic_.links_[loads_[each.load].link].joined_at;
-    });
-
-  std::vector<LinkId> route;
-  for (const Shared& shared : shared_) {
-    if (!can_stand_in(shared.load)) {
-      if (wide_) wide_->crossed.push_back(shared.load);
-      add_to_route(loads_[shared.load], route);
-    } else if (!wide_->stand_ins.insert(earlier.extract(loads_[shared.load].link)).inserted) {
-      start_stand_in(shared.load);
-    }
-  }
-  cancel(earlier);
-  flow_ = start_flow(route, 1, timer_);
-}
-
-void Transfer::note_shared(int load) {
-  const LinkId link = loads_[load].link;
-  shared_.push_back({load, traffic_.links_[link].connections, traffic_.network_.capacity(link)});
-}
-
-void Transfer::add_to_route(const Load& load, std::vector<LinkId>& route) const {
-  route.insert(route.end(), std::max(std::lround(load.bytes / flow_bytes_), 1L), load.link);
-}
-
-Flows::Id Transfer::start_flow(const std::vector<LinkId>& route, double size, Timer& done) {
-  return traffic_.flows_.start(route, size * left_ * flow_bytes_, Bandwidth{flow_bytes_ / to_seconds(alone_)},
-                               done);
-}
-
-bool Transfer::can_stand_in(int load) const {
-  const Load& ours = loads_[load];
-  const auto is_as_tight = [&](int crossed) {
-    const Load& other = loads_[crossed];
-    const Traffic::LinkUse& here = traffic_.links_[ours.link];
-    const Traffic::LinkUse& there = traffic_.links_[other.link];
-    return ours.connections == other.connections && here.connections == there.connections &&
-           are_near(ours.bytes, other.bytes) && are_near(here.demand, there.demand) &&
-           traffic_.network_.capacity(ours.link).bytes_per_second ==
-               traffic_.network_.capacity(other.link).bytes_per_second;
-  };
-  return wide_ && left_ > 0 && std::ranges::any_of(wide_->crossed, is_as_tight);
-}
-
-void Transfer::start_stand_in(int load) {
-  std::vector<LinkId> route;
-  add_to_route(loads_[load], route);
-  wide_->stand_ins[loads_[load].link] = start_flow(route, kStandInSize, wide_->stand_in_done);
-}
-
-void Transfer::cancel(const StandIns& stand_ins) {
-  for (const auto& [link, flow] : stand_ins) traffic_.flows_.cancel(flow);
-}
-
-bool Transfer::crosses(LinkId link) const {
-  return !wide_ || std::ranges::any_of(wide_->crossed, [&](int load) { return loads_[load].link == link; });
-}
-
-void Transfer::on_relief(LinkId link) {
-  if (!wide_ || wide_->stand_ins.empty()) return;
-  if (crosses(link)) return share_crowded_links();
-  if (traffic_.is_crowded(link)) return;
-  if (const auto idle = wide_->stand_ins.extract(link)) traffic_.flows_.cancel(idle.mapped());
-}
-
-void Transfer::finish() {
-  flow_.reset();
-  stop();
-  left_ = 0;
-  on_done_();
-}
-
-void Transfer::make_room_on(LinkId link) {
-  const auto shared = std::ranges::find(shared_, link, [&](const Shared& s) { return loads_[s.load].link; });
-  if (shared != shared_.end()) {
-    const int connections = traffic_.links_[link].connections;
-    const bool is_tighter = connections > shared->most_connections;
-    shared->most_connections = std::max(shared->most_connections, connections);
-    if (crosses(link) || wide_->stand_ins.contains(link)) {
-      // A link that has changed may no longer be like the one that stands for it, or that it stands for.
-      if (is_tighter && wide_ && !wide_->stand_ins.empty()) share_crowded_links();
-      return;
-    }
-  }
-  const auto load = wide_ ? static_cast<int>(std::ranges::find(loads_, link, &Load::link) - loads_.begin()) : 0;
-  if (!can_stand_in(load)) return share_crowded_links();
-  start_stand_in(load);
-  if (shared == shared_.end()) note_shared(load);
+void Transfer::follow_tightest_limit() {
+  const double pace = limits_.empty() ? 1 : limits_.front().pace;
+  if (pace == pace_) return;
+  left_ = left();
+  pace_ = pace;
+  paced_at_ = traffic_.timers_.now();
+  timer_.set(paced_at_ + scaled(alone_, left_ / pace));
 }
 
 }  // namespace faultline::sim

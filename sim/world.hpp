@@ -2,6 +2,7 @@
 
 #include "faultline/core/job/job.hpp"
 #include "faultline/sim/fidelity.hpp"
+#include "faultline/sim/flows.hpp"
 #include "faultline/sim/network_noise.hpp"
 #include "faultline/sim/operation_store.hpp"
 #include "faultline/sim/traffic.hpp"
@@ -16,10 +17,13 @@ struct World {
         network(job.cluster),
         noise(job),
         flows(network, timers),
-        traffic(network, flows, timers),
+        traffic(network, timers),
         probes(std::move(rank_probes)) {}
 
   Duration now() const { return timers.now(); }
+
+  /// Up to here nothing from outside looks at a rank or changes it, so its own clock may run ahead of `now`.
+  Duration horizon() const { return std::min(next_report, next_fault_change); }
 
   const Job& job;
   Fidelity fidelity;
@@ -30,6 +34,8 @@ struct World {
   Traffic traffic;
   std::vector<Probe> probes;
   OperationStore operations;
+  Duration next_report{};  ///< stays 0 where ranks do not run ahead
+  Duration next_fault_change{};
 };
 
 }  // namespace faultline::sim

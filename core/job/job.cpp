@@ -38,12 +38,7 @@ int Job::slot_of(Rank rank, int communicator) const {
 Call Job::call_of(Rank rank, const Exchange& exchange) const {
   if (communicator_of(rank, exchange.slot) == kNone) return {exchange.signature};
   const CommunicatorInfo& group = communicators[communicator_of(rank, exchange.slot)];
-  const int member = group.member_of(rank);
-  const auto size = static_cast<int>(group.ranks.size());
-  const auto peer = [&](int offset) {
-    return offset == 0 ? kNoRank : group.ranks[(member + offset + size) % size];
-  };
-  return {exchange.signature, peer(exchange.send_offset), peer(exchange.receive_offset)};
+  return call_among(group.ranks, group.member_of(rank), exchange);
 }
 
 Manifest Job::manifest(Duration period) const {

@@ -35,6 +35,7 @@ double Noise::pace(Rank rank, int replica, std::uint64_t step, const Compute& co
 }
 
 double Noise::expert_load(Rank rank, std::uint64_t step, const Compute& compute) const {
+  if (settings_.expert_imbalance == 0) return 1;
   // A token goes backward through the experts that it went forward through. Several experts even each other out.
   return factor(settings_.expert_imbalance / std::sqrt(compute.experts),
                 imbalance_.normal(rank, step, compute.micro_batch, 1));

@@ -28,7 +28,6 @@ class NcclView final : public ProbeView {
   }
 
   void enter(int slot, const Call& call, Duration now) override {
-    play_repeats(now);
     const auto begin = [&](const Call& op) { nccl_.enter(slot, op, now); };
     if (call.signature.op == Op::kAllToAll) {
       for (int op = 0; op < 2 * peers_[slot]; ++op) begin(exchange_op(slot, op));
@@ -43,31 +42,34 @@ class NcclView final : public ProbeView {
   }
 
   void complete(int slot, Duration now) override {
-    play_repeats(now);
     while (nccl_[slot].is_open()) nccl_.exit(slot, now);
     nccl_.show_activity(phase_, now);
   }
 
   void repeat(int slot, const Signature& signature, std::uint64_t count, Duration start, Duration compute,
               Duration period) override {
-    play_repeats(start);
-    repeats_ = {slot, signature, count, start, compute, period};
+    if (is_sends_and_receives(signature.op)) {
+      for (; count > 0; --count, start += period) {
+        issue(slot, signature);
+        enter(slot, {signature}, start + compute);
+        complete(slot, start + period);
+      }
+      return;
+    }
+    nccl_[slot].enqueued += count;
+    nccl_.repeat(slot, as_nccl_runs_it(signature), count, start, compute, period);
+    nccl_.show_activity(phase_, start + period * static_cast<std::int64_t>(count));
   }
 
   void set_phase(Phase phase, Duration now) override {
-    if (!has_marks_) return;
-    play_repeats(now);
-    nccl_.show_activity(phase_ = phase, now);
+    if (has_marks_) nccl_.show_activity(phase_ = phase, now);
   }
 
   void end_step(Duration now) override {
-    if (!has_marks_) return;
-    play_repeats(now);
-    probe_.end_step(now);
+    if (has_marks_) probe_.end_step(now);
   }
 
   const Report& report(const Report& full, Duration now) override {
-    play_repeats(now);
     report_ = probe_.report(now);
     nccl_.finish(report_);
     for (std::size_t slot = 0; slot < peers_.size(); ++slot)
@@ -78,17 +80,6 @@ class NcclView final : public ProbeView {
   void begin_period() override { probe_.begin_period(); }
 
  private:
-  /// Calls that the simulator has priced in advance. Another communicator's op may end in their midst.
-  struct Repeats {
-    int slot = 0;
-    Signature signature;
-    std::uint64_t count = 0;
-    Duration start{};
-    Duration compute{};
-    Duration period{};
-    bool is_in_a_call = false;
-  };
-
   static Signature as_nccl_runs_it(Signature signature) {
     if (signature.op == Op::kBarrier) signature.op = Op::kAllReduce;
     return signature;
@@ -99,32 +90,6 @@ class NcclView final : public ProbeView {
     const Ranks& members = job_.communicators[probe_.state().communicators[slot].id].ranks;
     const Rank peer = members[op / 2] < probe_.state().rank ? members[op / 2] : members[op / 2 + 1];
     return {NcclProbe::kSendOrReceive, op % 2 == 0 ? peer : kNoRank, op % 2 == 0 ? kNoRank : peer};
-  }
-
-  void play_repeats(Duration now) {
-    Repeats left = std::exchange(repeats_, {});
-    const auto pass = [&](std::uint64_t count) {
-      left.count -= count;
-      left.start += left.period * static_cast<std::int64_t>(count);
-    };
-    while (left.count > 0 && now >= left.start + (left.is_in_a_call ? left.period : left.compute)) {
-      const auto whole = std::min<std::uint64_t>(left.count, (now - left.start) / left.period);
-      if (left.is_in_a_call) {
-        complete(left.slot, left.start + left.period);
-        left.is_in_a_call = false;
-        pass(1);
-      } else if (whole == 0 || is_sends_and_receives(left.signature.op)) {
-        issue(left.slot, left.signature);
-        enter(left.slot, {left.signature}, left.start + left.compute);
-        left.is_in_a_call = true;
-      } else {
-        nccl_[left.slot].enqueued += whole;
-        nccl_.repeat(left.slot, as_nccl_runs_it(left.signature), whole, left.start, left.compute, left.period);
-        pass(whole);
-        nccl_.show_activity(phase_, left.start);
-      }
-    }
-    repeats_ = left;
   }
 
   /// Only the network's proxy thread tells of transfers.
@@ -143,7 +108,6 @@ class NcclView final : public ProbeView {
   Probe probe_;
   NcclProbe nccl_{probe_};
   std::vector<int> peers_;  ///< by slot: how many other members it has
-  Repeats repeats_;
   Phase phase_ = Phase::kTraining;
   Report report_;
 };

@@ -69,6 +69,9 @@ struct Stretch {
 using Instruction = std::variant<Compute, Collective, Exchange, Wait, Stretch>;
 using Program = std::vector<Instruction>;
 
+/// What that member of a group of `ranks` calls.
+Call call_among(const Ranks& ranks, int member, const Exchange& exchange);
+
 /// The call that an instruction makes, if it makes one. Of a send or a receive it leaves out the peers.
 std::optional<Collective> call_in(const Instruction& instruction);
 

@@ -4,17 +4,22 @@
 
 namespace faultline {
 
-Duration StepLog::end_step(std::uint64_t step, Duration now) {
+Duration StepLog::checkpoint_after(std::uint64_t step, Duration now) {
   const std::size_t index = step - log_.size();
   if (index == open_.size()) {
-    // The first rank to get here decides for all.
     const bool due = checkpoint_ && now - training_since_ >= checkpoint_->every;
     // Even a checkpoint that takes no time must show as one.
     open_.push_back({.checkpoint = due ? std::max(checkpoint_->takes, 1ns) : 0s});
     if (due) training_since_ = now + checkpoint_->takes;
   }
-  const Duration checkpoint = open_[index].checkpoint;
-  if (++open_[index].ended_by == ranks_) {
+  return open_[index].checkpoint;
+}
+
+Duration StepLog::end_step(std::uint64_t step, Duration now, int ranks) {
+  const Duration checkpoint = checkpoint_after(step, now);
+  int& ended_by = open_[step - log_.size()].ended_by;
+  ended_by += ranks;
+  if (ended_by == ranks_) {
     log_.push_back({now, now - last_end_, checkpoint});
     last_end_ = now + checkpoint;
     open_.pop_front();

@@ -28,8 +28,11 @@ class StepLog {
   StepLog(int ranks, std::optional<Pause> checkpoint, Duration start = {})
       : ranks_(ranks), checkpoint_(checkpoint), training_since_(start), last_end_(start) {}
 
-  /// One rank ends step `step`, counted from 0. Returns how long it then spends on a checkpoint.
-  Duration end_step(std::uint64_t step, Duration now);
+  /// How long ranks spend on a checkpoint after that step, counted from 0. The first to ask decides for all.
+  Duration checkpoint_after(std::uint64_t step, Duration now);
+
+  /// So many ranks end that step. Returns the same.
+  Duration end_step(std::uint64_t step, Duration now, int ranks = 1);
 
   const std::vector<Step>& log() const { return log_; }
   StepStatistics statistics() const { return statistics_of(log_); }

@@ -14,6 +14,7 @@ namespace {
 using pickle::Opcode;
 
 constexpr std::int64_t kTimeoutMilliseconds = 600'000;
+constexpr std::size_t kMostListedMembers = 256;
 
 class Pickler {
  public:
@@ -39,6 +40,11 @@ class Pickler {
     bytes_ += value;
     if (memo_.size() == kMemo) return *this;
     return put(Opcode::kPut).put_number(memo_.emplace(value, memo_.size()).first->second, 1);
+  }
+
+  Pickler& raw(std::string_view bytes) {
+    bytes_ += bytes;
+    return *this;
   }
 
   Pickler& flag(bool value) { return put(value ? Opcode::kTrue : Opcode::kFalse); }
@@ -74,9 +80,9 @@ class DumpWriter {
           .text(std::to_string(op.id))
           .text("desc")
           .text(description_of(op));
-      out_.text("ranks")
-          .text(fmt::format("[{}]", fmt::join(manifest_.communicators[op.id].ranks, ", ")))
-          .end_map();
+      out_.text("ranks");
+      write_members(manifest_.communicators[op.id].ranks);
+      out_.end_map();
     }
     out_.end_map().text("pg_status").begin_map();
     for (const CommunicatorReport& op : state_.communicators) {
@@ -97,6 +103,20 @@ class DumpWriter {
   std::string description_of(const CommunicatorReport& op) const {
     const std::string& label = manifest_.communicators[op.id].label;
     return label == "world" ? "default_pg" : label;
+  }
+
+  void write_members(const Ranks& ranks) {
+    if (ranks.size() <= kMostListedMembers) {
+      out_.text(fmt::format("[{}]", fmt::join(ranks, ", ")));
+      return;
+    }
+    out_.raw(pickle::kBeforeRanges).begin_list();
+    for (std::size_t first = 0, end = 1; first < ranks.size(); first = end++) {
+      const std::int64_t step = end < ranks.size() ? std::max(ranks[end] - ranks[first], 1) : 1;
+      while (end < ranks.size() && ranks[end] - ranks[end - 1] == step) ++end;
+      out_.begin_list().number(std::int64_t{ranks[first]}).number(ranks[end - 1] + step).number(step).end_list();
+    }
+    out_.end_list().raw(pickle::kAfterRanges);
   }
 
   void write_call(const FlightRecorder::Entry& entry) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -24,12 +25,12 @@ class FlightRecorder {
   void note_call(const Entry& entry) {
     ring_[entry.record % kCapacity] = entry;
     calls_ = entry.record + 1;
-    moved_at_ = entry.at;
+    moved_at_ = std::max(moved_at_, entry.at);
   }
 
   /// A send_recv blocks, so it is still the newest call when it starts and its peers become known.
   void note_peers(const Call& call) { ring_[(calls_ + kCapacity - 1) % kCapacity].call = call; }
-  void note_completion(Duration at) { moved_at_ = at; }
+  void note_completion(Duration at) { moved_at_ = std::max(moved_at_, at); }
 
   Duration moved_at() const { return moved_at_; }
 

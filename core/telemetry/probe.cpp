@@ -41,7 +41,8 @@ void Probe::issue(int slot, const Signature& signature, Duration now) {
   CommunicatorReport& communicator = state_.communicators[slot];
   ++state_.calls;
   ++communicator.issued;
-  if (routine_.departs_with_calls(communicator.id, signature)) note_departure(communicator.id, signature);
+  if (!trusts_routine_ && routine_.departs_with_calls(communicator.id, signature))
+    note_departure(communicator.id, signature);
   if (signature.op != Op::kSendRecv && communicator.milestones.wants(++collectives_issued_[slot])) {
     communicator.milestones.offer(milestone(collectives_issued_[slot], now));
   }
@@ -77,6 +78,27 @@ void Probe::complete(int slot, Duration now) {
   if (view_) view_->complete(slot, now);
 }
 
+void Probe::make_blocking_call(int slot, const Call& call, Duration start, Duration end) {
+  if (view_ || recorder_ || !trusts_routine_) {
+    issue(slot, call.signature, start);
+    enter(slot, call, start);
+    begin_waiting(slot, start);
+    return complete(slot, end);
+  }
+  CommunicatorReport& communicator = state_.communicators[slot];
+  begin_waiting(slot, start);
+  ++state_.calls;
+  communicator.issued = communicator.entered = ++communicator.completed;
+  communicator.current = call;
+  communicator.entered_at = start + clock_offset_;
+  if (call.signature.op == Op::kSendRecv) return;
+  communicator.hash += hash_of_run(call.signature, communicator.collectives, 1);
+  const std::uint64_t position = collectives_issued_[slot] = ++communicator.collectives;
+  if (communicator.milestones.wants(position)) communicator.milestones.offer(milestone(position, start));
+  if (communicator.timings.wants(position))
+    communicator.timings.offer({position, call.signature, communicator.entered_at, end + clock_offset_});
+}
+
 void Probe::complete(int slot, const OpTiming& stay) {
   CommunicatorReport& communicator = state_.communicators[slot];
   ++communicator.completed;
@@ -103,7 +125,8 @@ void Probe::begin_phase(Phase phase, Duration now) {
 
 void Probe::end_step(Duration now) {
   if (view_) view_->end_step(now);
-  if (routine_.departs_with_step_end()) note_departure(-1, {});
+  if (!trusts_routine_ && routine_.departs_with_step_end()) note_departure(-1, {});
+  trusts_routine_ = false;
   state_.step_milestones.offer(milestone(++state_.steps, now));
 }
 
@@ -138,7 +161,8 @@ void Probe::repeat(int slot, const Signature& signature, std::uint64_t count, Du
   }
 
   state_.calls += count;
-  if (routine_.departs_with_calls(communicator.id, signature, count)) note_departure(communicator.id, signature);
+  if (!trusts_routine_ && routine_.departs_with_calls(communicator.id, signature, count))
+    note_departure(communicator.id, signature);
   communicator.hash += hash_of_run(signature, before, count);
   communicator.issued = communicator.entered = communicator.completed += count;
   collectives_issued_[slot] = communicator.collectives += count;
@@ -156,12 +180,6 @@ const Report& Probe::full_report(Duration now) {
   return state_;
 }
 
-void Probe::prefetch_call(int slot) const {
-  prefetch_bytes(&state_.communicators[slot], offsetof(CommunicatorReport, lanes));
-  prefetch(collectives_issued_[slot]);
-  routine_.prefetch_next();
-}
-
 void Probe::begin_period() {
   if (view_) view_->begin_period();
   state_.step_milestones.clear();
@@ -171,18 +189,9 @@ void Probe::begin_period() {
   }
 }
 
-void Probe::switch_to(Activity activity, Duration now) {
-  if (view_ && state_.phase != Phase::kTraining) view_->set_phase(Phase::kTraining, now);
-  settle(now);
-  activity_ = activity;
-  state_.blocked_on = Report::kNotBlocked;
+void Probe::end_phase(Duration now) {
+  if (view_) view_->set_phase(Phase::kTraining, now);
   state_.phase = Phase::kTraining;
-}
-
-void Probe::settle(Duration now) {
-  if (activity_ == Activity::kHost || activity_ == Activity::kCompute) state_.own_time += now - settled_at_;
-  if (activity_ == Activity::kCompute) *state_.gpu_time += now - settled_at_;
-  settled_at_ = now;
 }
 
 Milestone Probe::milestone(std::uint64_t position, Duration now) {

@@ -64,12 +64,20 @@ class Probe {
   void begin_waiting(int slot, const Call& call, Duration now);
 
   // What the rank's program does from `now` on.
-  void begin_host_work(Duration now) { switch_to(Activity::kHost, now); }
+  void begin_host_work(Duration now) {
+    if (activity_ != Activity::kHost) switch_to(Activity::kHost, now);
+  }
   void begin_compute(Duration now) { switch_to(Activity::kCompute, now); }
   void begin_waiting(int slot, Duration now);
   void begin_phase(Phase phase, Duration now);
 
   void end_step(Duration now);
+
+  /// The same as `issue`, `enter`, `begin_waiting` and `complete`, for a call that nothing is queued before.
+  void make_blocking_call(int slot, const Call& call, Duration start, Duration end);
+
+  /// The step that begins is known to make the first step's calls, so they need no check.
+  void trust_routine() { trusts_routine_ = state_.steps > 0; }
 
   /// The same as `count` times, one every `period` from `start`: compute for `compute`, then make a blocking call.
   /// The compute counts as whatever the program was doing before.
@@ -85,21 +93,33 @@ class Probe {
   const Report& full_report(Duration now);
   void begin_period();
 
-  // For callers with many probes; see prefetch.hpp.
-  void prefetch_call(int slot) const;
+  bool has_view() const { return view_ != nullptr; }
   const Report& state() const { return state_; }
 
  private:
   enum class Activity { kHost, kCompute, kWaiting, kPhase };
 
-  void switch_to(Activity activity, Duration now);
-  void settle(Duration now);
+  void switch_to(Activity activity, Duration now) {
+    if (state_.phase != Phase::kTraining) end_phase(now);
+    settle(now);
+    activity_ = activity;
+    state_.blocked_on = Report::kNotBlocked;
+  }
+
+  void settle(Duration now) {
+    if (activity_ == Activity::kHost || activity_ == Activity::kCompute) state_.own_time += now - settled_at_;
+    if (activity_ == Activity::kCompute) *state_.gpu_time += now - settled_at_;
+    settled_at_ = now;
+  }
+
+  void end_phase(Duration now);
   Milestone milestone(std::uint64_t position, Duration now);
   void note_departure(int communicator, const Signature& signature);
 
   Duration clock_offset_;
   std::unique_ptr<ProbeView> view_;
   Activity activity_ = Activity::kHost;
+  bool trusts_routine_ = false;
   Duration settled_at_{};
   Report state_;
   std::vector<std::uint64_t> collectives_issued_;  ///< by slot

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "faultline/core/comm/signature.hpp"
-#include "faultline/core/prefetch.hpp"
 
 namespace faultline {
 
@@ -16,10 +15,6 @@ class Routine {
   /// Notes `count` equal calls in a row. Says whether they are the first of this step to leave the routine.
   bool departs_with_calls(int communicator, const Signature& signature, std::uint64_t count = 1);
   bool departs_with_step_end();
-
-  void prefetch_next() const {
-    if (runs_ < tags_.size()) prefetch(tags_[runs_]);
-  }
 
  private:
   static constexpr int kStepEnd = -1;

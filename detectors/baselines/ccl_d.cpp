@@ -40,8 +40,9 @@ struct Member {
   Signature signature;
   std::optional<Duration> outstanding;
   std::uint64_t messages = 0;
-  std::vector<Lane>
-      lanes;  ///< their number stands in for the depth in a tree: leaves, inner nodes and the root differ in it
+  std::size_t lane_count =
+      0;                    ///< stands in for the depth in a tree: leaves, inner nodes and the root differ in it
+  std::vector<Lane> lanes;  ///< as of the end of a window
 };
 
 struct WidestRound {
@@ -60,7 +61,8 @@ class CommunicatorMonitor {
         at_window_start_(info.ranks.size()),
         rounds_(static_cast<int>(info.ranks.size())) {}
 
-  void receive(const Report& report, const CommunicatorReport& communicator, Duration hang_after) {
+  void receive(const Report& report, const CommunicatorReport& communicator, Duration hang_after,
+               bool ends_window) {
     const int index = info_.member_of(report.rank);
     Member& member = members_[index];
     if (index + 1 < std::ssize(members_)) prefetch(members_[index + 1]);
@@ -72,9 +74,11 @@ class CommunicatorMonitor {
       member.outstanding = report.clock - communicator.entered_at;
     overdue_ += member.outstanding >= hang_after ? 1 : 0;
     member.messages = 0;
-    member.lanes = communicator.lanes;
-    for (const Lane& lane : communicator.lanes)
-      member.messages += lane.counters.sends_done + lane.counters.receives_done;
+    member.lane_count = communicator.lanes.size();
+    if (ends_window) member.lanes = communicator.lanes;
+    for (std::size_t lane = 0; member.outstanding && lane < member.lane_count; ++lane)
+      member.messages +=
+          communicator.lanes[lane].counters.sends_done + communicator.lanes[lane].counters.receives_done;
     for (const OpTiming& timing : communicator.timings) {
       if (is_watched(timing.signature)) rounds_.add(index, timing);
     }
@@ -153,8 +157,8 @@ class CommunicatorMonitor {
   Ranks furthest_behind_in_messages() const {
     std::map<std::uint64_t, std::uint64_t> most;
     for (const Member& member : members_)
-      most[member.lanes.size()] = std::max(most[member.lanes.size()], member.messages);
-    const auto lag = [&](const Member& member) { return most[member.lanes.size()] - member.messages; };
+      most[member.lane_count] = std::max(most[member.lane_count], member.messages);
+    const auto lag = [&](const Member& member) { return most[member.lane_count] - member.messages; };
     const std::uint64_t worst = lag(std::ranges::max(members_, {}, lag));
     return select([&](const Member& member) { return lag(member) == worst; });
   }
@@ -213,14 +217,17 @@ class CommunicatorMonitor {
 
 class CclD final : public Detector {
  public:
-  CclD(const Manifest& manifest, const DetectorSettings& settings, Rate rate) : settings_(settings) {
+  CclD(const Manifest& manifest, const DetectorSettings& settings, Rate rate)
+      : settings_(settings), period_(manifest.period) {
     monitors_.reserve(manifest.communicators.size());
     for (const CommunicatorInfo& info : manifest.communicators) monitors_.emplace_back(info, rate);
   }
 
-  void receive(const Report& report, Duration /*now*/) override {
+  void receive(const Report& report, Duration now) override {
+    // Several periods, as reports can be lost.
+    const bool ends_window = now - window_start_ + 5 * period_ >= settings_.window;
     for (const CommunicatorReport& communicator : report.communicators) {
-      monitors_[communicator.id].receive(report, communicator, settings_.hang_after);
+      monitors_[communicator.id].receive(report, communicator, settings_.hang_after, ends_window);
     }
   }
 
@@ -274,6 +281,7 @@ class CclD final : public Detector {
   }
 
   DetectorSettings settings_;
+  Duration period_;
   std::vector<CommunicatorMonitor> monitors_;
   Duration window_start_{};
   // Indices of the open diagnoses: of the hang, and of slowness by communicator.

@@ -98,14 +98,28 @@ class DumpReader {
     return entry->second;
   }
 
+  /// A rank, or [start, stop, step].
+  void add_members(Id item, Ranks& members) {
+    std::array<std::int64_t, 3> range{count_in(item), count_in(item) + 1, 1};
+    std::size_t count = 0;
+    data_.for_each_item(item, [&](Id part) { range[count++ % range.size()] = count_in(part); });
+    const auto [start, stop, step] = range;
+    for (std::int64_t rank = start; rank < stop; rank += std::max<std::int64_t>(step, 1)) {
+      if (rank >= kMostRanks) throw InputError(fmt::format("it names a rank above {}", kMostRanks));
+      count_listed(sizeof "1048576, ");
+      members.push_back(static_cast<Rank>(rank));
+    }
+  }
+
+  void count_listed(std::size_t bytes) {
+    if ((text_read_ += bytes) > std::size_t{1} << 28) throw InputError("its groups list too many ranks");
+  }
+
   void read_config(Id name, Id config) {
     const Id listed = data_.at(config, "ranks");
-    text_read_ += data_.text(listed).size();
-    if (text_read_ > std::size_t{1} << 28) throw InputError("its groups list too many ranks");
+    count_listed(data_.text(listed).size());
     Ranks members = numbers_in(data_.text(listed));
-    data_.for_each_item(listed, [&](Id rank) {
-      members.push_back(static_cast<Rank>(std::min<std::int64_t>(count_in(rank), kMostRanks - 1)));
-    });
+    data_.for_each_item(listed, [&](Id item) { add_members(item, members); });
     if (!members.empty()) dump_.least_world_size = std::max(dump_.least_world_size, std::ranges::max(members) + 1);
     // Gloo has one nameless entry, with the places within whichever group came last.
     if (data_.text(name).empty()) return;

@@ -24,6 +24,7 @@ class Unpickler {
 
   Id run() {
     while (true) {
+      if (skip_if(pickle::kBeforeRanges) || skip_if(pickle::kAfterRanges)) continue;
       const auto opcode = static_cast<Opcode>(take(1)[0]);
       if (opcode == Opcode::kStop) return top();
       if (!read_value(opcode) && !build(opcode) && !remember(opcode)) refuse(static_cast<char>(opcode));
@@ -135,6 +136,11 @@ class Unpickler {
   }
 
   bool skip(std::uint64_t count) { return take(count).size() == count; }
+
+  bool skip_if(std::string_view expected) {
+    return !bytes_.empty() && bytes_.front() == expected.front() && bytes_.starts_with(expected) &&
+           skip(expected.size());
+  }
 
   /// Little-endian. Bytes beyond the eighth are dropped.
   std::uint64_t take_unsigned(std::uint64_t count) {

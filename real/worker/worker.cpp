@@ -101,24 +101,26 @@ class Worker {
   }
 
  private:
+  Duration now() const { return context_.now(); }
+
   // What the interpreter needs of a machine.
   friend class Interpreter<Worker, RankState>;
-  Duration now() const { return context_.now(); }
+  Duration now(Rank /*rank*/) const { return now(); }
   Probe& probe(Rank /*rank*/) { return probe_; }
   Call call_of(Rank rank, const Exchange& exchange) const { return job_.call_of(rank, exchange); }
   bool is_in(Rank rank, int slot) const { return job_.communicator_of(rank, slot) != Job::kNone; }
   int unfinished(Rank /*rank*/, int slot) const { return calls_.unfinished(slot); }
   int place_in_probe(Rank /*rank*/, int slot) const { return calls_.place_in_probe(slot); }
-  static bool takes_over(Rank /*rank*/, RankState& /*state*/, const Stretch& /*stretch*/) { return false; }
-  static void end_stretch(RankState& /*state*/) {}
+  static bool run_repeats(Rank /*rank*/, const Stretch& /*stretch*/) { return false; }
+  static bool may_end_step(Rank /*rank*/, RankState& /*state*/) { return true; }
   static void interrupt_compute(Rank /*rank*/, RankState& /*state*/) {}
 
-  void issue(Rank /*rank*/, int slot, const Call& call, int uneven, bool halts) {
+  void issue(Rank /*rank*/, int slot, const IssuedCall& call) {
     send_effects();
-    calls_.issue(slot, call, uneven, halts);
+    calls_.issue(slot, call.call, call.uneven, call.halts_midway);
   }
 
-  bool sleep(RankState& /*state*/, Duration time) {
+  bool sleep(Rank /*rank*/, RankState& /*state*/, Duration time) {
     if (time == 0s) return true;
     const Phase phase = probe_.state().phase;
     if (phase != Phase::kTraining) engine_->mark_phase(phase);

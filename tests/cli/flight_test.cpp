@@ -133,6 +133,21 @@ TEST_F(Flight, OurOwnDumpsNameTheSameOriginAndOnlyAHangLeavesThem) {
   EXPECT_FALSE(fs::exists(folder / "out/flight"));
 }
 
+TEST_F(Flight, ADumpIsNoLargerInALargerJob) {
+  replace_file(folder / "s.yaml",
+               "{duration: 8s, faults: [{kind: stall, rank: 3, at: 1s}], workload: {parallelism: {tp: 2}, step: "
+               "[{op: compute, time: "
+               "500ms}, {op: all_reduce, size: 4MiB, group: dp}, {op: all_reduce, size: 4B}]}}");
+  std::vector<std::uintmax_t> sizes;
+  for (const int nodes : {80, 160}) {
+    faultline("run s.yaml --set cluster.nodes={} --out out", nodes);
+    EXPECT_EQ(said(folder / "out/flight"), "H1[3]");
+    EXPECT_EQ(result.at("ranks"), 8 * nodes);
+    sizes.push_back(fs::file_size(folder / "out/flight/faultline_trace_rank_0"));
+  }
+  EXPECT_EQ(sizes[0], sizes[1]);
+}
+
 TEST_F(Flight, ASkippedCallInAPipelineIsFoundInOurOwnDumps) {
   replace_file(folder / "s.yaml",
                "{duration: 10s, cluster: {nodes: 2}, workload: {model: llama3-8b, parallelism: {tp: 4, pp: 2}, "

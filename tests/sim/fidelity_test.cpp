@@ -155,26 +155,5 @@ TEST(Fidelity, LeavesTheSameCountersInAHungJob) {
   }
 }
 
-TEST(Fidelity, FusingChangesNoCounterAndNoTime) {
-  const std::string yaml = R"(
-duration: 12s
-cluster: {nodes: 4}
-workload:
-  model: llama3-8b
-  parallelism: {tp: 8, pp: 2}
-  global_batch: 8
-  noise: {jitter: 2%, gpu_spread: 1%, sequence_imbalance: 5%, gc_pause: {every: 20s, takes: 50ms}}
-faults:
-  - {kind: throttle, rank: 3, at: 1.234s, for: 3s, factor: 1.7}
-  - {kind: link_flap, rank: 9, link: nvlink, at: 3.1s, for: 3s, period: 700ms, down: 30ms}
-  - {kind: stall, rank: 20, at: 7.77s, for: 1.5s}
-)";
-  const Simulated fused(yaml, Fidelity::kFlow, true);
-  const Simulated plain(yaml, Fidelity::kFlow, false);
-  EXPECT_GT(fused.steps.completed, 5U);
-  EXPECT_EQ(fused.steps.median, plain.steps.median);
-  EXPECT_TRUE(fused.reports == plain.reports);
-}
-
 }  // namespace
 }  // namespace faultline

@@ -15,8 +15,7 @@ TEST_P(Crowd, AWideOpAndEachSendGetHalfOfTheirLink) {
   const int links = GetParam();
   const Network network({.pools = {{links}}, .gpus_per_node = 1, .nvlink_domain = 1, .nic = {.per_node = 1}});
   TimerQueue timers;
-  Flows flows(network, timers);
-  Traffic traffic(network, flows, timers);
+  Traffic traffic(network, timers);
   const auto load_on = [&](Rank rank, Duration time) {
     const LinkId link = network.port_links(rank, Transport::kNic)[0];
     return Load{
@@ -34,21 +33,14 @@ TEST_P(Crowd, AWideOpAndEachSendGetHalfOfTheirLink) {
     sent[rank] = {load_on(rank, 2ms)};
     for (const Duration round : {Duration{}, kSecondRound}) {
       const Duration start = 10ms + round + rank * 10us;
-      Transfer& send =
-          sends.emplace_back(traffic, sent[rank], [&, start] { stays.push_back(timers.now() - start); });
-      starts.emplace_back(timers, [&send] { send.start(2ms, 1); }).set(start);
+      Transfer& send = sends.emplace_back(traffic, [&, start] { stays.push_back(timers.now() - start); });
+      starts.emplace_back(timers, [&send, &loads = sent[rank]] { send.start(loads, 2ms, 1); }).set(start);
     }
   }
   Duration end{};
-  Transfer wide(traffic, everywhere, [&] { end = timers.now(); });
-  wide.start(100ms, 1);
-  while (end == 0s && timers.now() < 1s) {
-    if (timers.next() > timers.now()) {
-      flows.advance_towards(std::min<Duration>(timers.next(), 1s));
-    } else {
-      timers.ring_next();
-    }
-  }
+  Transfer wide(traffic, [&] { end = timers.now(); });
+  wide.start(everywhere, 100ms, 1);
+  while (timers.next() < 1s) timers.ring_next();
 
   EXPECT_EQ(stays.size(), 2U * links);
   for (const Duration stay : stays) EXPECT_NEAR(to_seconds(stay), 0.004, 1e-7);
@@ -57,7 +49,6 @@ TEST_P(Crowd, AWideOpAndEachSendGetHalfOfTheirLink) {
   EXPECT_NEAR(to_seconds(end), to_seconds(100ms + at_half_speed / 2), 1e-6);
 }
 
-// The second needs stand-ins.
 INSTANTIATE_TEST_SUITE_P(Traffic, Crowd, testing::Values(20, 900));
 
 }  // namespace

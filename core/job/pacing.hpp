@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+#include <utility>
+
+#include "faultline/core/job/noise.hpp"
+
+namespace faultline {
+
+/// One rank's draws of noise, as it goes through its program.
+struct Pacing {
+  Rank rank = 0;
+  int replica = 0;
+  std::uint64_t step = 0;
+  Duration next_gc{};
+  std::uint64_t gc_pauses = 0;
+  int paced_pass = -1;
+  double pace = 1;
+  double expert_load = 0;  ///< in this pass; 0 until it is drawn
+
+  void begin_next_step() {
+    ++step;
+    paced_pass = -1;
+  }
+
+  /// On a GPU at full speed.
+  Duration time_of(const Noise& noise, const Compute& compute) {
+    if (paced_pass != compute.pass || (compute.experts > 0 && expert_load == 0)) [[unlikely]]
+      draw(noise, compute);
+    return std::max(scaled(compute.time, compute.experts > 0 ? pace * expert_load : pace), Duration{1});
+  }
+
+  [[gnu::noinline]] void draw(const Noise& noise, const Compute& compute) {
+    if (std::exchange(paced_pass, compute.pass) != compute.pass) {
+      pace = noise.pace(rank, replica, step, compute);
+      expert_load = 0;
+    }
+    if (compute.experts > 0) expert_load = noise.expert_load(rank, step, compute);
+  }
+
+  /// A garbage collection holds up the host, which shows when it next has to launch a kernel.
+  bool is_gc_due(Duration now) const { return now >= next_gc; }
+  Duration take_gc_pause(const Noise& noise, Duration now) {
+    next_gc = now + noise.gc_pause() + noise.time_to_gc_pause(rank, ++gc_pauses);
+    return noise.gc_pause();
+  }
+};
+
+}  // namespace faultline
