@@ -57,7 +57,7 @@ class AbortSearch {
     // The wait is judged on the waiting rank's clock. The awaited rank's own stillness says less, since an abort
     // closes connections and so stirs it.
     const Duration waited = view_.report(failed.front()).clock - op.entered_at;
-    const bool is_timeout = view_.heard_at(failed.front()) - waited <= began_at_ - settled_after_;
+    const bool is_timeout = view_.aborted_at(failed.front()).value_or(now_) - waited <= began_at_ - settled_after_;
     const auto had_stopped = [&](Rank rank) { return is_timeout && !has_finished(rank); };
     const Ranks cancelled =
         ranks_where([](const Report& report, Rank) { return report.phase == Phase::kCancelled; });

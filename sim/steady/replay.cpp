@@ -28,6 +28,7 @@ class ProbeReplay::RankReplay {
       if (!act(*self_.next)) break;
     }
     complete_until(until_);
+    show_long_waits();
     for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
       if (tallies_[seat].ops > 0) credit_lanes(seats_[seat], tallies_[seat]);
     }
@@ -149,6 +150,25 @@ class ProbeReplay::RankReplay {
     }
   }
 
+  /// A rank that has waited in an op for long has something posted there, unlike one whose GPU has stopped.
+  void show_long_waits() {
+    for (Pending& call : self_.pending) {
+      if (call.is_posted || until_ - call.entry < replay_.report_period_) continue;
+      call.is_posted = true;
+      post(*call.action, 1);
+    }
+  }
+
+  void post(const Action& action, int count) {
+    for (const int seat : {action.seat, action.second_seat}) {
+      if (seat == Action::kNone) continue;
+      for (const LaneCredit& lane : tallies_[seat].share->lanes) {
+        LaneCounters& counters = probe_.lane(seats_[seat].place_in_probe, lane.index);
+        (lane.counters.receives_posted > 0 ? counters.receives_posted : counters.sends_posted) += count;
+      }
+    }
+  }
+
   Duration next_exit() const { return self_.pending.empty() ? kNever : self_.pending.front().exit; }
 
   void complete_until(Duration time) {
@@ -156,6 +176,7 @@ class ProbeReplay::RankReplay {
     auto call = pending.begin();
     for (; call != pending.end() && call->exit <= time; ++call) {
       probe_.complete(call->place_in_probe, call->exit);
+      if (call->is_posted) post(*call->action, -1);
       tally(*call->action, call->entry, call->exit);
       const auto behind =
           std::ranges::find(call + 1, pending.end(), call->place_in_probe, &Pending::place_in_probe);
@@ -211,8 +232,12 @@ class ProbeReplay::RankReplay {
   bool is_noisy_;
 };
 
-ProbeReplay::ProbeReplay(World& world, StepTable& table)
-    : world_(world), table_(table), cursors_(world.job.rank_count()), tallies_(table.seats().size()) {}
+ProbeReplay::ProbeReplay(World& world, StepTable& table, Duration report_period)
+    : world_(world),
+      table_(table),
+      report_period_(report_period),
+      cursors_(world.job.rank_count()),
+      tallies_(table.seats().size()) {}
 
 void ProbeReplay::start(const std::vector<SteadyRank>& ranks) {
   for (const Rank rank : world_.job.members()) {

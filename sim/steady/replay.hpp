@@ -10,7 +10,7 @@ namespace faultline::sim {
 /// Tells each rank's probe what the rank did in steps that have been solved.
 class ProbeReplay {
  public:
-  ProbeReplay(World& world, StepTable& table);
+  ProbeReplay(World& world, StepTable& table, Duration report_period);
 
   /// The ranks are where the first of a row of solved steps begins.
   void start(const std::vector<SteadyRank>& ranks);
@@ -31,6 +31,7 @@ class ProbeReplay {
     Duration entry{};
     int place_in_probe = 0;
     const Action* action = nullptr;
+    bool is_posted = false;  ///< its lanes show it
   };
 
   struct Cursor : SteadyRank {
@@ -67,6 +68,7 @@ class ProbeReplay {
 
   World& world_;
   StepTable& table_;
+  Duration report_period_;
   std::vector<Cursor> cursors_;
   std::vector<Tally> tallies_;
   std::unordered_set<Share, ShareHash> shares_;

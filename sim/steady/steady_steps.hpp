@@ -25,7 +25,7 @@ class SteadySteps final : public SimulatedRanks::Substitute {
  private:
   struct Engine {
     Engine(World& world, StepTable steps, Duration report_period)
-        : table(std::move(steps)), solver(world, table, report_period), replay(world, table) {}
+        : table(std::move(steps)), solver(world, table, report_period), replay(world, table, report_period) {}
 
     StepTable table;
     StepSolver solver;
