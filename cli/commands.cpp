@@ -152,7 +152,7 @@ ExitStatus diagnose_command(const Arguments& arguments) {
   if (arguments.out) prepare_out(*arguments.out);
   std::optional<Progress> progress(std::in_place, "Reading");
   const DiagnoseResult result =
-      diagnose(arguments.path, detector, {arguments.out.has_value(), [&](double done) { progress->show(done); }});
+      diagnose(arguments.paths, detector, {arguments.out.has_value(), [&](double done) { progress->show(done); }});
   progress.reset();
   std::ranges::for_each(result.warnings, warn);
   print(arguments.json ? to_json(result) : to_text(result, colorize()));

@@ -48,7 +48,7 @@ constexpr auto kCommands = std::to_array<Command>(
      {"calibrate",
       calibrate_command,
       {"scenario.yaml all_reduce.log@4x8 --out fitted.yaml", "scenario.yaml --step-time 1.3s --out fitted.yaml"}},
-     {"diagnose", diagnose_command, {"out --out diagnosis", "out/telemetry --detector ccl-d"}},
+     {"diagnose", diagnose_command, {"slurm-4711.out dmesg/ --out diagnosis", "out/telemetry --detector ccl-d"}},
      {"attach",
       attach_command,
       {"--out out -- torchrun --nproc-per-node 4 train.py",
@@ -99,7 +99,8 @@ ExitStatus dispatch(int argc, char** argv) {
   run->add_option("--fidelity", arguments.fidelity, "flow, or step: every message, for small jobs")
       ->capture_default_str();
   run->add_option("--seed", arguments.seed, "In place of the scenario's seed")->type_name("N");
-  run->add_option("--out", arguments.out, "Write result.json and report.html here, and flight/ after a hang")
+  run->add_option("--out", arguments.out,
+                  "Write result.json and report.html here, and flight/ and logs/ after a hang")
       ->type_name("DIR");
   CLI::App* check = add_command(app, "check", "Validate a scenario, and print it with every default filled in",
                                 "FILE", "A scenario", arguments);
@@ -163,8 +164,11 @@ ExitStatus dispatch(int argc, char** argv) {
   for (CLI::App* command : {run, check, estimate, suite, study, collective, calibrate})
     add_overrides(*command, "Change the scenario, as in faults.0.factor=2; repeatable", arguments);
 
-  CLI::App* diagnose = add_command(app, "diagnose", "Analyse PyTorch flight-recorder dumps, or recorded telemetry",
-                                   "PATH", "A folder of dumps, or one from run --out", arguments);
+  CLI::App* diagnose =
+      app.add_subcommand("diagnose", "Analyse a job's logs, flight-recorder dumps or recorded telemetry");
+  diagnose->add_option("PATH", arguments.paths, "Files or folders of one job, or - for standard input")
+      ->required();
+  diagnose->add_flag("--json", arguments.json, kJsonHelp);
   diagnose->add_option("--out", arguments.out, "Write result.json and report.html here")->type_name("DIR");
   CLI::App* attach = app.add_subcommand("attach", "Run a launcher of a PyTorch job with the probe in each rank");
   attach->add_option("COMMAND", arguments.paths, "After --: torchrun, srun, accelerate or any other")->required();

@@ -141,8 +141,10 @@ void store_run(const RunResult& result, const std::filesystem::path& folder, boo
   store_out(to_json(result), to_html(result), folder);
   try {
     result.dumps.write(folder / "flight");
+    sim::remove_failure_logs(folder / "logs");
+    sim::write_failure_logs(folder / "logs", result.dumps, result.ending);
   } catch (const InputError& error) {
-    throw InputError(std::string(error.what()) + "; the dumps end there, and the result is whole");
+    throw InputError(std::string(error.what()) + "; the dumps and logs end there, and the result is whole");
   }
   if (!result.recording_failure.empty())
     throw InputError(result.recording_failure + "; the recording ends there, and the result is whole");

@@ -21,7 +21,9 @@ void declare_target(Keys& keys, Target& target, const Cluster& cluster) {
                        std::string_view help) -> Key& {
     return keys.add(name, variable, of_type, help)
         .by_default(" ")
-        .written_if([&target, kind] { return target.kind == kind; })
+        .written_if([&target, kind] {
+          return target.kind == kind && (kind != Target::Kind::kRanks || !target.ranks.empty());
+        })
         .then([&target, kind](const Field& field) {
           if (!field) return;
           target.kind = kind;
@@ -30,7 +32,7 @@ void declare_target(Keys& keys, Target& target, const Cluster& cluster) {
         });
   };
   add("rank", Target::Kind::kRanks, target.ranks, type::ranks(cluster),
-      "The target. A fault has exactly one of this key and the next three")
+      "The target. A fault has exactly one of this key and the next three; storage_degrade needs none")
       .written_if([] { return false; });
   add("ranks", Target::Kind::kRanks, target.ranks, type::ranks(cluster), "Several ranks");
   add("node", Target::Kind::kNode, target.index, index_below([&] { return cluster.nodes(); }, "nodes"),
@@ -59,10 +61,20 @@ void declare_fault_settings(Keys& keys, Fault& fault, const Cluster& cluster) {
 
 void check_fault(const Field& field, const Fault& fault) {
   const auto is_given = [&](std::string_view key) { return static_cast<bool>(field[key]); };
-  if (std::ranges::count_if(name_list("rank", "ranks", "node", "switch"), is_given) != 1)
+  const auto targets = std::ranges::count_if(name_list("rank", "ranks", "node", "switch"), is_given);
+  if (targets > 1 || (targets == 0 && !fault.kind->hits_all_ranks))
     field.fail("a fault needs exactly one target: rank, ranks, node or switch");
+  if (!is_given("at") && !fault.kind->is_of_start)
+    field.fail("'at' is required: when the fault begins, as in at: 30s");
+  for (const char* key : {"ramp", "duty"}) {
+    if (is_given(key) && !is_slowness(fault.kind->fault_class))
+      field[key].fail(fmt::format("only a slow fault has a {}, and {} is none; remove it", key, fault.kind->name));
+  }
+  if (fault.ramp && fault.kind->cycle != nullptr)
+    field["ramp"].fail("a link that is down cannot be so by degrees; use link_degrade");
+  if (fault.duty == 0) field["duty"].fail("the fault would never be there; use more than 0%");
   const Field leaf = field["switch"];
-  if (leaf && fault.kind->site != Site::kLink)
+  if (leaf && (fault.kind->site != Site::kLink || fault.kind->component == Component::kGpu))
     leaf.fail(fmt::format("only a link fault can hit a switch, and {} is none; give a rank or a node",
                           fault.kind->name));
   if (leaf && link_of(fault.settings) == Transport::kNvlink)
@@ -76,14 +88,23 @@ void declare_fault(Keys& keys, Fault& fault, const Scenario& scenario) {
   if (fault.kind == nullptr) fault.kind = fault_kinds().data();
   keys.add("kind", fault.kind, type::row_of(fault_kinds(), "fault kind"), "What goes wrong").required();
   declare_target(keys, fault.target, scenario.cluster);
-  keys.add("at", fault.at, type::time(), "When it begins").required().then([&](const Field& field) {
-    if (fault.at >= scenario.duration)
-      field.fail(fmt::format("the fault begins at {}, but the run ends at {}; begin earlier or raise the duration",
-                             to_string(fault.at), to_string(scenario.duration)));
-  });
+  keys.add("at", fault.at, type::time(), "When it begins. All kinds but init_hang need it")
+      .by_default(" ")
+      .then([&](const Field& field) {
+        if (fault.at >= scenario.duration)
+          field.fail(
+              fmt::format("the fault begins at {}, but the run ends at {}; begin earlier or raise the duration",
+                          to_string(fault.at), to_string(scenario.duration)));
+      });
   keys.add("for", fault.lasts, type::maybe(type::time(1us)),
            "It ends after this long, and the job goes on from where it was")
       .by_default("for ever");
+  keys.add("ramp", fault.ramp, type::maybe(type::time(1ms)),
+           "A slow fault grows evenly to its strength in this time")
+      .by_default("at once");
+  keys.add("duty", fault.duty, type::maybe(type::percentage(1)),
+           "A slow fault comes and goes at random, in spells of 10 s, and is there for this share of them")
+      .by_default("always");
   declare_fault_settings(keys, fault, scenario.cluster);
   keys.finally([&](const Field& field) { check_fault(field, fault); });
 }

@@ -23,9 +23,9 @@ constexpr bool is_slowness(FaultClass fault_class) {
   return fault_class == FaultClass::kS1 || fault_class == FaultClass::kS2 || fault_class == FaultClass::kS3;
 }
 
-enum class Component { kUnknown, kHost, kSoftware, kGpu, kNic, kNvlink, kSwitch };
+enum class Component { kUnknown, kHost, kSoftware, kGpu, kNic, kNvlink, kSwitch, kStorage };
 constexpr auto names_of(Component) {
-  return name_list("unknown", "host", "software", "gpu", "nic", "nvlink", "switch");
+  return name_list("unknown", "host", "software", "gpu", "nic", "nvlink", "switch", "storage");
 }
 
 enum class Action { kInvestigate, kDrain, kFixCode, kCheckFabric, kWait };

@@ -32,7 +32,9 @@ enum class RandomSource {
   kCampaign,
   kFailures,
   kWeights,
-  kNetwork
+  kNetwork,
+  kDuty,
+  kLogs
 };
 
 /// Draws are addressed, not consumed: draw (rank 3, step 9) is the same whatever else was drawn, and in whatever

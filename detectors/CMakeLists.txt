@@ -5,10 +5,12 @@ faultline_library(detectors
   analyzer/endings.cpp
   analyzer/finding_merger.cpp
   analyzer/hangs.cpp
+  analyzer/job_state.cpp
   analyzer/job_view.cpp
   analyzer/lane_census.cpp
   analyzer/link_blame.cpp
   analyzer/mismatches.cpp
+  analyzer/origins.cpp
   analyzer/pace_series.cpp
   analyzer/pace_tests.cpp
   analyzer/slow_links.cpp
@@ -19,16 +21,17 @@ faultline_library(detectors
   analyzer/wait_graph.cpp
   analyzer/waits.cpp
   casebook.cpp
-  flight/chains.cpp
   flight/dump.cpp
   flight/folder.cpp
-  flight/hangs.cpp
+  flight/habit.cpp
+  flight/job_state.cpp
   flight/json.cpp
   flight/mismatches.cpp
   flight/pickle.cpp
   flight/plain_data.cpp
   flight/rank_positions.cpp
   flight/record.cpp
+  flight/sends.cpp
   flight/states.cpp
   flight/stragglers.cpp
   kinds.cpp

@@ -28,8 +28,9 @@ inline constexpr Setting kWhatDiffers{
     .name = "what",
     .unit = Setting::Unit::kChoice,
     .help =
-        "The call has another op, half the size or another dtype; it is skipped; an extra barrier comes first; or "
-        "two calls that can race change order",
+        "The call has another op, half the size or another dtype; it is skipped; an extra barrier comes first; "
+        "two calls that can race change order; the rank waits to receive before it sends; or a send has another "
+        "size",
     .fallback = 0,
     .choices = kMismatchNames};
 

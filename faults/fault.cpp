@@ -1,10 +1,17 @@
 #include "faultline/faults/fault.hpp"
 
+#include <numeric>
+
 #include "faultline/faults/common_settings.hpp"
 
 namespace faultline {
 
 Ranks ranks_hit_by(const Fault& fault, const Cluster& cluster) {
+  if (fault.kind->hits_all_ranks) {
+    Ranks all(cluster.ranks());
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
   if (fault.target.kind == Target::Kind::kNode) return cluster.ranks_on_node(fault.target.index);
   if (fault.target.kind == Target::Kind::kSwitch) return cluster.ranks_on_leaf(fault.target.index);
   if (component_of(fault) != Component::kNic) return fault.target.ranks;
@@ -14,7 +21,7 @@ Ranks ranks_hit_by(const Fault& fault, const Cluster& cluster) {
 }
 
 Component component_of(const Fault& fault) {
-  if (fault.kind->site != Site::kLink) return fault.kind->component;
+  if (fault.kind->site != Site::kLink || fault.kind->component == Component::kGpu) return fault.kind->component;
   if (fault.target.kind == Target::Kind::kSwitch) return Component::kSwitch;
   return link_of(fault.settings) == Transport::kNvlink ? Component::kNvlink : Component::kNic;
 }

@@ -9,8 +9,11 @@
 
 namespace faultline {
 
-enum class Mismatch { kOp, kSize, kDtype, kSkip, kExtra, kOrder };
-constexpr auto names_of(Mismatch) { return name_list("op", "size", "dtype", "skip", "extra", "order"); }
+enum class Mismatch { kOp, kSize, kDtype, kSkip, kExtra, kOrder, kSendOrder, kSendSize };
+constexpr auto names_of(Mismatch) {
+  return name_list("op", "size", "dtype", "skip", "extra", "order", "send_order", "send_size");
+}
+constexpr bool is_of_send(Mismatch what) { return what >= Mismatch::kSendOrder; }
 
 struct Target {
   enum class Kind { kRanks, kNode, kSwitch };
@@ -28,6 +31,9 @@ struct Fault {
   Duration at{};
   std::optional<Duration> lasts;
   SettingValues settings;
+  // Of a slow fault.
+  std::optional<Duration> ramp;  ///< the time in which it grows to its strength
+  std::optional<double> duty;    ///< the share of the time that it is there
 
   Duration end() const { return lasts ? at + *lasts : kNever; }
   bool is_active(Duration now) const { return now >= at && now < end(); }
@@ -42,11 +48,18 @@ struct PortCondition {
 struct Condition {
   bool stalled = false;
   bool dead = false;
+  bool raises = false;  ///< an error, at its next call
   bool gpu_hangs = false;
+  bool kernel_hangs = false;
   bool mismatch = false;
   double compute_factor = 1;
   Duration input_delay{};
+  double checkpoint_factor = 1;
+  double pcie_share = 1;
   std::array<PortCondition, 2> ports;  ///< by Transport
+
+  /// Anything but a slowness, or a link.
+  bool disturbs_calls() const { return stalled || dead || raises || gpu_hangs || kernel_hangs || mismatch; }
 
   PortCondition& port(Transport transport) { return ports[static_cast<std::size_t>(transport)]; }
   const PortCondition& port(Transport transport) const { return ports[static_cast<std::size_t>(transport)]; }
@@ -76,7 +89,7 @@ struct FaultKind {
   std::string_view name;
   std::string_view meaning;
   FaultClass fault_class = FaultClass::kUndetermined;
-  Component component = Component::kUnknown;  ///< for a link fault, the target decides instead
+  Component component = Component::kUnknown;  ///< for a NIC, the target and the link decide instead
   Site site = Site::kCompute;
   std::vector<Setting> settings;
   /// Worsens the condition of a rank that the fault has hit for `elapsed`.
@@ -89,6 +102,8 @@ struct FaultKind {
   FaultCycle (*cycle)(const SettingValues&) = nullptr;
   /// To settings that are each in range, but do not go together.
   std::optional<Objection> (*objection)(const SettingValues&) = nullptr;
+  bool hits_all_ranks = false;
+  bool is_of_start = false;  ///< it begins with the run, whatever its time
 };
 
 std::span<const FaultKind> fault_kinds();

@@ -34,6 +34,8 @@ struct RankState : Pacing {
   bool has_computed = false;  ///< in the present repeat
   bool has_input = false;
   bool gpu_stopped = false;
+  bool is_kernel_stuck = false;
+  bool has_failed = false;  ///< with an error of its own
   std::optional<Wait> waiting;
   int repeats = 0;                     ///< done of the stretch at `next`
   const Program* program = nullptr;    ///< null for a rank that the job has lost
@@ -74,7 +76,7 @@ class Interpreter {
   // Each of these says whether the program can go straight on.
 
   bool take_next_action(Rank rank, State& state) {
-    if (state.gpu_stopped) return false;
+    if (state.gpu_stopped || state.has_failed) return false;
     if (state.waiting) {
       if (machine_.unfinished(rank, state.waiting->slot) > state.waiting->unfinished) {
         machine_.probe(rank).begin_waiting(machine_.place_in_probe(rank, state.waiting->slot), machine_.now(rank));
@@ -162,18 +164,49 @@ class Interpreter {
     state.swapped.reset();
     state.has_input = false;
     if (checkpoint > 0s) machine_.probe(rank).begin_phase(Phase::kCheckpoint, machine_.now(rank));
-    return machine_.sleep(rank, state, checkpoint);
+    return machine_.sleep(rank, state, scaled(checkpoint, state.condition.checkpoint_factor));
   }
 
   bool start_compute(Rank rank, State& state) {
     const Duration now = machine_.now(rank);
+    const bool was_stuck = std::exchange(state.is_kernel_stuck, state.condition.kernel_hangs);
+    if (state.is_kernel_stuck) {
+      if (!was_stuck) enqueue_behind_kernel(rank, state);
+      return false;
+    }
     if (state.is_gc_due(now)) return machine_.sleep(rank, state, state.take_gc_pause(job_.noise, now));
     if (state.condition.compute_factor != 1) timeline_.note_effect(rank, Site::kCompute, now);
     machine_.probe(rank).begin_compute(now);
     return machine_.compute(rank, state, scaled(std::exchange(state.work, 0s), state.condition.compute_factor));
   }
 
-  /// False if a stall keeps the rank from making the call.
+  void enqueue_behind_kernel(Rank rank, const State& state) {
+    timeline_.note_effect(rank, Site::kGpuHang, machine_.now(rank));
+    const Program& program = *state.program;
+    for (std::size_t ahead = 0; ahead < program.size(); ++ahead) {
+      const Instruction& instruction = program[(state.next + ahead) % program.size()];
+      const std::optional<Collective> next = call_in(instruction);
+      if (!next || !machine_.is_in(rank, next->slot)) continue;
+      const auto* exchange = std::get_if<Exchange>(&instruction);
+      return machine_.probe(rank).issue_early(
+          machine_.place_in_probe(rank, next->slot),
+          exchange != nullptr ? machine_.call_of(rank, *exchange) : Call{next->agreed()}, machine_.now(rank));
+    }
+  }
+
+  /// Uses up a mismatch that is due and fits the call.
+  std::optional<Mismatch> take_mismatch(Rank rank, State& state, const Call& call) {
+    const Duration now = machine_.now(rank);
+    const std::optional<Mismatch> due =
+        state.condition.mismatch ? timeline_.next_mismatch(rank, now) : std::nullopt;
+    if (!due || (is_of_send(*due) ? call.send_to == kNoRank : call.signature.op == Op::kSendRecv))
+      return std::nullopt;
+    timeline_.take_mismatch(rank, now);
+    state.condition = timeline_.condition(rank, now);
+    return due;
+  }
+
+  /// False if a fault keeps the rank from making the call.
   bool make_call(Rank rank, State& state, const Collective& intended, const Call& call) {
     const int slot = intended.slot;
     if (!machine_.is_in(rank, slot)) return true;
@@ -182,18 +215,25 @@ class Interpreter {
       timeline_.note_effect(rank, Site::kStall, now);
       return false;
     }
+    if (state.condition.raises) {
+      timeline_.note_effect(rank, Site::kCrash, now);
+      machine_.probe(rank).begin_phase(Phase::kFailed, now);
+      state.has_failed = true;
+      return false;
+    }
     const auto issue = [&](const Call& actual, int uneven) {
       const bool halts = state.condition.gpu_hangs && !state.gpu_stopped;
       machine_.issue(rank, slot, {actual, uneven, !intended.async, halts});
       if (halts) stop_gpu(rank, state, slot);
     };
-    const bool may_mismatch = state.condition.mismatch && call.signature.op != Op::kSendRecv;
-    if (const auto mismatch = may_mismatch ? timeline_.take_mismatch(rank, now) : std::nullopt) {
-      state.condition = timeline_.condition(rank, now);
-      for (const Signature& wrong : mismatched_calls(intended.signature, *mismatch))
-        issue({wrong}, Collective::kEven);
-    } else {
+    const std::optional<Mismatch> mismatch = take_mismatch(rank, state, call);
+    if (!mismatch) {
       issue(call, intended.uneven);
+    } else if (*mismatch == Mismatch::kSendOrder) {
+      issue({call.signature, kNoRank, call.send_to}, Collective::kEven);
+    } else {
+      for (const Signature& wrong : mismatched_calls(intended.signature, *mismatch))
+        issue({wrong, call.send_to, call.receive_from}, Collective::kEven);
     }
     if (!intended.async) state.waiting = Wait{slot};
     return true;

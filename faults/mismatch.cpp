@@ -9,6 +9,7 @@ std::vector<Signature> mismatched_calls(const Signature& intended, Mismatch what
       wrong.op = intended.op == Op::kAllReduce ? Op::kBroadcast : Op::kAllReduce;
       break;
     case Mismatch::kSize:
+    case Mismatch::kSendSize:
       wrong.size.count /= 2;
       break;
     case Mismatch::kDtype:
@@ -20,6 +21,7 @@ std::vector<Signature> mismatched_calls(const Signature& intended, Mismatch what
     case Mismatch::kExtra:
       return {kBarrier, intended};
     case Mismatch::kOrder:
+    case Mismatch::kSendOrder:
       break;
   }
   return {wrong};

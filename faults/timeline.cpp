@@ -7,39 +7,59 @@
 namespace faultline {
 namespace {
 
+// A ramp rises in this many stairs, and a fault with a duty is there or not for a whole spell.
+constexpr int kStairs = 32;
+constexpr Duration kSpell = 10s;
+
+Duration stair_of(const Fault& fault) { return std::max(fault.ramp.value_or(0s) / kStairs, Duration{1}); }
+
 Duration next_change_of(const Fault& fault, Duration now) {
   if (now < fault.at) return fault.at;
   if (now >= fault.end()) return kNever;
+  const Duration elapsed = now - fault.at;
+  const auto next_multiple = [&](Duration interval) { return now - elapsed % interval + interval; };
+  Duration next = fault.end();
+  if (fault.ramp && elapsed < *fault.ramp) next = std::min(next, next_multiple(stair_of(fault)));
+  if (fault.duty) next = std::min(next, next_multiple(kSpell));
   const auto [period, down] = cycle_of(fault);
-  if (period == 0s) return fault.end();
-  const Duration into_period = (now - fault.at) % period;
-  return std::min(fault.end(), now - into_period + (into_period < down ? down : period));
+  if (period == 0s) return next;
+  return std::min(next, elapsed % period < down ? now - elapsed % period + down : next_multiple(period));
 }
 
-Condition condition_under(const Fault& fault, Duration now) {
-  Condition condition;
-  if (fault.is_active(now)) fault.kind->apply(fault.settings, now - fault.at, condition);
-  return condition;
+/// Adds that share of each slowdown in `full`.
+void apply_in_part(const Condition& full, double share, Condition& condition) {
+  const auto part_of = [&](double factor) { return 1 + (factor - 1) * share; };
+  condition.compute_factor *= part_of(full.compute_factor);
+  condition.checkpoint_factor *= part_of(full.checkpoint_factor);
+  condition.input_delay += scaled(full.input_delay, share);
+  condition.pcie_share /= part_of(1 / full.pcie_share);
+  for (const Transport transport : kTransports)
+    condition.port(transport).share /= part_of(1 / full.port(transport).share);
 }
 
 }  // namespace
 
-Timeline::Timeline(std::vector<Fault> faults, const Cluster& cluster)
-    : faults_(std::move(faults)), faults_of_(cluster.ranks()) {
-  for (const Fault& fault : faults_) {
+Timeline::Timeline(std::vector<Fault> faults, const Cluster& cluster, std::uint64_t seed)
+    : faults_(std::move(faults)), faults_of_(cluster.ranks()), spells_(seed, RandomSource::kDuty) {
+  for (Fault& fault : faults_) {
+    if (fault.kind->is_of_start) fault.at = 0s;
     const Ranks ranks = ranks_hit_by(fault, cluster);
+    // Input that is late on every host is no host's fault.
+    const bool is_of_storage =
+        fault.kind->site == Site::kInput && std::ssize(ranks) == cluster.ranks() && cluster.nodes() > 1;
     for (const Rank rank : ranks) faults_of_[rank].push_back(static_cast<int>(injected_.size()));
     victims_ = united(victims_, ranks);
     injected_.push_back(
         {.kind = fault.kind->name,
          .fault_class = fault.kind->fault_class,
-         .component = component_of(fault),
+         .component = is_of_storage ? Component::kStorage : component_of(fault),
          .ranks = ranks,
          .at = fault.at,
          .end = fault.end(),
          .link = fault.kind->site == Site::kLink ? std::optional(link_of(fault.settings)) : std::nullopt,
          .period = cycle_of(fault).period,
-         .down = cycle_of(fault).down});
+         .down = cycle_of(fault).down,
+         .comes_and_goes = fault.duty.has_value()});
   }
 }
 
@@ -47,21 +67,40 @@ bool Timeline::is_armed(int fault, Rank rank, Duration now) const {
   return faults_[fault].is_active(now) && !used_up_.contains({fault, rank});
 }
 
+void Timeline::apply(int index, Duration now, Condition& condition) const {
+  const Fault& fault = faults_[index];
+  const Duration elapsed = now - fault.at;
+  // The first spell is always one with the fault, so that it begins when the scenario says.
+  if (!fault.is_active(now) ||
+      (fault.duty && elapsed >= kSpell && spells_.uniform(index, elapsed / kSpell) >= *fault.duty))
+    return;
+  const std::int64_t stair = fault.ramp ? elapsed / stair_of(fault) + 1 : kStairs;
+  if (stair >= kStairs) return fault.kind->apply(fault.settings, elapsed, condition);
+  Condition full;
+  fault.kind->apply(fault.settings, elapsed, full);
+  apply_in_part(full, static_cast<double>(stair) / kStairs, condition);
+}
+
+Condition Timeline::condition_under(int index, Duration now) const {
+  Condition condition;
+  apply(index, now, condition);
+  return condition;
+}
+
 Condition Timeline::condition(Rank rank, Duration now) const {
   Condition condition;
   for (const int index : faults_of_[rank]) {
-    const Fault& fault = faults_[index];
-    if (is_armed(index, rank, now)) fault.kind->apply(fault.settings, now - fault.at, condition);
+    if (is_armed(index, rank, now)) apply(index, now, condition);
   }
   return condition;
 }
 
 double Timeline::uplink_share(int leaf, Duration now) const {
   double share = 1;
-  for (const Fault& fault : faults_) {
-    if (fault.target.kind == Target::Kind::kSwitch && fault.target.index == leaf) {
-      share *= condition_under(fault, now).port(Transport::kNic).share;
-    }
+  for (int index = 0; index < std::ssize(faults_); ++index) {
+    const Target& target = faults_[index].target;
+    if (target.kind == Target::Kind::kSwitch && target.index == leaf)
+      share *= condition_under(index, now).port(Transport::kNic).share;
   }
   return share;
 }
@@ -108,7 +147,7 @@ void Timeline::note_effect(Rank rank, Site site, Duration now) {
 
 void Timeline::note_link_effect(Rank rank, Transport link, Duration now) {
   for (const int index : faults_of_[rank]) {
-    if (is_armed(index, rank, now) && condition_under(faults_[index], now).port(link).share < 1) note(index, now);
+    if (is_armed(index, rank, now) && condition_under(index, now).port(link).share < 1) note(index, now);
   }
 }
 
@@ -120,6 +159,7 @@ void Timeline::cure(const Intervention& intervention, Duration now) {
     const Site site = fault.kind->site;
     const bool is_in_process = site == Site::kStall || site == Site::kCrash;
     const Ranks cured = those_of(injected.ranks, [&](Rank rank) {
+      if (injected.component == Component::kStorage) return false;
       if (site == Site::kMismatch) return injected.first_effect.has_value();
       return used_up_.contains({index, rank}) || contains(intervention.evicted, rank) ||
              (is_in_process && (intervention.restarts || contains(intervention.renewed, rank)));

@@ -3,6 +3,7 @@
 #include <set>
 #include <vector>
 
+#include "faultline/core/random.hpp"
 #include "faultline/core/recovery.hpp"
 #include "faultline/faults/truth.hpp"
 
@@ -11,7 +12,7 @@ namespace faultline {
 /// Tells a backend what is wrong with whom and when, and hears back when each fault first bites.
 class Timeline {
  public:
-  Timeline(std::vector<Fault> faults, const Cluster& cluster);
+  Timeline(std::vector<Fault> faults, const Cluster& cluster, std::uint64_t seed = 0);
 
   /// The ranks that any fault ever hits.
   const Ranks& victims() const { return victims_; }
@@ -51,6 +52,8 @@ class Timeline {
   const std::vector<Injected>& injected() const { return injected_; }
 
  private:
+  void apply(int index, Duration now, Condition& condition) const;
+  Condition condition_under(int index, Duration now) const;
   bool is_armed(int fault, Rank rank, Duration now) const;
   std::optional<int> armed_mismatch(Rank rank, Duration now, bool of_order) const;
   std::optional<Mismatch> take(Rank rank, Duration now, bool of_order);
@@ -58,6 +61,7 @@ class Timeline {
   std::vector<Fault> faults_;
   std::vector<Injected> injected_;
   std::vector<std::vector<int>> faults_of_;  ///< by rank
+  RandomStream spells_;
   Ranks victims_;
   Duration origin_{};
   std::set<std::pair<int, Rank>> used_up_;

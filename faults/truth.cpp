@@ -19,13 +19,18 @@ std::vector<RightAnswer> right_answers(const std::vector<Injected>& injected) {
   std::vector<RightAnswer> answers;
   for (auto fault = injected.begin(); fault != injected.end(); ++fault) {
     if (!fault->first_effect) continue;
+    if (fault->component == Component::kStorage) {
+      answers.push_back({fault->fault_class, {}, {static_cast<std::size_t>(fault - injected.begin())}});
+      continue;
+    }
     RightAnswer alone{fault->fault_class};
     RightAnswer both{FaultClass::kS3};
     for (const Rank rank : fault->ranks) {
       const auto joins = [&](const Injected& other) {
         const bool alike = other.fault_class == fault->fault_class ||
                            (is_one_slowness(other.fault_class) && is_one_slowness(fault->fault_class));
-        return alike && coincide(*fault, other) && contains(other.ranks, rank);
+        return alike && other.component != Component::kStorage && coincide(*fault, other) &&
+               contains(other.ranks, rank);
       };
       if (std::any_of(injected.begin(), fault, joins)) continue;
       const bool mixed = std::any_of(fault, injected.end(), [&](const Injected& other) {

@@ -21,6 +21,8 @@ struct Injected {
   Duration period{};  ///< of a flap
   Duration down{};
   Ranks peers;  ///< at the link's other ends, as far as the job has shown them
+
+  bool comes_and_goes = false;  ///< at random
 };
 
 struct RightAnswer {
@@ -30,7 +32,8 @@ struct RightAnswer {
 };
 
 /// What a perfect detector says: one answer for each fault that had an effect, except that an S1 and an S2 on one
-/// rank at one time are one S3, and that faults of one class on one rank at one time count once.
+/// rank at one time are one S3, and that faults of one class on one rank at one time count once. Slow storage is
+/// no rank's fault.
 std::vector<RightAnswer> right_answers(const std::vector<Injected>& injected);
 
 }  // namespace faultline

@@ -77,7 +77,8 @@ void admit(const Job& job, const std::vector<Fault>& faults, EngineKind engine, 
     throw InputError(
         "the nccl backend cannot run groups that are lists of ranks; use --backend host, cuda or sim");
   if (engine == EngineKind::kNccl && std::ranges::any_of(faults, hangs_gpu)) {
-    throw InputError("gpu_hang cannot be injected into NCCL's own kernels; use --backend cuda");
+    throw InputError(
+        "gpu_hang cannot be injected into NCCL's own kernels, nor kernel_hang before them; use --backend cuda");
   }
 }
 

@@ -95,7 +95,7 @@ std::string to_text(const DiagnoseResult& result, const Colorizer& colorize) {
   std::string text =
       fmt::format("{}\n\n{}\n", summary_line(result), colorize(Severity::kPlain, printable(result.detector)));
   for (const Diagnosis& diagnosis : result.diagnoses) {
-    text += fmt::format("  {}\n{}", colorize(Severity::kBad, headline(diagnosis, !result.is_of_dumps)),
+    text += fmt::format("  {}\n{}", colorize(Severity::kBad, printable(headline(diagnosis, result.has_times()))),
                         wrapped(printable(diagnosis.evidence), "    "));
   }
   return result.diagnoses.empty() ? text + "  found nothing\n" : text;

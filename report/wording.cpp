@@ -27,8 +27,14 @@ Severity severity_of(const Verdict& verdict) {
 std::string instant(Duration time) { return fmt::format("{:.1f} s", to_seconds(time)); }
 
 std::string headline(const Diagnosis& diagnosis, bool has_times) {
-  std::string text = fmt::format("{} ({}) on {}", name_of(diagnosis.fault_class),
-                                 meaning_of(diagnosis.fault_class), describe_ranks(diagnosis.ranks));
+  constexpr std::size_t kMostHosts = 4;
+  const bool names_hosts =
+      !diagnosis.hosts.empty() && diagnosis.hosts.size() <= kMostHosts && (!has_times || diagnosis.ranks.empty());
+  const std::string hosts = names_hosts ? fmt::format("{}", fmt::join(diagnosis.hosts, ", ")) : "";
+  std::string text =
+      fmt::format("{} ({}) on {}", name_of(diagnosis.fault_class), meaning_of(diagnosis.fault_class),
+                  names_hosts && diagnosis.ranks.empty() ? hosts : describe_ranks(diagnosis.ranks));
+  if (names_hosts && !diagnosis.ranks.empty()) text += fmt::format(" ({})", hosts);
   if (diagnosis.component != Component::kUnknown) text += fmt::format(", {}", name_of(diagnosis.component));
   if (!has_times) return text;
   text += (diagnosis.component != Component::kUnknown ? ", at " : " at ") + instant(diagnosis.at);
@@ -44,9 +50,8 @@ std::string summary_line(const RunResult& result) {
 }
 
 std::string summary_line(const DiagnoseResult& result) {
-  return fmt::format(
-      "{} ranks, {}", result.ranks,
-      result.is_of_dumps ? "flight-recorder dumps" : approximately(result.length) + " of telemetry");
+  return fmt::format("{} ranks, {}", result.ranks,
+                     result.has_times() ? approximately(result.length) + " of telemetry" : result.sources);
 }
 
 std::string summary_line(const std::vector<CaseOutcome>& outcomes) {

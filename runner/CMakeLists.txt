@@ -5,6 +5,7 @@ faultline_library(runner
   collective.cpp
   damage.cpp
   diagnose.cpp
+  evidence_files.cpp
   estimate.cpp
   json_lines.cpp
   live/live_job.cpp
@@ -37,4 +38,4 @@ faultline_library(runner
   timeline/recorder.cpp
   timeline/step_times.cpp)
 faultline_kinds(runner backends)
-target_link_libraries(faultline_runner PUBLIC faultline::config faultline::real faultline::sim)
+target_link_libraries(faultline_runner PUBLIC faultline::config faultline::logs faultline::real faultline::sim)

@@ -1,37 +1,98 @@
 #include "faultline/runner/diagnose.hpp"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include "faultline/core/error.hpp"
 #include "faultline/core/telemetry/recording.hpp"
+#include "faultline/detectors/analyzer/origins.hpp"
 #include "faultline/detectors/flight/analysis.hpp"
+#include "faultline/logs/job_state.hpp"
+#include "faultline/runner/evidence_files.hpp"
 #include "faultline/runner/telemetry_fanout.hpp"
 
 namespace faultline {
 namespace {
 
-DiagnoseResult diagnose_dumps(const std::filesystem::path& path, const DiagnoseOptions& options) {
-  flight::Folder folder = flight::read_folder(path, options.on_progress);
-  const flight::Record record(std::move(folder.dumps));
-  DiagnoseResult result{.detector = "faultline",
-                        .ranks = record.ranks(),
-                        .diagnoses = flight::find_mismatches(record),
-                        .warnings = std::move(folder.warnings),
-                        .is_of_dumps = true};
-  Ranks out_of_step;
-  for (const Diagnosis& mismatch : result.diagnoses) out_of_step = united(out_of_step, mismatch.ranks);
-  std::ranges::move(flight::find_hangs(record, out_of_step), std::back_inserter(result.diagnoses));
-  std::ranges::move(flight::find_stragglers(record), std::back_inserter(result.diagnoses));
-  if (options.keeps_timeline) result.timeline = {.chains = flight::chains_of(record, result.diagnoses)};
+/// Returns how many files were text.
+std::size_t read_logs(const EvidenceFiles& files, logs::JobLog& log, std::vector<std::string>& warnings,
+                      const DiagnoseOptions& options) {
+  constexpr std::size_t kMostWarnings = 10;
+  logs::LogReader reader(log);
+  std::size_t texts = 0;
+  std::size_t problems = 0;
+  for (const auto& [path, name] : files.others) {
+    bool has_text = false;
+    std::string problem;
+    reader.begin_file(name);
+    try {
+      logs::read_text(path, [&](std::string_view block) {
+        has_text = true;
+        reader.add(block);
+      });
+      // An empty log is no news, but an empty dump is.
+      if (!has_text && !path.has_extension() && !files.dumps.empty()) problem = "it is empty";
+    } catch (const logs::TooManyMessages&) {
+      throw;
+    } catch (const InputError& error) {
+      problem = error.what();
+    }
+    if (has_text || problem.empty()) reader.end_file(), ++texts;
+    if (!problem.empty() && ++problems <= kMostWarnings)
+      warnings.push_back(fmt::format("{} is {}: {}", name, has_text ? "read only in part" : "left out", problem));
+    if (options.on_progress)
+      options.on_progress(static_cast<double>(log.files.size()) / static_cast<double>(files.others.size()));
+  }
+  if (problems > kMostWarnings)
+    warnings.push_back(fmt::format("{} more files could not be read", problems - kMostWarnings));
+  return texts;
+}
 
-  if (const Ranks missing = record.missing(); !missing.empty())
-    result.warnings.push_back("there is no dump from " + describe_ranks(missing));
-  if (record.groups().empty() ||
-      std::ranges::all_of(record.groups(), [](const auto& group) { return group.local_id < 0; }))
-    result.warnings.emplace_back(
-        "the dumps have no entries; set TORCH_FR_BUFFER_SIZE=2000 in the job, or TORCH_NCCL_TRACE_BUFFER_SIZE in "
-        "older releases. Gloo records no send or receive");
+DiagnoseResult diagnose_stopped_job(const EvidenceFiles& files, const std::string& given,
+                                    const DiagnoseOptions& options) {
+  flight::Folder folder = flight::read_dumps(files.dumps, options.on_progress);
+  DiagnoseResult result{.detector = "faultline", .warnings = std::move(folder.warnings)};
+  logs::JobLog log;
+  const std::size_t texts = read_logs(files, log, result.warnings, options);
+  const flight::Record record(std::move(folder.dumps));
+  if (record.ranks() == 0 && (texts == 0 || (log.facts.empty() && !files.dumps.empty())))
+    throw InputError(fmt::format(
+        "{} holds no flight-recorder dump that can be read, no log, and no recorded telemetry; make that with "
+        "'faultline run FILE --out DIR --record'{}",
+        given, result.warnings.empty() ? "" : " (" + result.warnings.front() + ')'));
+  result.sources =
+      record.ranks() == 0 ? "logs" : (texts == 0 ? "flight-recorder dumps" : "flight-recorder dumps and logs");
+
+  analyzer::JobState state = logs::state_of(log, record.ranks());
+  if (record.ranks() > 0) state = combine(flight::state_of(record), std::move(state));
+  result.ranks = static_cast<int>(state.ranks.size());
+  result.diagnoses = find_origins(state);
+  std::ranges::move(flight::find_stragglers(record), std::back_inserter(result.diagnoses));
+  std::ranges::move(state.warnings, std::back_inserter(result.warnings));
+  if (!options.keeps_timeline) return result;
+  result.timeline.emplace();
+  for (const Diagnosis& diagnosis : result.diagnoses)
+    result.timeline->chains.push_back(chain_of(diagnosis, state));
   return result;
+}
+
+/// What only dumps or logs show is added, and an error that they show replaces a guess about the same ranks.
+void add_to_recording(DiagnoseResult& result, DiagnoseResult more) {
+  for (Diagnosis& found : more.diagnoses) {
+    const auto known = std::ranges::find_if(result.diagnoses, [&](const Diagnosis& diagnosis) {
+      return !diagnosis.cleared_at && is_slowness(diagnosis.fault_class) == is_slowness(found.fault_class) &&
+             (diagnosis.ranks.empty() || found.ranks.empty() || overlap(diagnosis.ranks, found.ranks));
+    });
+    if (known == result.diagnoses.end()) {
+      found.first_at = found.at = result.length;
+      result.diagnoses.push_back(std::move(found));
+      if (result.timeline) result.timeline->chains.emplace_back();
+    } else if (found.fault_class == FaultClass::kH3 && !found.ranks.empty()) {
+      found.first_at = known->first_at;
+      found.at = known->at;
+      *known = std::move(found);
+    }
+  }
+  std::ranges::move(more.warnings, std::back_inserter(result.warnings));
 }
 
 class RecordedDetector final : public TelemetrySink {
@@ -84,20 +145,20 @@ DiagnoseResult diagnose_recording(const std::filesystem::path& folder, const Det
 
 }  // namespace
 
-DiagnoseResult diagnose(const std::string& path, const DetectorChoice& choice, const DiagnoseOptions& options) {
-  std::error_code ignored;
-  if (!std::filesystem::exists(path, ignored)) throw InputError(fmt::format("{} does not exist", path));
-  const std::filesystem::path folder = std::filesystem::is_directory(path, ignored)
-                                           ? std::filesystem::path(path)
-                                           : std::filesystem::absolute(path).parent_path();
-  for (const std::filesystem::path& candidate : {folder, folder / "telemetry"}) {
-    if (Recording::exists_in(candidate)) return diagnose_recording(candidate, choice, options);
+DiagnoseResult diagnose(const std::vector<std::string>& paths, const DetectorChoice& choice,
+                        const DiagnoseOptions& options) {
+  const EvidenceFiles files = find_evidence(paths);
+  const std::string given = fmt::format("{}", fmt::join(paths, ", "));
+  if (files.recording) {
+    DiagnoseResult result = diagnose_recording(*files.recording, choice, options);
+    if (!files.dumps.empty() || !files.others.empty())
+      add_to_recording(result, diagnose_stopped_job(files, given, options));
+    return result;
   }
   if (choice.kind != detector_kinds().data())
-    throw InputError(
-        fmt::format("{} holds no recorded telemetry, and only faultline reads dumps; leave out --detector", path));
-  return diagnose_dumps(std::filesystem::is_directory(folder / "flight", ignored) ? folder / "flight" : folder,
-                        options);
+    throw InputError(fmt::format(
+        "{} holds no recorded telemetry, and only faultline reads dumps and logs; leave out --detector", given));
+  return diagnose_stopped_job(files, given, options);
 }
 
 }  // namespace faultline

@@ -11,8 +11,11 @@ struct DiagnoseResult {
   Duration length{};  ///< of what could be read
   std::vector<Diagnosis> diagnoses;
   std::vector<std::string> warnings;
-  bool is_of_dumps = false;             ///< which show one moment, so its times are all 0
-  std::optional<RunTimeline> timeline;  ///< of dumps, only the chains
+  /// What was read, if it was no recording. Dumps and logs show how a job ended, so their times are all 0.
+  std::string sources;
+  std::optional<RunTimeline> timeline;  ///< without a recording, only the chains
+
+  bool has_times() const { return sources.empty(); }
 };
 
 struct DiagnoseOptions {
@@ -20,9 +23,9 @@ struct DiagnoseOptions {
   std::function<void(double fraction)> on_progress;
 };
 
-/// Replays recorded telemetry through a detector, or analyses flight-recorder dumps. `path` is their folder, a
-/// file in it, or a run's output folder. Throws InputError if there is neither.
-DiagnoseResult diagnose(const std::string& path, const DetectorChoice& choice,
+/// Replays recorded telemetry through a detector, and analyses flight-recorder dumps and logs. A path is a file, a
+/// folder, or "-" for standard input. Throws InputError if they hold none of these.
+DiagnoseResult diagnose(const std::vector<std::string>& paths, const DetectorChoice& choice,
                         const DiagnoseOptions& options = {});
 
 }  // namespace faultline

@@ -55,7 +55,7 @@ RunResult Observers::result(RunOutcome outcome, const std::vector<Injected>* inj
 
 RunResult run_scenario(const Scenario& scenario, const RunOptions& options, Backend& backend) {
   Observers observers(scenario, options);
-  Timeline timeline(scenario.faults, scenario.cluster);
+  Timeline timeline(scenario.faults, scenario.cluster, scenario.seed);
   RunOutcome outcome = backend.run(timeline, observers.fanout());
   observers.fanout().end_epoch();
   const bool is_only_watched = options.attachment && !options.attachment->has_scenario;

@@ -7,6 +7,8 @@ faultline_library(sim
   flow_operation.cpp
   flows.cpp
   injector.cpp
+  logs/failure_logs.cpp
+  logs/host_log.cpp
   network_noise.cpp
   plan.cpp
   priced_plan.cpp

@@ -37,6 +37,7 @@ void Injector::apply_changes() {
         links_changed |= set_share(world_.network.port_links(rank, transport), condition.port(transport).share);
         update_port(ports_[{rank, transport}], condition.port(transport).shows_down);
       }
+      world_.probes[rank].set_pcie_percent(static_cast<int>(100 * condition.pcie_share));
       const int leaf = world_.job.cluster.leaf_of(rank);
       links_changed |= set_share(world_.network.uplinks(leaf), timeline_.uplink_share(leaf, now));
     }

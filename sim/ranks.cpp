@@ -122,7 +122,7 @@ bool SimulatedRanks::run_repeats(Rank rank, const Stretch& stretch) {
     const bool in_step = (member == rank || other.waiting) && other.program == self.program &&
                          other.step == self.step && other.next == self.next && other.repeats == self.repeats &&
                          now(member) == start;
-    if (!in_step || condition.stalled || condition.dead || condition.gpu_hangs || condition.mismatch) return false;
+    if (!in_step || condition.disturbs_calls()) return false;
     horizon = std::min(horizon, other.next_gc);
   }
   const std::optional<Streams::Quiet> collective =

@@ -29,7 +29,8 @@ class Simulation {
         streams_(world_),
         ranks_(world_, streams_, timeline),
         injector_(world_, streams_, ranks_, timeline),
-        delivery_(settings.telemetry, settings.seed, sink) {
+        delivery_(settings.telemetry, settings.seed, sink),
+        has_said_goodbye_(job.rank_count()) {
     if (has_shortcut(Shortcuts::kSteadySteps))
       steady_.emplace(world_, streams_, ranks_, timeline, settings.telemetry.period);
   }
@@ -70,7 +71,7 @@ class Simulation {
 
   void keep_dumps_if_hung() {
     Ranks living = world_.job.members();
-    std::erase_if(living, [&](Rank rank) { return ranks_.is_dead(rank); });
+    std::erase_if(living, [&](Rank rank) { return ranks_.is_dead(rank) || ranks_.state_of(rank).has_failed; });
     const auto is_still = [&](Rank rank) {
       if (steady_) steady_->catch_up(rank);
       return world_.probes[rank].has_stood_still(kPeriodsOfAHang * settings_.telemetry.period, world_.now());
@@ -80,6 +81,13 @@ class Simulation {
     };
     if (!std::ranges::all_of(living, is_still) || std::ranges::none_of(living, waits)) return;
     *settings_.dumps = {world_.job.manifest(settings_.telemetry.period)};
+    for (const Rank rank : world_.job.members()) {
+      Condition condition = ranks_.state_of(rank).condition;
+      condition.raises = ranks_.state_of(rank).has_failed;
+      const bool has_dead_port = std::ranges::count(condition.ports, 0, &PortCondition::share) > 0;
+      if (settings_.ending != nullptr && (condition.disturbs_calls() || has_dead_port))
+        settings_.ending->conditions[rank] = condition;
+    }
     for (const Rank rank : living) {
       Probe& probe = world_.probes[rank];
       settings_.dumps->ranks.emplace_back(probe.full_report(world_.now()), probe.take_flight_recorder());
@@ -107,7 +115,8 @@ class Simulation {
     for (Rank rank = 0; rank < world_.job.rank_count(); ++rank) {
       prefetch_reports_after(rank, world_.job.rank_count(),
                              [&](Rank later) -> const Report& { return world_.probes[later].state(); });
-      if (ranks_.is_dead(rank)) continue;
+      if (ranks_.is_dead(rank) || has_said_goodbye_[rank]) continue;
+      has_said_goodbye_[rank] = ranks_.state_of(rank).has_failed;
       if (steady_) steady_->catch_up(rank);
       delivery_.receive(world_.probes[rank].report(now), origin_ + now);
       world_.probes[rank].begin_period();
@@ -122,6 +131,7 @@ class Simulation {
   SimulatedRanks ranks_;
   Injector injector_;
   Delivery delivery_;
+  std::vector<bool> has_said_goodbye_;
   std::optional<SteadySteps> steady_;
 };
 

@@ -6,6 +6,7 @@
 #include "faultline/core/telemetry/flight_dump.hpp"
 #include "faultline/faults/timeline.hpp"
 #include "faultline/sim/fidelity.hpp"
+#include "faultline/sim/logs/failure_logs.hpp"
 
 namespace faultline::sim {
 
@@ -19,6 +20,7 @@ struct SimulationSettings {
   std::uint64_t seed = 0;
   Shortcuts shortcuts = Shortcuts::kSteadySteps;
   FlightDumps* dumps = nullptr;  ///< gets the flight recorders if the job ends hung
+  Ending* ending = nullptr;      ///< and, with them, what its logs need
   Supervisor* supervisor = nullptr;
   std::optional<std::uint64_t> most_steps;  ///< it ends early after so many, or at Ctrl-C
 };

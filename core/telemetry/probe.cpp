@@ -1,6 +1,7 @@
 #include "faultline/core/telemetry/probe.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace faultline {
 namespace {
@@ -36,7 +37,14 @@ int Probe::lane_index(int slot, int channel, Rank peer, Transport transport) {
   return index;
 }
 
+void Probe::issue_early(int slot, const Call& call, Duration now) {
+  issue(slot, call.signature, now);
+  if (recorder_) recorder_->note_peers(call);
+  has_issued_early_ = true;
+}
+
 void Probe::issue(int slot, const Signature& signature, Duration now) {
+  if (std::exchange(has_issued_early_, false)) return;
   if (view_) view_->issue(slot, signature);
   CommunicatorReport& communicator = state_.communicators[slot];
   ++state_.calls;

@@ -59,6 +59,9 @@ class Probe {
   void enter(int slot, const Call& call, Duration now);
   void complete(int slot, Duration now);
 
+  /// The host has run ahead of a kernel to this call, so the `issue` that follows adds nothing.
+  void issue_early(int slot, const Call& call, Duration now);
+
   // For a library whose calls on one communicator need not end in their order.
   void complete(int slot, const OpTiming& stay);
   void begin_waiting(int slot, const Call& call, Duration now);
@@ -87,6 +90,8 @@ class Probe {
   void set_port(Transport transport, const PortState& port) {
     state_.ports[static_cast<std::size_t>(transport)] = port;
   }
+
+  void set_pcie_percent(int percent) { state_.pcie_percent = percent; }
 
   /// Valid until the probe's next event. Follow it with `begin_period` once it is sent.
   const Report& report(Duration now) { return view_ ? view_->report(full_report(now), now) : full_report(now); }
@@ -120,6 +125,7 @@ class Probe {
   std::unique_ptr<ProbeView> view_;
   Activity activity_ = Activity::kHost;
   bool trusts_routine_ = false;
+  bool has_issued_early_ = false;
   Duration settled_at_{};
   Report state_;
   std::vector<std::uint64_t> collectives_issued_;  ///< by slot

@@ -175,6 +175,8 @@ struct Report {
   Sample<Milestone> step_milestones;
   std::vector<CommunicatorReport> communicators;
   std::vector<CallPattern> patterns;  ///< only from the probe in a PyTorch job
+  int pcie_percent =
+      100;  ///< of its full speed that the GPU's PCIe link has; 100 as well if the probe cannot tell
 
   const std::optional<PortState>& port(Transport transport) const {
     return ports[static_cast<std::size_t>(transport)];

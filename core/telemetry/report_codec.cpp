@@ -163,8 +163,10 @@ void validate(const Report& report, const Manifest& manifest) {
 void encode(const Report& report, Words& words) {
   words.clear();
   Encoder{words}(report);
-  // Only if there are any, so that recordings without them read as they always did.
-  if (!report.patterns.empty()) Encoder{words}(report.patterns);
+  // Only where they say something, so that recordings without them read as they always did.
+  const bool is_narrow = report.pcie_percent != 100;
+  if (!report.patterns.empty() || is_narrow) Encoder{words}(report.patterns);
+  if (is_narrow) Encoder{words}(report.pcie_percent);
 }
 
 void decode_unchecked(std::span<const std::uint64_t> words, Report& report) {
@@ -172,6 +174,8 @@ void decode_unchecked(std::span<const std::uint64_t> words, Report& report) {
   decoder(report);
   report.patterns.clear();
   if (!decoder.done()) decoder(report.patterns);
+  report.pcie_percent = 100;
+  if (!decoder.done()) decoder(report.pcie_percent);
   require(decoder.done());
 }
 

@@ -22,10 +22,12 @@ class AbortSearch {
     const Ranks vanished = ranks_where([&](const Report& report, Rank rank) {
       return !has_ended(report.phase) && view_.heard_at(rank) <= began_at_;
     });
-    return finding(
-        FaultClass::kH3, Component::kHost, vanished,
-        "went silent without a goodbye, and then the rest of the job ended; the process was killed or its "
-        "host is gone, so look for an out-of-memory kill or a reboot there");
+    std::optional<Finding> found =
+        finding(FaultClass::kH3, Component::kHost, vanished,
+                "went silent without a goodbye, and then the rest of the job ended; the process was killed or its "
+                "host is gone, so look for an out-of-memory kill or a reboot there");
+    if (found) found->has_vanished = true;
+    return found;
   }
 
   /// An error on every rank is the script's, and no rank's.

@@ -16,7 +16,11 @@ Action action_for(const Finding& finding) {
   if (finding.fault_class == FaultClass::kUndetermined && !finding.ranks.empty()) return Action::kWait;
   switch (finding.component) {
     case Component::kUnknown:
+    case Component::kStorage:
       return Action::kInvestigate;
+    // A host that is late, or whose process ended in good order, is a reason to look and not to swap it.
+    case Component::kHost:
+      return finding.has_vanished ? Action::kDrain : Action::kInvestigate;
     case Component::kSoftware:
       return Action::kFixCode;
     case Component::kNic:
@@ -64,7 +68,8 @@ bool FindingMerger::continues(std::size_t index, const Finding& finding) const {
   const Diagnosis& known = diagnoses()[index];
   if (known.fault_class == FaultClass::kUndetermined)
     return !is_slowness(finding.fault_class) && (known.ranks.empty() || overlap(known.ranks, finding.ranks));
-  if (known.fault_class == finding.fault_class) return overlap(known.ranks, finding.ranks);
+  if (known.fault_class == finding.fault_class)
+    return overlap(known.ranks, finding.ranks) || (known.ranks.empty() && finding.ranks.empty());
   if (!is_slowness(known.fault_class) || !is_slowness(finding.fault_class)) return false;
   // Slow compute and slow communication are one fault only on the very same ranks.
   return known.fault_class == FaultClass::kS3 ? includes(known.ranks, finding.ranks)
@@ -106,7 +111,7 @@ void FindingMerger::refine(std::size_t index, const Finding& finding, Duration n
 
   if (adds_class && known.fault_class != FaultClass::kUndetermined) {
     known.fault_class = FaultClass::kS3;
-    known.action = Action::kDrain;
+    known.action = known.action == Action::kDrain ? Action::kDrain : action_for(finding);
     record.first_evidence += ' ' + finding.evidence;
   } else if (adds_class || includes(finding.ranks, known.ranks)) {
     known.fault_class = finding.fault_class;

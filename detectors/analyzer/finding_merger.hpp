@@ -15,7 +15,8 @@ struct Finding {
   double severity = 1;  ///< how many times as long something takes
   std::string evidence;
   bool is_ambiguous = false;
-  std::optional<int> host;  ///< of a single rank
+  std::optional<int> host;    ///< of a single rank
+  bool has_vanished = false;  ///< its reports stopped without a goodbye
 };
 
 using Findings = std::vector<Finding>;

@@ -11,6 +11,11 @@
 namespace faultline::analyzer {
 namespace {
 
+bool has_unstarted_op(const Report& report) {
+  return std::ranges::any_of(report.communicators,
+                             [](const CommunicatorReport& op) { return op.issued > op.entered && !op.is_open(); });
+}
+
 class HangSearch {
  public:
   HangSearch(const JobView& view, const Ranks& stuck, const WaitGraph& graph, Duration hang_after, Duration now)
@@ -82,6 +87,7 @@ class HangSearch {
              fmt::format("there has been no heartbeat from {} for {}", view_.describe(group),
                          approximately(view_.silent_for(group.front(), now_))),
              "the process or its host is gone, so drain the node and restart");
+      findings_.back().has_vanished = true;
     }
   }
 
@@ -126,7 +132,7 @@ class HangSearch {
       const GroupWait& wait = graph_.waits()[index];
       const CommunicatorReport* own = report.communicator(wait.communicator);
       const CommunicatorReport* theirs = view_.report(wait.waiters.front()).communicator(wait.communicator);
-      if (own != nullptr && own->issued > own->entered &&
+      if (own != nullptr && own->issued > own->entered && (!report.gpu_time || !own->is_open()) &&
           (theirs->collectives == 0 || own->issued >= theirs->entered))
         return own;
     }
@@ -139,8 +145,7 @@ class HangSearch {
       if (2 * view_.silent_for(rank, now_) >= hang_after_) return;
     }
     const auto is_stuck = [&](const Report& report) {
-      return !report.gpu_time && report.blocked_on == Report::kNotBlocked && is_origin(report.rank) &&
-             unstarted_op(report) != nullptr;
+      return report.blocked_on == Report::kNotBlocked && is_origin(report.rank) && unstarted_op(report) != nullptr;
     };
     for (const Ranks& group : by_onset(hung_ranks(is_stuck))) {
       report(FaultClass::kH3, Component::kGpu, group, view_.moved_at(group.front()),
@@ -155,7 +160,8 @@ class HangSearch {
     const auto is_idle = [&](const Report& report) {
       if (report.blocked_on != Report::kNotBlocked) return false;
       // If the GPU's work is unseen and nobody waits, all may just be busy.
-      return report.gpu_time || (is_origin(report.rank) && unstarted_op(report) == nullptr);
+      return is_origin(report.rank) ? unstarted_op(report) == nullptr
+                                    : report.gpu_time && !has_unstarted_op(report);
     };
     for (const Ranks& group : by_onset(hung_ranks(is_idle))) {
       const Report& first = view_.report(group.front());
@@ -174,7 +180,7 @@ class HangSearch {
                "mark");
       } else {
         report(FaultClass::kH1, Component::kHost, group, view_.moved_at(group.front()), what,
-               "take a stack trace there (data loader, lock, storage), then drain the node");
+               "take a stack trace there (data loader, lock, storage)");
       }
     }
   }

@@ -198,15 +198,7 @@ void Mismatches::judge_deadlock(const WaitGraph& entry_waits, Duration now) {
 
   Ranks culprits = departed_among(cycle);
   if (culprits.empty()) culprits = out_of_step_among(cycle);
-  if (culprits.empty()) {
-    // Without a routine to go by, the odd ones out are the fewest that a majority of some group waits for.
-    culprits = cycle;
-    for (const GroupWait& wait : entry_waits.waits()) {
-      const bool outvoted = wait.waiters.size() > wait.awaited.size() && overlap(wait.awaited, cycle);
-      if (outvoted && overlap(wait.waiters, cycle) && wait.awaited.size() < culprits.size())
-        culprits = wait.awaited;
-    }
-  }
+  if (culprits.empty()) culprits = entry_waits.outvoted_in(cycle);
   const Rank first = *std::ranges::find_if(culprits, [&](Rank rank) { return contains(cycle, rank); });
   const CommunicatorReport& op = *view_.report(first).communicator(entry_waits.wait_of(first).communicator);
   blame(

@@ -1,5 +1,7 @@
 #include "faultline/detectors/analyzer/wait_graph.hpp"
 
+#include <algorithm>
+
 namespace faultline::analyzer {
 namespace {
 
@@ -76,6 +78,17 @@ Ranks WaitGraph::deadlocked() const {
     if (survivors[rank]) ranks.push_back(rank);
   }
   return ranks;
+}
+
+Ranks WaitGraph::outvoted_in(const Ranks& cycle) const {
+  Ranks outvoted = cycle;
+  for (const GroupWait& wait : waits_) {
+    const bool is_majority =
+        wait.waiters.size() > wait.awaited.size() && std::ranges::includes(cycle, wait.awaited);
+    if (is_majority && overlap(wait.waiters, cycle) && wait.awaited.size() < outvoted.size())
+      outvoted = wait.awaited;
+  }
+  return outvoted;
 }
 
 }  // namespace faultline::analyzer

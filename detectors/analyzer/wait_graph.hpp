@@ -43,6 +43,9 @@ class WaitGraph {
   /// The ranks on cycles of waits, who can never go on.
   Ranks deadlocked() const;
 
+  /// The fewest of those that a majority of some group waits for, or else all of them.
+  Ranks outvoted_in(const Ranks& cycle) const;
+
  private:
   std::vector<GroupWait> waits_;
   // Indices of waits, by rank: those it is a waiter in, and those it is awaited in.

@@ -194,7 +194,8 @@ class DumpReader {
   std::uint32_t site_of(const Fields& fields) {
     std::string_view name = name_in(fields.name);
     dump_.is_of_gloo = name.starts_with("gloo:");
-    dump_.is_of_nccl = name.starts_with("nccl:");
+    dump_.is_of_nccl2 = name.starts_with("nccl2:");
+    dump_.is_of_nccl = name.starts_with("nccl:") || dump_.is_of_nccl2;
     name.remove_prefix(name.rfind(':') + 1);
     const Tensors inputs = tensors_of(fields.input_sizes, fields.input_types);
     const Tensors outputs = tensors_of(fields.output_sizes, fields.output_types);
@@ -207,6 +208,7 @@ class DumpReader {
     CallSite site{.op = std::string(name.substr(0, name.find(' ')))};
     site.agreed = agreed_hash(site.op, inputs, outputs);
     const Tensors& shown = inputs.elements > 0 ? inputs : outputs;
+    site.payload = hash_of(shown.elements, hash_text(shown.type));
     site.text = shown.type.empty() ? site.op : fmt::format("{} of {} {}", site.op, shown.elements, shown.type);
     if (!file.empty()) site.source = fmt::format("{}:{}", file, line);
     // "send 1->2" and "recv 3<-0" both end in the peer.

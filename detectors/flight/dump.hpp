@@ -11,11 +11,12 @@ namespace faultline::flight {
 struct CallSite {
   static constexpr int kNoPeer = -1;
 
-  std::string op;            ///< without the backend: "all_reduce", "send"
-  std::string text;          ///< "all_reduce of 4096 Float"
-  std::string source;        ///< "train.py:65", if stacks were recorded
-  std::uint64_t agreed = 0;  ///< a hash of what all members must have alike
-  int peer = kNoPeer;        ///< of a send or receive, as a place in the group
+  std::string op;             ///< without the backend: "all_reduce", "send"
+  std::string text;           ///< "all_reduce of 4096 Float"
+  std::string source;         ///< "train.py:65", if stacks were recorded
+  std::uint64_t agreed = 0;   ///< a hash of what all members must have alike
+  std::uint64_t payload = 0;  ///< a hash of what a send and its receive must have alike
+  int peer = kNoPeer;         ///< of a send or receive, as a place in the group
 
   bool is_send() const { return op == "send"; }
   bool is_point_to_point() const { return is_send() || op == "recv"; }
@@ -54,7 +55,8 @@ struct Dump {
   int least_world_size = 0;
   bool is_of_gloo = false;  ///< which records no send or receive
   bool is_of_nccl = false;
-  bool is_whole = true;  ///< it has every call that the rank ever made
+  bool is_of_nccl2 = false;  ///< which never marks a batch of sends and receives as completed
+  bool is_whole = true;      ///< it has every call that the rank ever made
 
   const CallSite& site_of(const Entry& entry) const { return sites[entry.site]; }
 };

@@ -46,24 +46,6 @@ std::vector<Rank> numbers_in_name(const std::string& name) {
   return numbers;
 }
 
-std::vector<Candidate> candidates_in(const fs::path& folder) try {
-  std::vector<Candidate> candidates;
-  for (auto entry = fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied);
-       entry != fs::recursive_directory_iterator(); ++entry) {
-    const bool is_hidden = entry->path().filename().string().starts_with('.');
-    if (is_hidden || entry.depth() > 0) entry.disable_recursion_pending();
-    std::error_code ignored;
-    if (is_hidden || !entry->is_regular_file(ignored)) continue;
-    const std::string name = entry->path().lexically_relative(folder);
-    candidates.push_back({.path = entry->path(), .name = name, .numbers = numbers_in_name(name)});
-  }
-  std::ranges::sort(candidates, {},
-                    [](const Candidate& c) { return std::pair(c.name.size(), std::string_view(c.name)); });
-  return candidates;
-} catch (const fs::filesystem_error& error) {
-  throw InputError(fmt::format("cannot read {}: {}", folder.string(), error.code().message()));
-}
-
 void parse_all(std::vector<Candidate>& candidates, const std::function<void(double)>& on_progress) {
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
@@ -86,10 +68,28 @@ void parse_all(std::vector<Candidate>& candidates, const std::function<void(doub
   }
 }
 
+bool has_unique_number(const std::vector<Candidate>& candidates, std::size_t places) {
+  for (std::size_t place = 0; place < places; ++place) {
+    std::set<Rank> seen;
+    if (std::ranges::all_of(candidates, [&](const Candidate& candidate) {
+          return !candidate.dump || (place < candidate.numbers.size() &&
+                                     candidate.numbers[place] < std::max(candidate.dump->least_world_size, 1) &&
+                                     seen.insert(candidate.numbers[place]).second);
+        }))
+      return true;
+  }
+  return false;
+}
+
 /// Names may also hold a host's number, a process id or a time. The rank is the one that tells most dumps apart,
 /// and among those, the one that stays smallest.
 std::size_t place_of_rank(const std::vector<Candidate>& candidates) {
   constexpr std::size_t kMostNumbers = 16;
+  // Ranks that count within a host tell fewer dumps apart than the hosts' numbers may.
+  const auto is_labelled = [](const Candidate& c) {
+    return !c.dump || lower_case(c.path.filename().string()).find("rank") != std::string::npos;
+  };
+  if (std::ranges::all_of(candidates, is_labelled) && !has_unique_number(candidates, kMostNumbers)) return 0;
   std::size_t best = 0;
   std::pair<std::size_t, Rank> best_merit{0, 0};
   for (std::size_t place = 0; place < kMostNumbers; ++place) {
@@ -105,14 +105,84 @@ std::size_t place_of_rank(const std::vector<Candidate>& candidates) {
   return best;
 }
 
+/// The ranks that are in all the groups that the dump lists.
+Ranks ranks_that_fit(const Dump& dump) {
+  Ranks fitting;
+  for (const DumpGroup& group : dump.groups) {
+    if (group.members.empty()) continue;
+    fitting = fitting.empty() ? group.members
+                              : those_of(fitting, [&](Rank rank) { return contains(group.members, rank); });
+  }
+  return fitting;
+}
+
+/// Where every host counts from 0, a dump's own groups may tell its rank. Failing that, hosts are taken in the
+/// order of their names. Two jobs in one folder also repeat their numbers, but their groups are no larger for it.
+void make_ranks_global(std::vector<Candidate>& candidates, std::size_t place, std::vector<std::string>& warnings) {
+  std::map<Rank, std::vector<Candidate*>> by_number;
+  int size = 0;
+  for (Candidate& candidate : candidates) {
+    if (!candidate.dump || place >= candidate.numbers.size()) continue;
+    by_number[candidate.numbers[place]].push_back(&candidate);
+    size = std::max(size, candidate.dump->least_world_size);
+  }
+  const Rank per_host = by_number.empty() ? 0 : by_number.rbegin()->first + 1;
+  if (size <= per_host || std::ranges::all_of(by_number, [](const auto& same) { return same.second.size() == 1; }))
+    return;
+
+  const auto host_of = [](const Candidate* candidate) {
+    const std::size_t label = lower_case(candidate->name).rfind("rank");
+    const std::string host =
+        candidate->name.substr(0, label != std::string::npos ? label : candidate->name.rfind('/'));
+    return std::pair(host.size(), host);
+  };
+  std::map<std::pair<std::size_t, std::string>, int> hosts;
+  for (const auto& [local, same] : by_number) {
+    for (const Candidate* candidate : same) hosts[host_of(candidate)];
+  }
+  int count = 0;
+  for (auto& [host, index] : hosts) index = count++;
+  bool has_guessed = false;
+  for (const auto& [number, same] : by_number) {
+    for (Candidate* candidate : same) {
+      const Rank local = number;
+      const Ranks fitting =
+          those_of(ranks_that_fit(*candidate->dump), [&](Rank rank) { return rank % per_host == local; });
+      has_guessed = has_guessed || fitting.size() != 1;
+      const std::int64_t guess = std::int64_t{hosts[host_of(candidate)]} * per_host + local;
+      candidate->numbers[place] =
+          fitting.size() == 1 ? fitting.front() : static_cast<Rank>(std::min<std::int64_t>(guess, kMostRanks));
+    }
+  }
+  if (has_guessed)
+    warnings.emplace_back(
+        "the dumps' names count ranks within each host, so hosts are taken to be in the order of their names");
+}
+
 }  // namespace
 
-Folder read_folder(const fs::path& path, const std::function<void(double)>& on_progress) {
-  std::vector<Candidate> candidates = candidates_in(path);
+bool looks_like_dump(const fs::path& path) try {
+  const std::string start = File(path, File::Mode::kRead).read(4096);
+  const std::size_t first = start.find_first_not_of(" \t\r\n\xef\xbb\xbf");
+  const auto has = [&](const char* key) { return start.find(key) != std::string::npos; };
+  return start.starts_with('\x80') || (first != std::string::npos && start[first] == '{' &&
+                                       (has("\"entries\"") || has("\"pg_config\"") || has("\"pg_status\"")));
+} catch (const InputError&) {
+  return false;
+}
+
+Folder read_dumps(const std::vector<NamedFile>& files, const std::function<void(double)>& on_progress) {
+  std::vector<Candidate> candidates;
+  candidates.reserve(files.size());
+  for (const auto& [path, name] : files)
+    candidates.push_back({.path = path, .name = name, .numbers = numbers_in_name(name)});
+  std::ranges::sort(candidates, {},
+                    [](const Candidate& c) { return std::pair(c.name.size(), std::string_view(c.name)); });
   parse_all(candidates, on_progress);
   const std::size_t place = place_of_rank(candidates);
 
   Folder folder;
+  make_ranks_global(candidates, place, folder.warnings);
   std::size_t problems = 0;
   for (Candidate& candidate : candidates) {
     const Rank rank = place < candidate.numbers.size() ? candidate.numbers[place] : kMostRanks;
@@ -130,12 +200,7 @@ Folder read_folder(const fs::path& path, const std::function<void(double)>& on_p
   }
   if (problems > kMostWarnings)
     folder.warnings.push_back(fmt::format("{} more files are left out", problems - kMostWarnings));
-  if (!folder.dumps.empty()) return folder;
-  throw InputError(
-      fmt::format("{} holds no flight-recorder dump that can be read, and no recorded telemetry; make that with "
-                  "'faultline run FILE "
-                  "--out DIR --record'{}",
-                  path.string(), folder.warnings.empty() ? "" : " (" + folder.warnings.front() + ')'));
+  return folder;
 }
 
 }  // namespace faultline::flight

@@ -13,9 +13,17 @@ struct Folder {
   std::vector<std::string> warnings;       ///< what could not be read
 };
 
-/// Reads the dumps in a folder and in those just below it. A file's rank is in its name. Throws InputError if
-/// there is no dump that can be read.
-Folder read_folder(const std::filesystem::path& path,
-                   const std::function<void(double fraction)>& on_progress = {});
+/// A file, and what messages call it.
+struct NamedFile {
+  std::filesystem::path path;
+  std::string name;
+};
+
+/// From its first bytes: a pickle, or JSON with the keys of a dump.
+bool looks_like_dump(const std::filesystem::path& path);
+
+/// A file's rank is in its name, and may count within its host.
+Folder read_dumps(const std::vector<NamedFile>& files,
+                  const std::function<void(double fraction)>& on_progress = {});
 
 }  // namespace faultline::flight

@@ -60,7 +60,8 @@ class Dispute {
   Diagnosis judge() const {
     std::map<std::uint64_t, Support> support;
     for (const auto& [call, ranks] : camps_)
-      support[call] = {ranks.size(), support_in_siblings(call), is_habit(ranks.front()) ? 1U : 0U};
+      support[call] = {has_left_pattern(call) ? 0U : 1U, ranks.size(), support_in_siblings(call),
+                       static_cast<std::size_t>(habit_of_side(ranks))};
     const auto best = std::ranges::max_element(support, {}, [](const auto& camp) { return camp.second; });
     const bool is_tied =
         std::ranges::count(support, best->second, [](const auto& camp) { return camp.second; }) > 1;
@@ -80,14 +81,17 @@ class Dispute {
         sequence_, record_.describe_group(group_), odd, record_.describe_call(odd, entry_for(odd)), usual,
         record_.describe_call(usual, entry_for(usual)),
         is_done_ ? " It completed all the same, so its results are wrong." : "",
-        is_tied ? " Neither a majority nor an earlier step tells which is meant." : "",
+        is_tied ? " Neither a majority nor an earlier step tells which is meant."
+                : (2 * diagnosis.ranks.size() > record_.groups()[group_].members.size()
+                       ? " The earlier steps show that the latter is meant."
+                       : ""),
         has_stack ? ""
                   : " These dumps have no stacks; a pickle with includeStackTraces=True gives the source line.");
     return diagnosis;
   }
 
  private:
-  using Support = std::array<std::size_t, 3>;
+  using Support = std::array<std::size_t, 4>;
 
   const Entry& entry_for(Rank rank) const { return *entry_of(record_.dump(rank), group_, sequence_); }
 
@@ -100,7 +104,16 @@ class Dispute {
     });
   }
 
-  bool is_habit(Rank rank) const { return follows_habit(*record_.dump(rank), entry_for(rank)); }
+  analyzer::Habit habit_of_side(const Ranks& ranks) const {
+    return habit_of(*record_.dump(ranks.front()), entry_for(ranks.front()));
+  }
+
+  /// That outweighs any majority, if another side has kept to the pattern.
+  bool has_left_pattern(std::uint64_t call) const {
+    return habit_of_side(camps_.at(call)) == analyzer::Habit::kLeft &&
+           std::ranges::any_of(
+               camps_, [&](const auto& camp) { return habit_of_side(camp.second) == analyzer::Habit::kKept; });
+  }
 
   const Record& record_;
   std::uint32_t group_;
@@ -111,16 +124,6 @@ class Dispute {
 };
 
 }  // namespace
-
-bool follows_habit(const Dump& dump, const Entry& entry) {
-  constexpr std::ptrdiff_t kContext = 2;
-  const auto alike = [&](const Entry& a, const Entry& b) {
-    return a.group == b.group && dump.site_of(a).agreed == dump.site_of(b).agreed;
-  };
-  const Entry* const first = dump.entries.data();
-  const Entry* const context = &entry - std::min(kContext, &entry - first);
-  return std::search(first, &entry, context, &entry + 1, alike) != &entry;
-}
 
 std::vector<Diagnosis> find_mismatches(const Record& record) {
   std::vector<Dispute> disputes;

@@ -7,10 +7,15 @@ namespace {
 
 bool is_open(const Entry& entry) { return entry.state != Entry::State::kDone; }
 
-/// The head and the sends and receives that were issued with it.
+/// The head and the sends and receives that run beside it. On NCCL, a later call to the same peer waits its turn.
 std::span<const Entry> batch_from(const Dump& dump, const Entry* head) {
+  const auto is_behind = [&](const Entry* entry) {
+    return dump.is_of_nccl && entry->sequence != head->sequence &&
+           dump.site_of(*entry).peer == dump.site_of(*head).peer;
+  };
   const Entry* end = head;
-  while (end != dump.entries.data() + dump.entries.size() && !end->is_collective && end->group == head->group)
+  while (end != dump.entries.data() + dump.entries.size() && !end->is_collective && end->group == head->group &&
+         !is_behind(end))
     ++end;
   return {head, end};
 }
@@ -37,6 +42,10 @@ RankPositions::RankPositions(const Record& record)
     }
   }
   for (const auto& [op, waiters] : collectives) add_collective(op.first, op.second, waiters);
+}
+
+std::span<const Entry> RankPositions::posted(Rank rank) const {
+  return heads_[rank] == nullptr ? std::span<const Entry>() : batch_from(*record_.dump(rank), heads_[rank]);
 }
 
 const Entry* RankPositions::find_head(Rank rank) const {

@@ -20,6 +20,9 @@ class RankPositions {
   /// The rank's oldest unfinished call, or null.
   const Entry* head(Rank rank) const { return heads_[rank]; }
 
+  /// The sends and receives that the rank waits in.
+  std::span<const Entry> posted(Rank rank) const;
+
   const analyzer::WaitGraph& graph() const { return graph_; }
   const std::vector<Stalled>& stalled() const { return stalled_; }
 

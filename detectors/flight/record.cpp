@@ -23,6 +23,41 @@ Record::Record(std::vector<std::optional<Dump>> dumps) : dumps_(std::move(dumps)
     std::iota(group.members.begin(), group.members.end(), 0);
     group.is_listed = true;
   }
+  settle_sends();
+}
+
+/// nccl2 retires a batch as it is issued. Its calls are over once the peer has made as many of the other kind.
+void Record::settle_sends() {
+  using Direction = std::tuple<std::uint32_t, Rank, Rank, bool>;  // group, rank, peer, is a send
+  std::map<Direction, std::vector<Entry*>> calls;
+  for (Rank rank = 0; rank < ranks(); ++rank) {
+    std::optional<Dump>& dump = dumps_[rank];
+    if (!dump || !dump->is_of_nccl2) continue;
+    for (Entry& entry : dump->entries) {
+      if (peer_of(rank, entry) != kNoRank)
+        calls[{entry.group, rank, peer_of(rank, entry), dump->site_of(entry).is_send()}].push_back(&entry);
+    }
+  }
+  for (const auto& [direction, own] : calls) {
+    const auto [group, rank, peer, is_send] = direction;
+    const auto theirs = calls.find({group, peer, rank, !is_send});
+    const bool can_count = dump(peer) != nullptr && dump(peer)->is_whole && dump(rank)->is_whole;
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      // Without the counts, only the rank's last batch is taken as open.
+      const Entry& last = dump(rank)->entries.back();
+      const bool is_over =
+          can_count ? theirs != calls.end() && i < theirs->second.size() &&
+                          dump(rank)->site_of(*own[i]).payload == dump(peer)->site_of(*theirs->second[i]).payload
+                    : !last.is_collective && own[i]->sequence != last.sequence;
+      if (is_over && own[i]->is_retired) own[i]->state = Entry::State::kDone;
+    }
+  }
+}
+
+Rank Record::peer_of(Rank rank, const Entry& entry) const {
+  const int place = dump(rank)->site_of(entry).peer;
+  const Ranks& members = groups_[entry.group].members;
+  return place == CallSite::kNoPeer || place >= std::ssize(members) ? kNoRank : members[place];
 }
 
 void Record::join(Rank rank, Dump& dump) {

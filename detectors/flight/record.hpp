@@ -29,6 +29,9 @@ class Record {
   /// Groups that look like parts of one split of the job, this one included.
   std::vector<std::uint32_t> siblings_of(std::uint32_t group) const;
 
+  /// The other end of a send or a receive, or kNoRank.
+  Rank peer_of(Rank rank, const Entry& entry) const;
+
   /// "tp group 3 (ranks 4, 5)".
   std::string describe_group(std::uint32_t group) const;
 
@@ -38,6 +41,7 @@ class Record {
  private:
   void join(Rank rank, Dump& dump);
   void infer_world_size();
+  void settle_sends();
 
   std::vector<std::optional<Dump>> dumps_;
   std::vector<Group> groups_;

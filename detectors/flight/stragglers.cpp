@@ -46,6 +46,8 @@ class StragglerSearch {
     for_each_dump([&](Rank, const Dump& dump) { note_work(dump); });
     std::vector<Diagnosis> diagnoses;
     for_each_dump([&](Rank rank, const Dump& dump) {
+      // NCCL's calls do not block. A host that is one call behind the others would seem slow before every call.
+      if (dump.is_of_nccl) return;
       if (std::optional<Diagnosis> diagnosis = judge(rank, dump)) diagnoses.push_back(std::move(*diagnosis));
     });
     return diagnoses;

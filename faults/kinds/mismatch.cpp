@@ -4,7 +4,7 @@ namespace faultline {
 
 FaultKind mismatch_fault() {
   return {.name = "mismatch",
-          .meaning = "once, the rank's next collective differs from its group's",
+          .meaning = "once, the rank's next collective or send differs from what its peers expect",
           .fault_class = FaultClass::kH2,
           .component = Component::kSoftware,
           .site = Site::kMismatch,

@@ -53,7 +53,7 @@ FaultDriver::FaultDriver(Loop& loop, Timeline& timeline, const Cluster& cluster,
       token_(std::move(token)),
       injectors_(cluster.ranks()),
       touches_links_(has_slow_nics(cluster) || std::ranges::any_of(timeline.injected(), [](const Injected& fault) {
-                       return fault.component == Component::kNic || fault.component == Component::kSwitch;
+                       return fault.link == Transport::kNic;
                      })) {}
 
 Address FaultDriver::listen(const Address& address) {
@@ -94,6 +94,9 @@ void FaultDriver::identify(Caller& caller, const Frame& frame) {
   // The launcher has restarted the job, which rids it of the faults that were in its processes.
   if (injectors_[caller.rank].channel && origin_) timeline_.cure({.restarts = true}, now());
   injectors_[caller.rank] = {caller.channel.lock()};
+  // The rank waits for this, so that a fault of start-up comes before its first call.
+  injectors_[caller.rank].channel->send(
+      {Frame::Kind::kCondition, condition_of(caller.rank, origin_ ? now() : 0s, !origin_)});
 }
 
 void FaultDriver::note_effect(Rank rank, Site site) {
@@ -121,9 +124,10 @@ void FaultDriver::drive() {
 }
 
 /// python/faultline_probe/driver.py reads these words.
-Words FaultDriver::condition_of(Rank rank, Duration time) const {
-  const Condition condition = timeline_.condition(rank, time);
-  const std::optional<Mismatch> mismatch = timeline_.next_mismatch(rank, time);
+Words FaultDriver::condition_of(Rank rank, Duration time, bool is_before_start) const {
+  const Condition condition = is_before_start ? Condition{.stalled = timeline_.condition(rank, time).stalled}
+                                              : timeline_.condition(rank, time);
+  const std::optional<Mismatch> mismatch = is_before_start ? std::nullopt : timeline_.next_mismatch(rank, time);
   Duration dead_for{};
   for (const Injected& fault : timeline_.injected()) {
     const bool is_crash = fault.fault_class == FaultClass::kH3 && fault.component == Component::kHost;
@@ -132,7 +136,9 @@ Words FaultDriver::condition_of(Rank rank, Duration time) const {
   }
   Words words{condition.stalled ? 1U : 0U,
               word_of(dead_for),
+              condition.raises ? 1U : 0U,
               millionths(condition.compute_factor),
+              millionths(condition.checkpoint_factor),
               word_of(condition.input_delay),
               mismatch ? static_cast<std::uint64_t>(*mismatch) + 1 : 0,
               injectors_[rank].mismatches_made,

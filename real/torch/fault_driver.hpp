@@ -49,7 +49,7 @@ class FaultDriver {
   void identify(Caller& caller, const Frame& frame);
   void note_effect(Rank rank, Site site);
   void drive();
-  Words condition_of(Rank rank, Duration time) const;
+  Words condition_of(Rank rank, Duration time, bool is_before_start = false) const;
 
   Loop& loop_;
   Timeline& timeline_;

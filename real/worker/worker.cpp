@@ -82,7 +82,8 @@ class Worker {
   }
 
   void dump_if_stuck(const WorkerSettings& settings) try {
-    if (state_.condition.dead || !probe_.has_stood_still(kPeriodsOfAHang * settings.telemetry.period, now()))
+    if (state_.condition.dead || state_.has_failed ||
+        !probe_.has_stood_still(kPeriodsOfAHang * settings.telemetry.period, now()))
       return;
     write_flight_dump(settings.flight_folder, job_.manifest(settings.telemetry.period), probe_.full_report(now()),
                       *probe_.flight_recorder());
@@ -227,6 +228,7 @@ class Worker {
       port.set_up(!state_.condition.port(transport).shows_down);
       probe_.set_port(transport, port);
     }
+    probe_.set_pcie_percent(static_cast<int>(100 * state_.condition.pcie_share));
     const Duration next = timeline_.next_change(rank_, time);
     if (next != kNever) context_.at(next, [this] { follow_condition(); });
   }
@@ -250,6 +252,12 @@ class Worker {
     }
   }
 
+  /// Where ranks are threads of one process, this one only stops.
+  void end_process() {
+    uplink_.flush();
+    if (!engine_->freeze(true)) raise(SIGKILL);
+  }
+
   void schedule_report() {
     const Duration period = context_.report_period;
     context_.at((now() / period + 1) * period, [this] {
@@ -260,6 +268,7 @@ class Worker {
         uplink_.send(frame);
       }
       probe_.begin_period();
+      if (state_.has_failed) return end_process();
       schedule_report();
     });
   }

@@ -143,13 +143,13 @@ std::string to_html(const DiagnoseResult& result) {
   std::vector<Statement> statements;
   statements.reserve(diagnoses.size());
   for (const Diagnosis& diagnosis : diagnoses)
-    statements.push_back({headline(diagnosis, !result.is_of_dumps), diagnosis.evidence});
+    statements.push_back({headline(diagnosis, result.has_times()), diagnosis.evidence});
   page.reasons = html::paragraphs_of(statements);
 
   const RunTimeline& timeline = result.timeline.value();
   std::vector<html::Mark> marks;
   html::add_marks(diagnoses, marks);
-  if (!result.is_of_dumps) page.body += html::step_times(timeline.steps, marks, result.length);
+  if (result.has_times()) page.body += html::step_times(timeline.steps, marks, result.length);
   page.body += html::heat_map(timeline, diagnoses, marks);
   page.body += html::chains_of_waits(timeline, diagnoses);
   return html::render(page);

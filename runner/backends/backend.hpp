@@ -15,6 +15,7 @@
 #include "faultline/runner/telemetry_fanout.hpp"
 #include "faultline/runner/throughput.hpp"
 #include "faultline/sim/fidelity.hpp"
+#include "faultline/sim/logs/failure_logs.hpp"
 
 namespace faultline {
 
@@ -56,7 +57,8 @@ struct RunOutcome {
   bool interrupted = false;
   std::optional<std::vector<Recovery>> recoveries;  ///< if the scenario has a policy
   std::vector<std::string> warnings;
-  FlightDumps dumps;  ///< of a simulation; real ranks write their own
+  FlightDumps dumps;   ///< of a simulation; real ranks write their own
+  sim::Ending ending;  ///< for a simulation's logs
 
   // On a real backend.
   std::uint64_t wrong_results = 0;

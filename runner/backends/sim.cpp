@@ -14,11 +14,13 @@ class SimBackend final : public DescribedJobBackend {
  private:
   RunOutcome execute(Timeline& timeline, TelemetryFanout& fanout, Supervisor* supervisor) override {
     FlightDumps dumps;
+    sim::Ending ending{scenario().seed};
     const sim::SimulationSettings settings{.duration = scenario().duration,
                                            .fidelity = options().fidelity,
                                            .telemetry = scenario().telemetry,
                                            .seed = scenario().seed,
                                            .dumps = options().flight_folder.empty() ? nullptr : &dumps,
+                                           .ending = &ending,
                                            .supervisor = supervisor};
     RunOutcome outcome{.provenance = fmt::format("simulated ({} fidelity)", name_of(settings.fidelity)),
                        .fidelity = settings.fidelity,
@@ -26,6 +28,7 @@ class SimBackend final : public DescribedJobBackend {
     outcome.interrupted = Interrupts::have_come();
     outcome.duration = outcome.interrupted ? fanout.last_tick() : settings.duration;
     outcome.dumps = std::move(dumps);
+    outcome.ending = std::move(ending);
     return outcome;
   }
 };

@@ -24,7 +24,7 @@ class WorkerBackend final : public DescribedJobBackend {
 
   bool follow() override {
     if (!real::is_follower()) return false;
-    real::follow(job(), Timeline(scenario().faults, scenario().cluster), settings(nullptr));
+    real::follow(job(), Timeline(scenario().faults, scenario().cluster, scenario().seed), settings(nullptr));
     return true;
   }
 

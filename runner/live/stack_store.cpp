@@ -1,6 +1,7 @@
 #include "faultline/runner/live/stack_store.hpp"
 
 #include <sstream>
+#include <tuple>
 
 #include <fmt/core.h>
 

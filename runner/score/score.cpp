@@ -38,7 +38,8 @@ class Scorer {
     std::vector<RightAnswer> answers = right_answers(injected_);
     for (const RightAnswer& answer : answers) {
       Claims::Match match = take(answer, [&](std::size_t i) { return has_class_of(answer, diagnoses_[i]); });
-      if (!match.missing.empty()) score.missed.push_back({answer.fault_class, match.missing});
+      if (!match.missing.empty())
+        score.missed.push_back({answer.fault_class, answer.ranks.empty() ? Ranks{} : match.missing});
       score.first_given_by.push_back(std::move(match.diagnoses));
     }
     // A port can show a fault that the job never met. Naming it is right, though not required.
@@ -86,8 +87,8 @@ class Scorer {
   void take_repeats(const RightAnswer& answer) {
     for (std::size_t i = 0; i < diagnoses_.size(); ++i) {
       const Diagnosis& again = diagnoses_[i];
-      if (!overlap(claims_.left(i), answer.ranks) || !(has_class_of(answer, again) || is_outage_of(answer, again)))
-        continue;
+      const bool names_it = overlap(claims_.left(i), answer.ranks.empty() ? Ranks{kNoRank} : answer.ranks);
+      if (!names_it || !(has_class_of(answer, again) || is_outage_of(answer, again))) continue;
       const auto is_still_open = [&](const Diagnosis& earlier) {
         return earlier.fault_class == again.fault_class && overlap(earlier.ranks, claims_.left(i)) &&
                earlier.cleared_at.value_or(kNever) > again.at;
@@ -131,8 +132,8 @@ class Scorer {
 
   bool may_clear(const RightAnswer& answer, const Diagnosis& diagnosis, Duration time) const {
     const auto pauses_or_ends = [&](const Injected& fault) {
-      return !fault.first_effect || fault.end <= time + lag_ || fault.down >= kLongOutage ||
-             fault.period - fault.down >= kLongRespite;
+      return !fault.first_effect || fault.comes_and_goes || fault.end <= time + lag_ ||
+             fault.down >= kLongOutage || fault.period - fault.down >= kLongRespite;
     };
     const auto takes_over = [&](const Diagnosis& other) {
       return &other != &diagnosis && other.first_at <= time && other.cleared_at.value_or(kNever) > time &&
@@ -154,7 +155,8 @@ class Scorer {
     const Duration allowed =
         latency_of(diagnosis, injected_).value_or(0s) + std::max(kTimeToClear, kStepsToClear * run_.step);
     const auto justifies = [&](const Injected& fault) {
-      return overlap(fault.ranks, diagnosis.ranks) && fault.at <= until && until - allowed <= fault.end;
+      return (diagnosis.ranks.empty() || overlap(fault.ranks, diagnosis.ranks)) && fault.at <= until &&
+             until - allowed <= fault.end;
     };
     // A job that waits for spares sends no telemetry that could clear it.
     const bool has_led_to_recovery =

@@ -48,7 +48,7 @@ const Json* time_steps(Scenario scenario, const Losses& losses, std::uint64_t st
     const DescribedJob described(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed,
                                  losses);
     const Job& job = described.job();
-    Timeline timeline(scenario.faults, scenario.cluster);
+    Timeline timeline(scenario.faults, scenario.cluster, scenario.seed);
     const std::vector<Step> log = sim::simulate_steps(job, timeline, scenario.seed, steps + 1).log;
     return Json(((log.back().end - log.front().end) / (std::ssize(log) - 1)).count());
   });
@@ -89,7 +89,7 @@ class StopOnDiagnosis final : public Supervisor {
 Json watch_fault(const Scenario& scenario) {
   const DescribedJob described(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed);
   const Job& job = described.job();
-  Timeline timeline(scenario.faults, scenario.cluster);
+  Timeline timeline(scenario.faults, scenario.cluster, scenario.seed);
   TelemetryFanout fanout({scenario.detectors, scenario.telemetry});
   fanout.start_epoch(job, 0s);
   const Fault& fault = scenario.faults.front();

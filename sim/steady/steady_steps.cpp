@@ -32,8 +32,8 @@ void SteadySteps::take_over(bool is_first_step) {
   for (const Rank rank : members_) {
     const RankState& state = interpreted_.state_of(rank);
     const Condition& condition = state.condition;
-    if (state.step != step || streams_.has_calls(rank) || condition.stalled || condition.dead ||
-        condition.gpu_hangs || condition.mismatch)
+    if (state.step != step || streams_.has_calls(rank) || condition.disturbs_calls() ||
+        (condition.checkpoint_factor != 1 && world_.job.checkpoint))
       return;
     ranks_[rank] = {state, streams_.clock(rank), condition.compute_factor, condition.input_delay};
   }

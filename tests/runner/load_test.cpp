@@ -136,6 +136,7 @@ std::string any_fault(int ranks) {
       {"load", fmt::format("{}%", any_between(1, 990) / 10.0)},
       {"delay", fmt::format("{}us", any_between(1, 9'999'999))},
       {"rate", "0.5%"},
+      {"input", "70ms"},
       {"period", "3s"},
       {"down", fmt::format("{}ms", any_between(1, 2999))},
       {"what", std::string(any_one_of(names_of(Mismatch{})))},

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 HELLO, IDENTITY, EFFECT, SOCKETS, CONDITION = 0, 2, 9, 16, 17
 # Site
 STALL, MISMATCH, _, CRASH, COMPUTE, INPUT, LINK = range(7)
-MISMATCHES = (None, "op", "size", "dtype", "skip", "extra")
+MISMATCHES = (None, "op", "size", "dtype", "skip", "extra", "order", "send_order", "send_size")
 
 PROTOCOL_VERSION = 1
 NEVER_NS = 1 << 61
@@ -25,7 +25,9 @@ _HEADER = struct.Struct("<III")
 class Condition:
     is_stalled: bool = False
     dead_for_ns: int = 0
+    raises: bool = False
     compute_factor: float = 1
+    checkpoint_factor: float = 1
     input_delay_s: float = 0
     mismatch: str | None = None
     mismatches_made: int = 0  # as far as the run has heard
@@ -35,12 +37,15 @@ class Condition:
     @staticmethod
     def from_words(words: Sequence[int]) -> Condition:
         """As FaultDriver::condition_of writes them."""
-        stalled, dead_for, factor, delay, mismatch, made, rate, *links = words
+        stalled, dead_for, raises, factor, saving, *rest = words
+        delay, mismatch, made, rate, *links = rest
         shares = {links[i]: links[i + 1] / 1e6 for i in range(0, len(links), 2)}
         return Condition(
             bool(stalled),
             dead_for,
+            bool(raises),
             factor / 1e6,
+            saving / 1e6,
             delay / 1e9,
             MISMATCHES[mismatch],
             made,

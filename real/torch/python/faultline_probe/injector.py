@@ -40,6 +40,7 @@ def start(
     )
     recorder.listener = injector
     marks.after_step = injector.after_step
+    marks.after_checkpoint = injector.after_checkpoint
     for work in (injector.follow_conditions, injector.follow_sockets):
         threading.Thread(
             target=guard.guarded(work), name="faultline-injector", daemon=True
@@ -56,7 +57,8 @@ class Injector(Listener):
             recorder,
             marks,
         )
-        self._condition = Condition()
+        self._conditions = connection.conditions()
+        self._condition = next(self._conditions, Condition())
         self._reported: set[int] = (
             set()
         )  # the sites that have had an effect under this condition
@@ -76,7 +78,7 @@ class Injector(Listener):
             self._driver.send(driver.EFFECT, [site])
 
     def follow_conditions(self) -> None:
-        for condition in self._driver.conditions():
+        for condition in self._conditions:
             has_died = condition.dead_for_ns and not self._condition.dead_for_ns
             self._condition, self._reported = condition, set()
             if has_died:
@@ -151,6 +153,9 @@ class Injector(Listener):
             time.sleep(0.01)
 
         condition = self._condition
+        if condition.raises:
+            self._report(driver.CRASH)
+            raise RuntimeError("this exception is a fault that the scenario injects")
         is_due = (
             condition.mismatches_made == self._mismatches_made
             and self._marks.phase == TRAINING
@@ -186,3 +191,6 @@ class Injector(Listener):
             self._report(driver.INPUT)
             time.sleep(delay_s)
             self._begin_compute()
+
+    def after_checkpoint(self, took_s: float) -> None:
+        time.sleep(took_s * (self._condition.checkpoint_factor - 1))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import time
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -42,6 +43,7 @@ class Marks:
         self.phase = TRAINING
         self.phases_begun = 0
         self.after_step: Callable[[], None] | None = None
+        self.after_checkpoint: Callable[[float], None] | None = None
         self._probe, self._recorder = probe, recorder
         self._scopes: list[bytes] = []
         self._is_evaluating = self._is_busy = False
@@ -163,9 +165,13 @@ class Marks:
         @functools.wraps(function)
         def marked(*args: Any, **kwargs: Any) -> Any:
             has_entered = self._enter(phase)
+            began_at = time.perf_counter()
             try:
                 return function(*args, **kwargs)
             finally:
+                is_outermost = has_entered and self._scopes == [CHECKPOINT]
+                if is_outermost and self.after_checkpoint is not None:
+                    self.after_checkpoint(time.perf_counter() - began_at)
                 if has_entered:
                     self._leave(phase)
 

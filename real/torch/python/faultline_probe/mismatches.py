@@ -14,6 +14,8 @@ from faultline_probe.operations import Operation, tensors_in
 
 
 def can_apply(what: str, operation: Operation) -> bool:
+    if what.startswith("send_"):
+        return operation.send_to_at is not None
     if operation.kind == lib.SEND_RECV or operation.results == 0:
         return False
     if what == "size":
@@ -37,6 +39,14 @@ def make_wrong_call(
     """Returns what the dispatcher expects of the call that was meant."""
     group = dist.ProcessGroup.unbox(args[operation.group_at])
     payload = tensors_in(args[operation.payload_at])
+    if what == "send_order":
+        peer, tag = args[operation.send_to_at :][:2]
+        group.recv([torch.empty_like(payload[0])], peer, tag).wait()
+        return recorder.make(operation, keys, args)
+    if what == "send_size":
+        # Gloo takes a shorter message without a word.
+        longer = [tensor.new_zeros(2 * tensor.numel()) for tensor in payload]
+        return recorder.make(operation, keys, (longer, *args[1:]))
     if what == "extra":
         group.barrier().wait()
         return recorder.make(operation, keys, args)

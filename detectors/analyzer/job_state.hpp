@@ -1,0 +1,60 @@
+#pragma once
+
+#include "faultline/core/diagnosis.hpp"
+#include "faultline/detectors/analyzer/wait_chain.hpp"
+
+namespace faultline::analyzer {
+
+enum class Activity {
+  kUnknown,
+  kMissing,  ///< it left no dump, though others did
+  kIdle,     ///< it is in no call
+  kAhead,    ///< idle, after a call that its peers have yet to make
+  kWaiting,
+  kNotStarted,  ///< its call is queued, and its peers' have started
+  kLeftBehind,  ///< its call is queued, and its peers' have finished
+};
+
+/// How a rank's call fits its own earlier calls, from the worst fit to the best.
+enum class Habit {
+  kLeft,
+  kNew,  ///< it is not among the calls on record, which are only the latest
+  kUnknown,
+  kKept,
+};
+
+struct RankStatus {
+  Activity activity = Activity::kUnknown;
+  std::string call;  ///< that it is in
+  std::string sign;  ///< whole sentences on what shows this, each with a space before it
+  Habit habit = Habit::kUnknown;
+};
+
+/// A job after it has stopped. The readers of dumps and of logs each make one, and `diagnose` explains it.
+struct JobState {
+  explicit JobState(int size) : ranks(size), hosts(size), graph(size) {}
+
+  std::vector<RankStatus> ranks;
+  std::vector<std::string> hosts;  ///< by rank; empty where unknown
+  WaitGraph graph;
+  std::vector<std::string> groups;  ///< by a wait's `communicator`
+  bool are_members_inferred = false;
+  std::vector<Diagnosis> causes;  ///< what the evidence states outright: errors, and calls that differ
+
+  // For when no origin is found.
+  std::string stalled;  ///< an op to which all members have come
+  Ranks stalled_ranks;
+  std::string trouble;  ///< any other sign that the job has failed
+  std::string advice;
+
+  std::vector<std::string> warnings;
+};
+
+/// Dumps show calls exactly. Logs add hosts, errors, and the ranks that left no dump. `logs` has at least as many
+/// ranks as `dumps`.
+JobState combine(JobState dumps, JobState logs);
+
+/// Who waits for the diagnosis's ranks. Empty for slowness.
+WaitChain chain_of(const Diagnosis& diagnosis, const JobState& state);
+
+}  // namespace faultline::analyzer

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <string>
+
+#include "faultline/logs/line_header.hpp"
+
+namespace faultline::logs {
+
+constexpr Clock kLongAgo = -4 * kYear;
+constexpr Clock kFarAhead = 4 * kYear;
+
+/// When a line was written. One without a time of its own lies between those of its neighbours.
+struct TimeSpan {
+  Clock earliest = kLongAgo;
+  Clock latest = kFarAhead;
+};
+
+/// What one line says. A number that it does not give is -1.
+struct Fact {
+  enum class Kind : std::uint8_t {
+    // Who is who, and how the job is doing.
+    kStart,         ///< a script's own "rank 3 of 8"
+    kCommunicator,  ///< NCCL has made one
+    kAddress,
+    kProgress,
+    kFinished,
+    kDumpSignal,  ///< the rank's monitor has heard of another's timeout
+    kBatch,       ///< of a loop over validation data
+    // The launcher's.
+    kExit,
+    kTerminate,
+    kCancelled,
+    // Signs of a rank that waits for another.
+    kTimeout,
+    kJoinTimeout,
+    kAborting,
+    kPeerGone,
+    kRetriesExceeded,
+    // Causes.
+    kMismatch,
+    kException,
+    kGpuError,
+    kSignal,
+    kPortDown,
+    kXid,
+    kOomKill,
+    kNodeFailure,
+    // Parts of longer messages, which only the reader sees.
+    kTraceback,
+    kIgnoredTraceback,
+    kSummaryHost,
+    kSummaryRank,
+    kSummaryExit,
+    kRasStart,
+    kHarmless,
+  };
+
+  Kind kind = Kind::kHarmless;
+  bool has_rank_prefix = false;
+  int stream = 0;
+  std::int64_t line = 0;
+  TimeSpan time;
+  std::string text;
+
+  // Who says it, or whom a launcher or the kernel speaks of.
+  Rank rank = kNoRank;
+  std::string host;
+  std::int64_t pid = -1;
+  std::int64_t local_rank = -1;
+  std::int64_t task = -1;
+  std::int64_t bus = -1;  ///< the GPU's PCI address, as NCCL numbers it
+
+  std::string group;
+  std::string description;   ///< of the group, as in "mesh_tp"
+  std::int64_t place = -1;   ///< the rank's, within the group
+  std::int64_t size = -1;    ///< of the group
+  std::int64_t number = -1;  ///< of an op in its group; an exit status; an Xid
+  std::string name;          ///< of an op, an error or a NIC
+  std::int64_t elements_in = -1;
+  std::int64_t elements_out = -1;
+  std::int64_t timeout_ms = -1;
+  std::string peer;  ///< a host, an address or a list of ranks
+
+  bool is_wait() const { return kind >= Kind::kTimeout && kind <= Kind::kRetriesExceeded; }
+  bool is_cause() const { return kind >= Kind::kMismatch && kind <= Kind::kNodeFailure; }
+  bool is_trouble() const { return kind >= Kind::kExit && kind <= Kind::kNodeFailure; }
+  bool is_of_launcher() const { return kind == Kind::kExit || kind == Kind::kTerminate; }
+};
+
+}  // namespace faultline::logs

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "faultline/logs/fact.hpp"
+
+namespace faultline::logs {
+
+/// What a line says, if it is in a format that we know. `text` is without the launcher's and the rank's prefix.
+std::optional<Fact> recognise(std::string_view text);
+
+/// Without the domain, which some tools print and others do not.
+std::string short_host(std::string_view name);
+
+}  // namespace faultline::logs

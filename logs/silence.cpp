@@ -1,0 +1,125 @@
+// The rank that a job waits for prints nothing. But neither does a victim that the launcher ended before its own
+// timeout, nor a rank whose log was not collected. This decides when silence is evidence.
+#include <csignal>
+
+#include <fmt/core.h>
+
+#include "faultline/logs/incident.hpp"
+
+namespace faultline::logs {
+namespace {
+
+using analyzer::Activity;
+using Kind = Fact::Kind;
+
+/// Gloo's errors name no op. Its ranks raise at once, and the launcher ends the others within a moment.
+bool is_from_watchdog(const Fact& fact) { return fact.kind == Kind::kTimeout && fact.place >= 0; }
+
+/// Whether all victims should have had the time to speak.
+bool had_time_to_speak(const Incident& incident) {
+  constexpr Clock kEnoughTime = 10;
+  const Facts timeouts = incident.those(is_from_watchdog);
+  if (timeouts.empty()) return false;
+  std::set<std::pair<std::int64_t, std::string>> ops;
+  Clock first = kFarAhead;
+  for (const Fact* timeout : timeouts) {
+    first = std::min(first, timeout->time.latest);
+    if (!timeout->name.empty()) ops.emplace(timeout->number, timeout->name);
+  }
+  const auto is_early_end = [&](const Fact& fact) {
+    return fact.is_of_launcher() && fact.time.earliest < first + kEnoughTime;
+  };
+  // The members of one op time out together.
+  return ops.size() == 1 || incident.those(is_early_end).empty();
+}
+
+/// PyTorch's monitored barrier names those who did not come.
+Ranks named_as_absent(const Incident& incident) {
+  std::vector<Rank> ranks;
+  for (const Fact* fact : incident.all(Kind::kTimeout)) {
+    const char* text = fact->peer.c_str();
+    for (char* end = nullptr; *text != 0; text = end + std::strspn(end, ", ")) {
+      const std::int64_t rank = std::strtoll(text, &end, 10);
+      if (rank < incident.processes().size() && incident.wait_of(static_cast<Rank>(rank)) == nullptr)
+        ranks.push_back(static_cast<Rank>(rank));
+    }
+  }
+  return sorted_set(std::move(ranks));
+}
+
+bool is_whole_host(const Processes& processes, const Ranks& ranks) {
+  return ranks.size() > 1 && processes.on_host(processes[ranks.front()].host) == ranks;
+}
+
+/// Peers lost their connections before anything timed out, so a process had ended.
+void find_vanished(const Incident& incident, const Ranks& silent, analyzer::JobState& state) {
+  const Processes& processes = incident.processes();
+  Facts exits = incident.those([&](const Fact& fact) {
+    return fact.kind == Kind::kExit && fact.number != -SIGTERM && fact.number != -SIGKILL &&
+           fact.rank != kNoRank && contains(silent, fact.rank) && processes[fact.rank].has_log &&
+           !incident.is_late(fact);
+  });
+  const Facts losses = incident.those(
+      [](const Fact& fact) { return fact.kind == Kind::kPeerGone || fact.kind == Kind::kRetriesExceeded; });
+  Ranks ranks = ranks_of(exits);
+  std::string what = "ended without a message, and then its peers lost their connections";
+  if (ranks.empty() && silent.size() == 1 && processes[silent.front()].has_log) ranks = silent;
+  if (ranks.size() > 1) return;
+  std::map<std::string, std::size_t> named;
+  for (const Fact* loss : losses) ++named[processes.host_at(loss->peer)];
+  const bool has_launchers = incident.has(Kind::kExit);
+  for (const auto& [host, count] : named) {
+    const Ranks own = processes.on_host(host);
+    const auto speaks = [&](const Fact& fact) { return fact.is_trouble() && fact.host == host; };
+    if (!exits.empty() || own.empty() || !has_launchers || !processes[own.front()].has_log ||
+        !std::ranges::includes(silent, own) || !incident.those(speaks).empty())
+      continue;
+    ranks = united(ranks, own);
+    what = "fell silent together with the launcher there, and peers lost their connections to that host";
+  }
+  if (ranks.empty()) return;
+  // Python exits with 1 after an exception.
+  const Component component =
+      !exits.empty() && exits.front()->number == 1 ? Component::kSoftware : Component::kHost;
+  exits.push_back(losses.front());
+  state.causes.push_back({FaultClass::kH3, ranks, component, Action::kInvestigate,
+                          fmt::format("The process of {} {}; look for a kill or a reboot there.{}",
+                                      describe_ranks(ranks), what, incident.quote(exits))});
+}
+
+}  // namespace
+
+void add_silent_ranks(const Incident& incident, analyzer::JobState& state) {
+  const Processes& processes = incident.processes();
+  const Ranks silent =
+      those_of(processes.all(), [&](Rank rank) { return state.ranks[rank].activity == Activity::kUnknown; });
+  if (incident.began_with_lost_peer()) return find_vanished(incident, silent, state);
+
+  for (const Rank rank : named_as_absent(incident)) state.ranks[rank].activity = Activity::kIdle;
+  if (processes.has_unplaced_ranks() || incident.log().has_merged_lines) return;
+  const Ranks quiet = those_of(silent, [&](Rank rank) { return processes[rank].has_log; });
+  const Facts signals = incident.those(
+      [&](const Fact& fact) { return fact.kind == Kind::kDumpSignal && contains(quiet, fact.rank); });
+  const Ranks alive = ranks_of(signals);
+  // Each of these timeouts is of some rank that seems silent.
+  const bool has_unknown_waiters =
+      !incident
+           .those([&](const Fact& fact) {
+             return fact.is_wait() && fact.rank == kNoRank && fact.kind <= Kind::kJoinTimeout;
+           })
+           .empty() &&
+      !std::ranges::any_of(incident.log().facts, &Fact::has_rank_prefix);
+  if (quiet.empty() || has_unknown_waiters) return;
+  const bool is_few = quiet.size() <= std::max<std::size_t>(2, processes.size() / 4);
+  const bool is_evidence =
+      quiet.size() == 1
+          ? quiet == silent || had_time_to_speak(incident)
+          : had_time_to_speak(incident) && (alive == quiet || (is_few && !is_whole_host(processes, quiet)));
+  if (!is_evidence) return;
+  for (const Rank rank : quiet) state.ranks[rank] = {Activity::kIdle, "", " Its log shows no timeout of its own."};
+  for (const Fact* signal : signals)
+    state.ranks[signal->rank].sign =
+        " It was alive, and only heard of another rank's timeout." + incident.quote({signal});
+}
+
+}  // namespace faultline::logs
