@@ -26,8 +26,8 @@ faultline_tests(sim LINKS faultline::runner SOURCES calibration_test.cpp fidelit
 faultline_tests(runner LINKS faultline::report SOURCES baselines_test.cpp comparison_test.cpp diagnosis_test.cpp estimate_test.cpp load_test.cpp model_config_test.cpp profile_test.cpp
           recovery_test.cpp score_test.cpp
           study_test.cpp)
-faultline_tests(cli LINKS faultline::core nlohmann_json::nlohmann_json SOURCES cli_test.cpp flight_test.cpp study_test.cpp suite_test.cpp
-                yardstick_test.cpp)
+faultline_tests(cli LINKS faultline::core nlohmann_json::nlohmann_json SOURCES cli_test.cpp flight_test.cpp logs_test.cpp study_test.cpp
+                suite_test.cpp yardstick_test.cpp)
 target_compile_definitions(cli_tests PRIVATE PROGRAM="$<TARGET_FILE:faultline>")
 add_dependencies(cli_tests faultline)
 
@@ -48,10 +48,10 @@ target_compile_definitions(real_tests PRIVATE PROGRAM="$<TARGET_FILE:faultline>"
 add_dependencies(real_tests faultline fake_rank tsan_plugin)
 
 # scripts/fuzz links these with libFuzzer. Here they are only compiled, so that they are kept up and linted.
-add_library(fuzzers OBJECT fuzz/dump.cpp fuzz/frames.cpp fuzz/nccl_log.cpp fuzz/telemetry.cpp)
+add_library(fuzzers OBJECT fuzz/dump.cpp fuzz/frames.cpp fuzz/job_log.cpp fuzz/nccl_log.cpp fuzz/telemetry.cpp)
 set_target_properties(fuzzers PROPERTIES UNITY_BUILD OFF)
 target_include_directories(fuzzers PRIVATE .)
-target_link_libraries(fuzzers PRIVATE faultline::detectors faultline::real faultline::sim)
+target_link_libraries(fuzzers PRIVATE faultline::detectors faultline::logs faultline::real faultline::sim)
 add_library(example_detector OBJECT ../examples/cpp-detector/silent_rank.cpp release/all_headers/all_headers.cpp)
 set_target_properties(example_detector PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(example_detector PRIVATE faultline::detectors)

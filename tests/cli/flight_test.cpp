@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
-#include "cli/cli_fixture.hpp"
+#include "cli/diagnose_fixture.hpp"
 
 namespace faultline {
 namespace {
@@ -10,19 +10,8 @@ namespace fs = std::filesystem;
 using nlohmann::json;
 using testing::HasSubstr;
 
-class Flight : public Cli {
+class Flight : public Diagnose {
  protected:
-  /// "H1[2]", for each diagnosis.
-  std::string said(const fs::path& dumps) {
-    const Outcome outcome = faultline("diagnose '{}' --json", dumps.string());
-    EXPECT_EQ(outcome.status, 0) << outcome.err;
-    result = json::parse(outcome.out);
-    std::string text;
-    for (const json& diagnosis : result.at("diagnoses"))
-      text += diagnosis.at("class").get<std::string>() + diagnosis.at("ranks").dump();
-    return text;
-  }
-
   static fs::path fixture(const std::string& name) { return fs::path(SOURCE_DIR "/tests/dumps") / name; }
 
   /// The dump of one of three ranks in one group. An entry is its name, number, state and elements.
@@ -49,8 +38,6 @@ class Flight : public Cli {
     fs::create_directory(folder / "d");
     replace_file(folder / fmt::format("d/rank_{}.json", rank), dump.dump());
   }
-
-  json result;
 };
 
 TEST_F(Flight, AnOpThatNcclRetiredWithoutCompletingHasTimedOut) {
@@ -84,13 +71,60 @@ TEST_F(Flight, DumpsOfRealPyTorchGetTheirOrigin) {
   EXPECT_THAT(result.dump(), testing::AllOf(HasSubstr("left out"), HasSubstr("make_dumps.py:")));
 }
 
+TEST_F(Flight, ABugInTheCodeOrALateRankDrainsNoNode) {
+  for (const auto& [set, answer, action] :
+       {std::tuple("only-rank-0-saves", "H2[0]", "fix_code"),
+        std::tuple("majority-skips", "H2[0,1,3,4,6]", "fix_code"),
+        std::tuple("sends-pair-wrongly", "H2[0,1]", "fix_code"),
+        std::tuple("assert-on-one-rank", "undetermined[2]", "investigate"),
+        std::tuple("late-rank-leaves-no-dump", "undetermined[3]", "investigate"),
+        std::tuple("stuck-in-enqueue", "undetermined[1]", "investigate"),
+        std::tuple("only-rank-0-saves-one-dump", "undetermined[]", "investigate")}) {
+    ASSERT_EQ(said(fixture(set)), answer) << set;
+    EXPECT_EQ(only("action"), action) << set;
+  }
+}
+
+TEST_F(Flight, ALogExplainsAMissingDump) {
+  replace_file(folder / "job.log",
+               "[rank2]: Traceback (most recent call last):\n"
+               "[rank2]:   File \"train.py\", line 9, in <module>\n"
+               "[rank2]: AssertionError: the batch is empty\n");
+  EXPECT_EQ(said(fixture("assert-on-one-rank"), "job.log"), "H3[2]");
+  EXPECT_EQ(only("component"), "software");
+}
+
+TEST_F(Flight, NamesMayCountRanksWithinEachHost) {
+  faultline("run '{}/scenarios/faults/stall.yaml' --set faults.0.rank=13 --out out", SOURCE_DIR);
+  int rank = 0;
+  for (fs::path dump; fs::exists(dump = folder / fmt::format("out/flight/faultline_trace_rank_{}", rank)); ++rank) {
+    const fs::path host = folder / fmt::format("d/node{}", 20 + rank / 8);
+    fs::create_directories(host);
+    fs::copy(dump, host / fmt::format("comm_lib_trace_rank_{}", rank % 8));
+  }
+  EXPECT_EQ(said(folder / "d"), "H1[13]");
+  EXPECT_EQ(result.at("ranks"), rank);
+}
+
+TEST_F(Flight, SendsThatPairWronglyAreFoundInOurOwnDumps) {
+  for (const char* what : {"send_size", "send_order"}) {
+    replace_file(folder / "s.yaml",
+                 fmt::format("{{duration: 30s, cluster: {{nodes: 2}}, workload: {{model: llama3-8b, parallelism: "
+                             "{{tp: 4, pp: 4}}, global_batch: 8}}, expect: [{{class: H2, ranks: [5]}}], "
+                             "faults: [{{kind: mismatch, what: {}, rank: 5, at: 3s}}]}}",
+                             what));
+    EXPECT_EQ(faultline("run s.yaml --out out").status, 0) << what;
+    EXPECT_THAT(said(folder / "out/flight"), testing::MatchesRegex(R"(H2\[(.,)?5(,.)?\])")) << what;
+  }
+}
+
 TEST_F(Flight, ThePublicSetsGetTheirRightAnswers) {
   const fs::path sets = SOURCE_DIR "/../shared/data/flight-recorder";
   if (!fs::exists(sets)) GTEST_SKIP() << "the public dumps are not at " << sets;
   for (const auto& [set, answer] :
        {std::pair("gloo_healthy", ""), std::pair("gloo_not_entered", "H1[5]"),
         std::pair("gloo_wrong_op_json", "H2[2]"), std::pair("gloo_wrong_dtype", "H2[1]"),
-        std::pair("gloo_missing_dump", "H3[3]"), std::pair("gloo_slow_json", "S1[4]"),
+        std::pair("gloo_missing_dump", "undetermined[3]"), std::pair("gloo_slow_json", "S1[4]"),
         std::pair("gloo_one_group_wrong_op", "H2[1]"), std::pair("nccl_gpu_error", "H3[12,14]"),
         std::pair("nccl_frozen_python", "H1[9,14]")})
     EXPECT_EQ(said(sets / set), answer) << set;
@@ -113,14 +147,14 @@ TEST_F(Flight, SaysWhatItCannotReadAndGoesOn) {
   EXPECT_EQ(said(folder / "d"), "H1[1]");
   EXPECT_EQ(result.at("ranks"), 4);
   for (const char* cause :
-       {"cut short", "neither a pickle", "is empty", "names a class", "nests deeper", "no dump from rank 3"})
+       {"cut short", "is empty", "names a class", "nests deeper", "no dump from rank 3"})
     EXPECT_THAT(result.at("warnings").dump(), HasSubstr(cause));
   EXPECT_FALSE(fs::exists(folder / "pwned"));
 }
 
 TEST_F(Flight, OurOwnDumpsNameTheSameOriginAndOnlyAHangLeavesThem) {
   for (const auto& [file, answer] : {std::pair("stall", "H1[5]"), std::pair("mismatch", "H2[5]"),
-                                     std::pair("crash", "H3[5]"), std::pair("link-drop", "undetermined[]")}) {
+                                     std::pair("crash", "undetermined[5]"), std::pair("link-drop", "undetermined[]")}) {
     faultline("run '{}/scenarios/faults/{}.yaml' --out out", SOURCE_DIR, file);
     EXPECT_EQ(said(folder / "out/flight"), answer) << file;
   }

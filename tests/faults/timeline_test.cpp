@@ -28,6 +28,24 @@ TEST(Timeline, FaultsOnOneRankCompoundAndPass) {
   EXPECT_EQ(timeline.next_change(1, 30s), kNever);
 }
 
+TEST(Timeline, ARampGrowsToItsStrength) {
+  const Timeline timeline(
+      {{.kind = kind("throttle"), .target = on({1}), .at = 10s, .settings = {{"factor", 3}}, .ramp = 100s}},
+      cluster());
+  EXPECT_EQ(timeline.condition(1, 9s).compute_factor, 1);
+  EXPECT_NEAR(timeline.condition(1, 60s).compute_factor, 2, 0.1);
+  EXPECT_EQ(timeline.condition(1, 110s).compute_factor, 3);
+  EXPECT_EQ(timeline.next_change(1, 110s), kNever);
+}
+
+TEST(Timeline, AFaultWithADutyIsThereForThatShareOfTheTime) {
+  const Timeline timeline(
+      {{.kind = kind("throttle"), .target = on({1}), .settings = {{"factor", 2}}, .duty = 0.3}}, cluster());
+  int seconds = 0;
+  for (Duration now{}; now < 10'000s; now += 1s) seconds += timeline.condition(1, now).compute_factor == 2 ? 1 : 0;
+  EXPECT_NEAR(seconds, 3000, 400);
+}
+
 TEST(Timeline, AFlapIsDownAtTheStartOfEachPeriod) {
   const Timeline timeline({{.kind = kind("link_flap"),
                             .target = on({0}),

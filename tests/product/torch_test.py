@@ -56,6 +56,20 @@ class Torch(PyTorchTest):
         self.only_diagnosis(result, "H3", [1])
         self.assertEqual(result["backend"], "torchrun")
 
+    def test_the_jobs_own_logs_show_each_fault_that_ends_it(self):
+        self.need_pytorch()
+        command = ["python3", SCRIPTS / "bare_loop.py", "--timeout", 4]
+        for fault, said in (
+            ({"kind": "stall"}, "H1 (hang, not entered) on rank 1"),
+            ({"kind": "crash"}, "H3 (hang, hardware) on rank 1"),
+            ({"kind": "exception"}, "H3 (hang, hardware) on rank 1, software"),
+            ({"kind": "mismatch", "what": "size"}, "H2 (hang, inconsistent) on rank"),
+        ):
+            with self.subTest(fault):
+                scenario = self.scenario(command, {"rank": 1, "at": "1s"} | fault, ranks=3)
+                self.run_until("the job ended", "run", scenario, "--backend", "torchrun")
+                self.assertIn(said, self.faultline("diagnose", "out/logs").stdout)
+
     def test_h3_crash(self):
         result = self.rehearse("pipeline", {"kind": "crash"}, "H3")
         self.assertEqual(self.only_diagnosis(result, "H3", [2])["component"], "host")
