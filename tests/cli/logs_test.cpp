@@ -75,7 +75,7 @@ TEST_F(Logs, PrefixesColoursAndLineEndsChangeNothing) {
 
 TEST_F(Logs, ReadsGzipAndStandardInput) {
   const std::string pack =
-      fmt::format("cat '{}'/* | gzip >'{}'", fixture("torch24-other-op").string(), (folder / "job.gz").string());
+      fmt::format("cat '{}'/* | gzip >'{}'", fixture("torch24-other-op").string(), folder / "job.gz");
   ASSERT_EQ(std::system(pack.c_str()), 0);
   EXPECT_EQ(said("job.gz"), "H2[5]");
   EXPECT_EQ(said("-", "<job.gz"), "H2[5]");
@@ -108,9 +108,9 @@ TEST_F(Logs, TornAndLostLinesNeverDrainAHungJobsNode) {
 }
 
 TEST_F(Logs, ASimulatedFailureLeavesLogsThatShowItsOrigin) {
-  for (const auto& [file, answer] : {std::pair("stall", "H1[5]"), std::pair("crash", "H3[5]"),
-                                     std::pair("exception", "H3[5]"), std::pair("link-drop", "H3[5]"),
-                                     std::pair("init-hang", "undetermined[]")}) {
+  for (const auto& [file, answer] :
+       {std::pair("stall", "H1[5]"), std::pair("crash", "H3[5]"), std::pair("exception", "H3[5]"),
+        std::pair("link-drop", "H3[5]"), std::pair("init-hang", "undetermined[]")}) {
     faultline("run '{}/scenarios/faults/{}.yaml' --out out", SOURCE_DIR, file);
     EXPECT_EQ(said(folder / "out/logs"), answer) << file;
   }

@@ -124,7 +124,7 @@ TEST(Recovery, ARecordingReplaysAcrossRecoveries) {
                                {}, {.record_to = folder / "telemetry"});
   ASSERT_EQ(result.detectors.front().diagnoses.size(), 2);
   EXPECT_EQ(result.detectors.front().diagnoses.back().ranks, Ranks{12});
-  EXPECT_EQ(diagnose(folder / "telemetry", choose_detector("faultline", {})).diagnoses,
+  EXPECT_EQ(diagnose({folder / "telemetry"}, choose_detector("faultline", {})).diagnoses,
             result.detectors.front().diagnoses);
 }
 
