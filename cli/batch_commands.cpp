@@ -110,6 +110,9 @@ ExitStatus suite_command(const Arguments& arguments) {
   // A user's job needs the machine to itself.
   const bool has_real_jobs =
       std::ranges::any_of(cases, [](const Case& each) { return each.scenario.command.has_value(); });
+  if (arguments.blind_spots && (arguments.shard || has_real_jobs))
+    throw InputError(
+        "--blind-spots searches a whole suite of simulated jobs; leave out --shard, and cases with a command");
   SuiteOptions options{.jobs = arguments.jobs.value_or(has_real_jobs ? 1 : usable_cores()),
                        .shard = shard_of(arguments),
                        .has_controls = arguments.control};
@@ -126,8 +129,15 @@ ExitStatus suite_command(const Arguments& arguments) {
                        static_cast<double>(of), "runs");
     progress->show(static_cast<double>(done));
   };
-  const SuiteResult result = run_suite(cases, options);
+  SuiteResult result = run_suite(cases, options);
   progress.reset();
+  if (arguments.blind_spots && result.is_complete()) {
+    note("searching for blind spots");
+    result.blind_spots = find_blind_spots(cases, result.outcomes, options.jobs);
+    result.interrupted = !result.blind_spots;
+  }
+  if (arguments.out && result.blind_spots && result.blind_spots->smallest)
+    replace_file(fs::path(*arguments.out) / "smallest.yaml", result.blind_spots->smallest->scenario);
   return finish(result, arguments);
 }
 

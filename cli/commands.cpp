@@ -50,7 +50,10 @@ void require_out_to_record(const Arguments& arguments) {
   if (arguments.record && !arguments.out) throw InputError("--record needs a folder to record to; add --out DIR");
 }
 
-ExitStatus publish_run(const RunResult& result, const Arguments& arguments) {
+ExitStatus publish_run(RunResult result, const Arguments& arguments) {
+  for (DetectorResult& detector : result.detectors) {
+    if (!arguments.explain) detector.insights.suspects.clear();
+  }
   // Printed first, so that a disk that has filled meanwhile does not cost the result.
   print(arguments.json ? to_json(result) : to_text(result, colorize()));
   if (arguments.out) store_run(result, *arguments.out, arguments.record);
@@ -151,9 +154,10 @@ ExitStatus diagnose_command(const Arguments& arguments) {
   const DetectorChoice detector = choose_detector(arguments.detector, arguments.overrides);
   if (arguments.out) prepare_out(*arguments.out);
   std::optional<Progress> progress(std::in_place, "Reading");
-  const DiagnoseResult result =
+  DiagnoseResult result =
       diagnose(arguments.paths, detector, {arguments.out.has_value(), [&](double done) { progress->show(done); }});
   progress.reset();
+  if (!arguments.explain) result.insights.suspects.clear();
   std::ranges::for_each(result.warnings, warn);
   print(arguments.json ? to_json(result) : to_text(result, colorize()));
   if (!arguments.out) return kDone;

@@ -42,6 +42,8 @@ struct Arguments {
   bool control = false;
   std::optional<int> jobs;
   std::optional<std::string> csv;
+  bool explain = false;
+  bool blind_spots = false;
   std::string starter = "run";
 };
 
@@ -50,7 +52,7 @@ std::vector<std::string> overrides_of(const Arguments& arguments);
 
 // Each throws InputError or BackendError.
 void require_out_to_record(const Arguments& arguments);
-ExitStatus publish_run(const RunResult& result, const Arguments& arguments);
+ExitStatus publish_run(RunResult result, const Arguments& arguments);
 
 ExitStatus run_command(const Arguments& arguments);
 ExitStatus check_command(const Arguments& arguments);

@@ -116,6 +116,9 @@ ExitStatus dispatch(int argc, char** argv) {
       ->type_name("FILE");
   suite->add_flag("--control", arguments.control,
                   "Also run each case without its faults, to catch a detector that does not need them");
+  suite->add_flag(
+      "--blind-spots", arguments.blind_spots,
+      "Then find the weakest faults that the first detector sees, and the smallest case that it gets wrong");
   CLI::App* study = add_command(app, "study", "Goodput over weeks of failures, for each point of a sweep", "FILE",
                                 "A scenario with a study", arguments);
   CLI::App* merge = app.add_subcommand("merge", "Join the shards of a suite or a study");
@@ -200,6 +203,10 @@ ExitStatus dispatch(int argc, char** argv) {
         ->capture_default_str();
     add_overrides(*command, "A setting of the detector, as in hang_after=30s", arguments);
   }
+
+  for (CLI::App* command : {run, attach, diagnose})
+    command->add_flag("--explain", arguments.explain,
+                      "Also list the suspects that were weighed, and why each was kept or dropped");
 
   CLI::App* list = app.add_subcommand("list", "List the fault kinds, presets, detectors and policies");
   list->add_option("TOPIC", arguments.path,

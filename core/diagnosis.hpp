@@ -23,9 +23,9 @@ constexpr bool is_slowness(FaultClass fault_class) {
   return fault_class == FaultClass::kS1 || fault_class == FaultClass::kS2 || fault_class == FaultClass::kS3;
 }
 
-enum class Component { kUnknown, kHost, kSoftware, kGpu, kNic, kNvlink, kSwitch, kStorage };
+enum class Component { kUnknown, kHost, kSoftware, kGpu, kNic, kNvlink, kSwitch, kStorage, kWorkload };
 constexpr auto names_of(Component) {
-  return name_list("unknown", "host", "software", "gpu", "nic", "nvlink", "switch", "storage");
+  return name_list("unknown", "host", "software", "gpu", "nic", "nvlink", "switch", "storage", "workload");
 }
 
 enum class Action { kInvestigate, kDrain, kFixCode, kCheckFabric, kWait };
@@ -52,12 +52,37 @@ struct Diagnosis {
   Duration first_at{};  ///< the first alarm
   Duration at{};        ///< the last refinement
   std::optional<Duration> cleared_at;
-  bool is_ambiguous = false;  ///< the evidence fits either end of a link, and `ranks` holds both
+  bool is_ambiguous = false;  ///< the evidence fits either end of a link, or any GPU of a node; `ranks` holds all
   // A detector leaves these empty; whoever runs it fills them in.
   std::vector<std::string> hosts;
   std::vector<RankStack> stacks;
 
+  std::optional<double> step_cost;  ///< of a slowness: the share of the step's time that is lost to it
+
   bool operator==(const Diagnosis&) const = default;
+};
+
+/// Time that a healthy job loses to how its work is divided. It is no fault, and raises no alarm.
+struct Imbalance {
+  std::string cause;  ///< "stage" or "uneven_work"
+  Ranks ranks;        ///< those with the most work, if they are always the same
+  double step_cost = 0;
+  std::string evidence;
+};
+
+/// Ranks that a detector has weighed as a fault's origin.
+struct Suspect {
+  Ranks ranks;
+  std::string test;
+  bool is_kept = false;
+  std::string reason;
+  Duration at{};
+};
+
+/// What a detector has learned besides its diagnoses.
+struct Insights {
+  std::vector<Imbalance> imbalances;
+  std::vector<Suspect> suspects;
 };
 
 }  // namespace faultline

@@ -1,25 +1,29 @@
 faultline_library(detectors
   analyzer/analyzer.cpp
   analyzer/cpu_stragglers.cpp
-  analyzer/edge_test.cpp
+  analyzer/edge_costs.cpp
+  analyzer/efforts.cpp
   analyzer/endings.cpp
+  analyzer/excess_tests.cpp
   analyzer/finding_merger.cpp
+  analyzer/flapping_ports.cpp
   analyzer/hangs.cpp
+  analyzer/imbalances.cpp
   analyzer/job_state.cpp
   analyzer/job_view.cpp
-  analyzer/lane_census.cpp
   analyzer/link_blame.cpp
   analyzer/mismatches.cpp
   analyzer/origins.cpp
-  analyzer/pace_series.cpp
-  analyzer/pace_tests.cpp
   analyzer/slow_links.cpp
   analyzer/slow_sockets.cpp
   analyzer/slowness.cpp
+  analyzer/stopped_ops.cpp
   analyzer/stragglers.cpp
+  analyzer/suspect_log.cpp
   analyzer/wait_chain.cpp
   analyzer/wait_graph.cpp
   analyzer/waits.cpp
+  analyzer/windows.cpp
   casebook.cpp
   flight/dump.cpp
   flight/folder.cpp

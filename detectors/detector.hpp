@@ -19,6 +19,8 @@ class Detector : public TelemetrySink {
   /// A live job's manifest has gained communicators, or better labels and roles. A detector that returns false is
   /// replaced by a new one.
   virtual bool follow_manifest() { return false; }
+
+  virtual Insights insights() const { return {}; }
 };
 
 /// Each kind of detector reads those that it has a default for. docs/detectors.md says what they mean to it.

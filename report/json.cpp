@@ -28,8 +28,24 @@ Json json_of(const Diagnosis& diagnosis) {
             {"action", name_of(diagnosis.action)},
             {"evidence", diagnosis.evidence},
             {"hosts", diagnosis.hosts}};
+  if (diagnosis.step_cost) json["step_cost"] = *diagnosis.step_cost;
   for (const RankStack& stack : diagnosis.stacks) json["stacks"].push_back(json_of(stack));
   return json;
+}
+
+Json json_of(const Imbalance& imbalance) {
+  return {{"cause", imbalance.cause},
+          {"ranks", imbalance.ranks},
+          {"step_cost", imbalance.step_cost},
+          {"evidence", imbalance.evidence}};
+}
+
+Json json_of(const Suspect& suspect) {
+  return {{"ranks", suspect.ranks},
+          {"test", suspect.test},
+          {"kept", suspect.is_kept},
+          {"reason", suspect.reason},
+          {"at_s", seconds(suspect.at)}};
 }
 
 Json json_of(const Injected& fault) {
@@ -72,6 +88,11 @@ Json list_of(const std::vector<Item>& items) {
   return list;
 }
 
+void add_insights(Json& json, const Insights& insights) {
+  if (!insights.imbalances.empty()) json["imbalances"] = list_of(insights.imbalances);
+  if (!insights.suspects.empty()) json["suspects"] = list_of(insights.suspects);
+}
+
 Json number(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
 
 Json json_of_steps(const RunResult& result) {
@@ -99,6 +120,7 @@ std::string to_json(const RunResult& result) {
     detectors[std::string(detector.name)] = {{"diagnoses", list_of(detector.diagnoses)},
                                              {"verdicts", list_of(detector.score.verdicts)},
                                              {"missed", list_of(detector.score.missed)}};
+    add_insights(detectors[std::string(detector.name)], detector.insights);
   }
   Json json({{"version", kJsonVersion},
              {"scenario", result.scenario},
@@ -136,12 +158,14 @@ std::string to_json(const DiagnosisEvent& event) {
 }
 
 std::string to_json(const DiagnoseResult& result) {
-  return dump({{"version", kJsonVersion},
-               {"ranks", result.ranks},
-               {"detector", result.detector},
-               {"duration_s", seconds(result.length)},
-               {"diagnoses", list_of(result.diagnoses)},
-               {"warnings", result.warnings}});
+  Json json({{"version", kJsonVersion},
+             {"ranks", result.ranks},
+             {"detector", result.detector},
+             {"duration_s", seconds(result.length)},
+             {"diagnoses", list_of(result.diagnoses)},
+             {"warnings", result.warnings}});
+  add_insights(json, result.insights);
+  return dump(json);
 }
 
 }  // namespace faultline

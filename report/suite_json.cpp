@@ -27,6 +27,7 @@ Json json_of(const DetectorSummary& summary) {
   json.update({{"false_alarms", summary.false_alarms}, {"healthy_hours", summary.healthy_hours}});
   put(json, "false_alarms_per_hour", summary.false_alarms_per_hour);
   json.update({{"latency_s", json_of(summary.latency)},
+               {"first_alarm_s", json_of(summary.first_alarm)},
                {"confusion", summary.confusion},
                {"classes", Json::object()},
                {"kinds", Json::object()}});
@@ -45,6 +46,21 @@ Json json_of(const DetectorSummary& summary) {
   return json;
 }
 
+Json json_of(const BlindSpots& spots) {
+  Json json{{"weakest", Json::array()}, {"smallest", Json()}};
+  for (const BlindSpots::Weakest& each : spots.weakest)
+    json["weakest"].push_back(
+        {{"kind", each.kind}, {"measure", each.measure}, {"jobs", each.jobs}, {"strengths", each.strengths}});
+  if (const auto& smallest = spots.smallest) {
+    json["smallest"] = {{"case", smallest->from_case},
+                        {"ranks", smallest->ranks},
+                        {"truth", smallest->truth},
+                        {"said", smallest->said},
+                        {"scenario", smallest->scenario}};
+  }
+  return json;
+}
+
 }  // namespace
 
 std::string to_json(const SuiteResult& result) {
@@ -59,6 +75,7 @@ std::string to_json(const SuiteResult& result) {
                                    {"replay", regression.replay}});
   }
   for (const CaseOutcome& outcome : result.outcomes) json["cases"].push_back(json_of(outcome));
+  if (result.blind_spots) json["blind_spots"] = json_of(*result.blind_spots);
   if (result.shard) json["shard"] = json_of(*result.shard);
   return dump(json);
 }

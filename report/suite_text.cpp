@@ -48,6 +48,8 @@ std::string text_of(const DetectorSummary& summary) {
     if (share.estimate) text += fmt::format("    {:<24}{}\n", share.title, share_with_interval(*share.estimate));
   }
   if (summary.wrong_accusations) text += fmt::format("  {} wrong accusations\n", *summary.wrong_accusations);
+  if (summary.first_alarm)
+    text += fmt::format("  a hang's first alarm after a median {:.1f} s\n", summary.first_alarm->median.value);
   if (const std::optional<Estimate>& rate = summary.false_alarms_per_hour) {
     text += fmt::format("  {} false alarms in {:.3g} healthy hours: {:.3g} an hour ({:.3g} to {:.3g})\n",
                         summary.false_alarms, summary.healthy_hours, rate->value, rate->low, rate->high);
@@ -66,6 +68,27 @@ std::string text_of(const DetectorSummary& summary) {
 
 std::string entry(const std::string& name, const std::string& what, const std::string& replay) {
   return fmt::format("  {}: {}\n    {}\n", printable(name), printable(what), printable(replay));
+}
+
+std::string text_of(const BlindSpots& spots) {
+  std::string text =
+      fmt::format("\nThe weakest faults that the first detector names\n  {:<16}{:>10}{:>10}{:>12}  {}\n", "kind",
+                  "median", "worst", "jobs seen", "measure");
+  for (const BlindSpots::Weakest& each : spots.weakest) {
+    const std::vector<double>& all = each.strengths;
+    text += fmt::format("  {:<16}{:>10}{:>10}{:>12}  {}\n", each.kind,
+                        number_or_dash(all.empty() ? std::nullopt : std::optional(all[all.size() / 2])),
+                        number_or_dash(all.empty() ? std::nullopt : std::optional(all.back())),
+                        fmt::format("{} of {}", all.size(), each.jobs), each.measure);
+  }
+  if (!spots.smallest) return text + "\nIt names the class and ranks of every case.\n";
+  const BlindSpots::Smallest& smallest = *spots.smallest;
+  return text + fmt::format(
+                    "\nThe smallest scenario that it gets wrong has {} ranks, and comes from {}.\n"
+                    "  It said {}, where {} is right. --out writes it as smallest.yaml.\n",
+                    smallest.ranks, printable(smallest.from_case),
+                    smallest.said.empty() ? "nothing" : printable(smallest.said),
+                    smallest.truth.empty() ? "nothing" : smallest.truth);
 }
 
 std::string section(std::string_view title, const std::string& entries) {
@@ -100,6 +123,7 @@ std::string to_text(const SuiteResult& result, const Colorizer& colorize) {
                          regression.replay);
   text += section("Where the first detector is not exact", misses) + section("Failures", failures) +
           section("Regressions", regressions);
+  if (result.blind_spots) text += text_of(*result.blind_spots);
   return fmt::format("{}\n{}\n", text,
                      colorize(result.passed() ? Severity::kGood : Severity::kBad, verdict_of(result)));
 }

@@ -42,6 +42,20 @@ std::string text_of(const std::vector<RankStack>& stacks) {
   return text;
 }
 
+std::string text_of(const Insights& insights) {
+  std::string text;
+  for (const Imbalance& imbalance : insights.imbalances)
+    text += fmt::format("  {}\n{}", headline(imbalance), wrapped(imbalance.evidence, "    "));
+  if (!insights.suspects.empty()) text += "\n  Suspects\n";
+  for (const Suspect& suspect : insights.suspects) {
+    text += wrapped(printable(fmt::format("{} {} at {:.0f} s, by {}: {}", suspect.is_kept ? "kept" : "dropped",
+                                          describe_ranks(suspect.ranks), to_seconds(suspect.at), suspect.test,
+                                          suspect.reason)),
+                    "    ");
+  }
+  return text;
+}
+
 std::string text_of(const DetectorResult& detector, bool is_scored, const Colorizer& colorize) {
   std::string text = fmt::format("\n{}\n", colorize(Severity::kPlain, printable(detector.name)));
   for (const Statement& statement : statements_of(detector)) {
@@ -57,7 +71,7 @@ std::string text_of(const DetectorResult& detector, bool is_scored, const Colori
     text += fmt::format("  {} {} on {}\n", colorize(Severity::kBad, "MISSED"), name_of(answer.fault_class),
                         describe_ranks(answer.ranks));
   }
-  return text;
+  return text + text_of(detector.insights);
 }
 
 }  // namespace
@@ -98,7 +112,7 @@ std::string to_text(const DiagnoseResult& result, const Colorizer& colorize) {
     text += fmt::format("  {}\n{}", colorize(Severity::kBad, printable(headline(diagnosis, result.has_times()))),
                         wrapped(printable(diagnosis.evidence), "    "));
   }
-  return result.diagnoses.empty() ? text + "  found nothing\n" : text;
+  return text + (result.diagnoses.empty() ? "  found nothing\n" : "") + text_of(result.insights);
 }
 
 std::string to_text(const DiagnosisEvent& event) {

@@ -40,7 +40,13 @@ std::string headline(const Diagnosis& diagnosis, bool has_times) {
   text += (diagnosis.component != Component::kUnknown ? ", at " : " at ") + instant(diagnosis.at);
   if (diagnosis.first_at != diagnosis.at) text += ", first raised at " + instant(diagnosis.first_at);
   if (diagnosis.cleared_at) text += ", cleared at " + instant(*diagnosis.cleared_at);
+  if (diagnosis.step_cost) text += fmt::format(", costing {:.0f}% of the step", 100 * *diagnosis.step_cost);
   return text;
+}
+
+std::string headline(const Imbalance& imbalance) {
+  return fmt::format("No fault, but {} costs {:.0f}% of the step",
+                     imbalance.ranks.empty() ? "uneven work" : "a heavy stage", 100 * imbalance.step_cost);
 }
 
 std::string summary_line(const RunResult& result) {

@@ -12,6 +12,7 @@ namespace faultline {
 
 std::string instant(Duration time);
 std::string headline(const Diagnosis& diagnosis, bool has_times = true);
+std::string headline(const Imbalance& imbalance);
 std::string summary_line(const RunResult& result);
 std::string summary_line(const DiagnoseResult& result);
 std::string steps_line(const RunResult& result);

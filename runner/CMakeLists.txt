@@ -26,6 +26,7 @@ faultline_library(runner
   study/training_clock.cpp
   study/trial.cpp
   suite/baseline.cpp
+  suite/blind_spots.cpp
   suite/cases.cpp
   suite/finished_cases.cpp
   suite/outcome.cpp

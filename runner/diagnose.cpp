@@ -131,6 +131,8 @@ DiagnoseResult diagnose_recording(const std::filesystem::path& folder, const Det
     result.length = origin + extent.end;
     clear_all(result.diagnoses, origin);
     append_epoch(result.diagnoses, detector->diagnoses(), recording.manifest(), origin);
+    result.insights = detector->insights();
+    for (Suspect& suspect : result.insights.suspects) suspect.at += origin;
     if (extent.reports == 0)
       result.warnings.push_back(path.string() + " holds no report, so there was nothing to analyse");
     if (!extent.damage.empty())

@@ -14,6 +14,7 @@ struct DiagnoseResult {
   /// What was read, if it was no recording. Dumps and logs show how a job ended, so their times are all 0.
   std::string sources;
   std::optional<RunTimeline> timeline;  ///< without a recording, only the chains
+  Insights insights;
 
   bool has_times() const { return sources.empty(); }
 };

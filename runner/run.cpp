@@ -42,7 +42,7 @@ RunResult Observers::result(RunOutcome outcome, const std::vector<Injected>* inj
     const std::vector<Diagnosis> diagnoses = fanout_.diagnoses(i);
     result.detectors.push_back({scenario_.detectors[i].name, diagnoses,
                                 result.is_scored ? score(diagnoses, result.injected, facts) : Score{},
-                                fanout_.failure(i)});
+                                fanout_.failure(i), fanout_.insights(i)});
   }
   if (scenario_.expect)
     result.failures = unmet(*scenario_.expect, result.detectors.front().diagnoses, result.injected);

@@ -12,6 +12,7 @@ struct DetectorResult {
   std::vector<Diagnosis> diagnoses;
   Score score;
   std::string failure;  ///< why it stopped early, if it did
+  Insights insights;    ///< of the last epoch
 };
 
 struct RunResult : RunOutcome {

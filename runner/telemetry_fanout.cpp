@@ -113,6 +113,13 @@ std::vector<Diagnosis> TelemetryFanout::diagnoses(std::size_t detector) const {
   return all;
 }
 
+Insights TelemetryFanout::insights(std::size_t detector) const {
+  Insights insights =
+      detector < detectors_.size() && detectors_[detector] ? detectors_[detector]->insights() : Insights{};
+  for (Suspect& suspect : insights.suspects) suspect.at += origin_;
+  return insights;
+}
+
 void clear_all(std::vector<Diagnosis>& diagnoses, Duration now) {
   for (Diagnosis& diagnosis : diagnoses) diagnosis.cleared_at = diagnosis.cleared_at.value_or(now);
 }

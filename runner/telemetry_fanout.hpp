@@ -50,6 +50,8 @@ class TelemetryFanout final : public TelemetrySink {
 
   /// In this epoch, and on its clock.
   const std::vector<Diagnosis>& current(std::size_t detector) const { return detectors_[detector]->diagnoses(); }
+  Insights insights(std::size_t detector) const;
+
   /// Of the whole run.
   std::vector<Diagnosis> diagnoses(std::size_t detector) const;
 

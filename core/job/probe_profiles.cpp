@@ -71,7 +71,7 @@ class NcclView final : public ProbeView {
 
   const Report& report(const Report& full, Duration now) override {
     report_ = probe_.report(now);
-    nccl_.finish(report_);
+    nccl_.finish(report_, now);
     for (std::size_t slot = 0; slot < peers_.size(); ++slot)
       copy_network_lanes(full.communicators[slot].lanes, report_.communicators[slot].lanes);
     return report_;
@@ -116,7 +116,7 @@ std::set<int> slots_that_send(const Program& program) {
   std::set<int> slots;
   for (const Instruction& instruction : program) {
     const std::optional<Collective> call = call_in(instruction);
-    if (call && is_sends_and_receives(call->signature.op)) slots.insert(call->slot);
+    if (call && call->signature.op == Op::kSendRecv) slots.insert(call->slot);
   }
   return slots;
 }

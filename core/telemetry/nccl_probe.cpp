@@ -1,12 +1,18 @@
 #include "faultline/core/telemetry/nccl_probe.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace faultline {
 
 void NcclProbe::enter(int communicator, const Call& op, Duration now) {
   Communicator& state = communicators_[communicator];
   const Call call = call_of(state, op);
+  if (!state.is_open()) {
+    note_overlaps();
+    state.opened_at = now;
+    ++state.stays;
+  }
   ++state.entered;
   newest_ = communicator;
   probe_.issue(state.slot, call.signature, now);
@@ -15,22 +21,35 @@ void NcclProbe::enter(int communicator, const Call& op, Duration now) {
 
 void NcclProbe::exit(int communicator, Duration now) {
   Communicator& state = communicators_[communicator];
-  ++state.completed;
+  if (++state.completed == state.entered) {
+    state.stay += now - state.opened_at;
+    state.is_overlapped = false;
+    state.sends_and_receives =
+        state.sends_and_receives || state.peers_in_exchange == 1 || state.peers_in_exchange == 2;
+  }
   probe_.complete(state.slot, now);
 }
 
 void NcclProbe::repeat(int communicator, const Signature& signature, std::uint64_t count, Duration start,
                        Duration compute, Duration period) {
   Communicator& state = communicators_[communicator];
+  note_overlaps();
+  state.stay += (period - compute) * static_cast<std::int64_t>(count);
+  state.stays += count;
   state.entered += count;
   state.completed += count;
   newest_ = communicator;
   probe_.repeat(state.slot, signature, count, start, compute, period);
 }
 
+void NcclProbe::note_overlaps() {
+  for (Communicator& other : communicators_) {
+    if (other.is_open() && !std::exchange(other.is_overlapped, true)) ++other.overlapped;
+  }
+}
+
 Call NcclProbe::call_of(Communicator& communicator, const Call& op) {
   if (op.signature.op != Op::kSendRecv) return op;
-  communicator.sends_and_receives = true;
   Call& exchange = communicator.open_exchange;
   if (communicator.entered == communicator.completed) {
     exchange = {op.signature};
@@ -55,10 +74,17 @@ void NcclProbe::show_activity(Phase phase, Duration now) {
   }
 }
 
-void NcclProbe::finish(Report& report) const {
+void NcclProbe::finish(Report& report, Duration now) const {
   // NCCL shows nothing of compute, and kernels of different communicators start in no fixed order.
   report.gpu_time.reset();
   report.departures = {};
+  for (const Communicator& communicator : communicators_) {
+    CommunicatorReport& reported = report.communicators[communicator.slot];
+    reported.stay =
+        communicator.stay + (communicator.is_open() ? std::max(now - communicator.opened_at, Duration{}) : 0s);
+    reported.stays = communicator.stays;
+    reported.overlapped = communicator.overlapped;
+  }
   // Ops that are enqueued while none runs tell a GPU that is stuck from a host that has made no call.
   if (report.blocked_on != Report::kNotBlocked) return;
   for (const Communicator& communicator : communicators_)

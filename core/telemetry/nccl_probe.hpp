@@ -21,10 +21,15 @@ class NcclProbe {
     std::uint64_t enqueued = 0;
     std::uint64_t entered = 0;
     std::uint64_t completed = 0;
-    bool sends_and_receives = false;
+    bool sends_and_receives = false;  ///< with a peer or two at a time, unlike in an all-to-all
     bool is_finalized = false;
     Call open_exchange;  ///< the sends and receives that run together, as one call
     int peers_in_exchange = 0;
+    Duration opened_at{};
+    Duration stay{};  ///< of the stays that have ended
+    std::uint64_t stays = 0;
+    std::uint64_t overlapped = 0;
+    bool is_overlapped = false;  ///< the open stay
 
     bool is_open() const { return entered > completed && !is_finalized; }
   };
@@ -45,10 +50,11 @@ class NcclProbe {
   void show_activity(Phase phase, Duration now);
 
   /// Takes out of the probe's report what NCCL's events cannot tell.
-  void finish(Report& report) const;
+  void finish(Report& report, Duration now) const;
 
  private:
   static Call call_of(Communicator& communicator, const Call& op);
+  void note_overlaps();
 
   Probe& probe_;
   std::vector<Communicator> communicators_;

@@ -92,6 +92,10 @@ struct CommunicatorReport {
   Sample<Milestone> milestones;  ///< taken when a collective is issued
   Sample<OpTiming> timings;
   std::vector<Lane> lanes;
+  // Only from a probe that sees no compute.
+  Duration stay{};               ///< with any of its ops open, up to this report
+  std::uint64_t overlapped = 0;  ///< stays during which an op began on another communicator
+  std::uint64_t stays = 0;
 
   bool is_open() const { return entered > completed; }
   bool operator==(const CommunicatorReport&) const = default;

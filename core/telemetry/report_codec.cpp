@@ -164,9 +164,14 @@ void encode(const Report& report, Words& words) {
   words.clear();
   Encoder{words}(report);
   // Only where they say something, so that recordings without them read as they always did.
-  const bool is_narrow = report.pcie_percent != 100;
-  if (!report.patterns.empty() || is_narrow) Encoder{words}(report.patterns);
-  if (is_narrow) Encoder{words}(report.pcie_percent);
+  const bool has_stays =
+      std::ranges::any_of(report.communicators, [](const auto& each) { return each.stays > 0; });
+  const bool has_pcie = report.pcie_percent != 100 || has_stays;
+  if (!report.patterns.empty() || has_pcie) Encoder{words}(report.patterns);
+  if (has_pcie) Encoder{words}(report.pcie_percent);
+  for (const CommunicatorReport& each : report.communicators) {
+    if (has_stays) Encoder{words}(each.stay, each.stays, each.overlapped);
+  }
 }
 
 void decode_unchecked(std::span<const std::uint64_t> words, Report& report) {
@@ -176,6 +181,12 @@ void decode_unchecked(std::span<const std::uint64_t> words, Report& report) {
   if (!decoder.done()) decoder(report.patterns);
   report.pcie_percent = 100;
   if (!decoder.done()) decoder(report.pcie_percent);
+  const bool has_stays = !decoder.done();
+  for (CommunicatorReport& each : report.communicators) {
+    each.stay = {};
+    each.stays = each.overlapped = 0;
+    if (has_stays) decoder(each.stay, each.stays, each.overlapped);
+  }
   require(decoder.done());
 }
 

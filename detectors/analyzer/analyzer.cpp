@@ -14,6 +14,8 @@ namespace {
 
 // Reports that have agreed for this many periods show one moment, although they were not made at one.
 constexpr int kSettledPeriods = 2;
+constexpr Duration kDefaultHangAfter = 15s;
+constexpr int kPausesInAHang = 3;
 
 class Analyzer final : public Detector {
  public:
@@ -22,7 +24,8 @@ class Analyzer final : public Detector {
         hang_after_(std::max(settings.hang_after, settled_after_)),
         view_(manifest),
         mismatches_(view_),
-        slowness_(Slowness::make(view_, settings, hang_after_)) {}
+        windows_(view_, settings.window),
+        slowness_(Slowness::make(view_, settings, log_)) {}
 
   void receive(const Report& report, Duration now) override {
     mismatches_.observe(report, now);
@@ -32,8 +35,16 @@ class Analyzer final : public Detector {
 
   void tick(Duration now) override {
     Findings findings = first_abort(view_) ? find_in_aborted_job(now) : (hangs_ = find_in_live_job(now));
-    append(findings, slowness_->find(now));
+    windows_.advance(!findings.empty(), now);
+    for (Finding& finding : slowness_->find(windows_, now)) {
+      // Without earlier steps to compare with, all of the extra time is taken to hold the job up.
+      finding.step_cost = windows_.cost_since(finding.since);
+      if (!finding.step_cost && finding.fault_class == FaultClass::kS1)
+        finding.step_cost = 1 - 1 / finding.severity;
+      findings.push_back(std::move(finding));
+    }
     merger_.update(findings, now);
+    view_.end_tick();
   }
 
   bool follow_manifest() override {
@@ -45,15 +56,41 @@ class Analyzer final : public Detector {
 
   const std::vector<Diagnosis>& diagnoses() const override { return merger_.diagnoses(); }
 
+  Insights insights() const override { return {slowness_->imbalances(), log_.all()}; }
+
  private:
+  /// A job that calls all the time has hung when it stops for some seconds. A `hang_after` that the user has
+  /// changed is kept to.
+  HangWaits hang_waits() const {
+    const std::optional<Duration> pause = windows_.longest_pause();
+    if (hang_after_ != kDefaultHangAfter || !pause) return {hang_after_, hang_after_};
+    const Duration rhythm = std::max({kLeastHang, kPausesInAHang * *pause, 2 * settled_after_});
+    return {rhythm, std::max(rhythm, hang_after_)};
+  }
+
+  void explain(const Findings& hangs, const WaitGraph& graph, Duration now) {
+    for (const Finding& hang : hangs) {
+      if (hang.ranks.empty()) continue;
+      log_.note({hang.ranks, "who waits for whom", true, "the waits end here", now});
+      const Ranks victims =
+          those_of(graph.held_up_by(hang.ranks), [&](Rank rank) { return !contains(hang.ranks, rank); });
+      if (victims.empty()) continue;
+      log_.note(
+          {victims, "who waits for whom", false,
+           fmt::format("stuck too, but waiting for {}, directly or through others", describe_ranks(hang.ranks)),
+           now});
+    }
+  }
+
   Findings find_in_live_job(Duration now) {
     const Ranks stuck = stuck_ranks(now);
     WaitGraph graph(view_.ranks());
     add_waits_for_entry(view_, stuck, graph);
     Findings findings = mismatches_.find(graph, hang_after_, now);
     add_waits_for_messages(view_, stuck, graph);
-    append(findings, find_hangs(view_, stuck, graph, findings, hang_after_, now));
+    append(findings, find_hangs(view_, stuck, graph, findings, hang_waits(), now));
     if (findings.empty() && is_all_hung(stuck)) findings.push_back(unexplained_hang(graph));
+    explain(findings, graph, now);
     return findings;
   }
 
@@ -102,6 +139,8 @@ class Analyzer final : public Detector {
   Duration hang_after_;
   JobView view_;
   Mismatches mismatches_;
+  Windows windows_;
+  SuspectLog log_;
   std::unique_ptr<Slowness> slowness_;
   Findings hangs_;  ///< at the last tick before any rank aborted
   FindingMerger merger_;
@@ -112,7 +151,11 @@ class Analyzer final : public Detector {
 
 DetectorKind faultline_detector() {
   return {.name = "faultline",
-          .defaults = {.hang_after = 15s, .window = 2s, .slow_compute = 1.055, .slow_link = 1.3, .deviations = 7},
+          .defaults = {.hang_after = analyzer::kDefaultHangAfter,
+                       .window = 2s,
+                       .slow_compute = 1.03,
+                       .slow_link = 1.3,
+                       .deviations = 7},
           .make = [](const Manifest& manifest, const DetectorSettings& settings) -> std::unique_ptr<Detector> {
             return std::make_unique<analyzer::Analyzer>(manifest, settings);
           },

@@ -26,7 +26,7 @@ class AbortSearch {
         finding(FaultClass::kH3, Component::kHost, vanished,
                 "went silent without a goodbye, and then the rest of the job ended; the process was killed or its "
                 "host is gone, so look for an out-of-memory kill or a reboot there");
-    if (found) found->has_vanished = true;
+    if (found) found->needs_drain = true;
     return found;
   }
 

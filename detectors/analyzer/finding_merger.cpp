@@ -14,13 +14,14 @@ constexpr Duration kNoRespite = 3s;
 Action action_for(const Finding& finding) {
   // A suspicion of some ranks ends in a diagnosis or in nothing.
   if (finding.fault_class == FaultClass::kUndetermined && !finding.ranks.empty()) return Action::kWait;
+  if (finding.needs_drain) return Action::kDrain;
   switch (finding.component) {
     case Component::kUnknown:
     case Component::kStorage:
-      return Action::kInvestigate;
+    case Component::kWorkload:
     // A host that is late, or whose process ended in good order, is a reason to look and not to swap it.
     case Component::kHost:
-      return finding.has_vanished ? Action::kDrain : Action::kInvestigate;
+      return Action::kInvestigate;
     case Component::kSoftware:
       return Action::kFixCode;
     case Component::kNic:
@@ -52,6 +53,7 @@ void FindingMerger::file(const Finding& finding, Duration now) {
   if (known == open_.end() && reopen(finding)) known = open_.end() - 1;
   if (known != open_.end()) {
     refine(*known, finding, now);
+    if (finding.step_cost) casebook_.set_step_cost(*known, *finding.step_cost);
     return;
   }
   cases_.push_back({finding.severity, finding.host, now, finding.evidence});
@@ -60,7 +62,8 @@ void FindingMerger::file(const Finding& finding, Duration now) {
                                    .component = finding.component,
                                    .action = action_for(finding),
                                    .evidence = finding.evidence,
-                                   .is_ambiguous = finding.is_ambiguous},
+                                   .is_ambiguous = finding.is_ambiguous,
+                                   .step_cost = finding.step_cost},
                                   now));
 }
 
@@ -122,7 +125,9 @@ void FindingMerger::refine(std::size_t index, const Finding& finding, Duration n
   } else {
     record.joined = united(record.joined, finding.ranks);
   }
-  known.ranks = united(known.ranks, finding.ranks);
+  // A suspicion's ranks were no accusation, so they give way.
+  const bool was_suspicion = diagnoses()[index].fault_class == FaultClass::kUndetermined && adds_class;
+  known.ranks = was_suspicion ? finding.ranks : united(known.ranks, finding.ranks);
   known.evidence = record.first_evidence;
   if (!record.joined.empty())
     known.evidence += fmt::format(" The same holds for {}.", describe_ranks(record.joined));

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "faultline/detectors/analyzer/link_blame.hpp"
+#include "faultline/detectors/analyzer/stopped_ops.hpp"
 #include "faultline/detectors/analyzer/waits.hpp"
 
 namespace faultline::analyzer {
@@ -18,8 +19,13 @@ bool has_unstarted_op(const Report& report) {
 
 class HangSearch {
  public:
-  HangSearch(const JobView& view, const Ranks& stuck, const WaitGraph& graph, Duration hang_after, Duration now)
-      : view_(view), stuck_(stuck), graph_(graph), hang_after_(hang_after), now_(now) {}
+  HangSearch(const JobView& view, const Ranks& stuck, const WaitGraph& graph, const HangWaits& waits, Duration now)
+      : view_(view),
+        stuck_(stuck),
+        graph_(graph),
+        hang_after_(waits.for_hardware),
+        idle_after_(waits.for_idle),
+        now_(now) {}
 
   Findings run(bool are_calls_in_step) {
     find_dead();
@@ -29,6 +35,7 @@ class HangSearch {
     find_stopped_gpus();
     find_unstarted_kernels();
     for (const Transport transport : kTransports) find_dead_links(transport);
+    if (are_calls_in_step && findings_.empty() && !view_.manifest().runs_on_cpus) find_stopped_nodes();
     return std::move(findings_);
   }
 
@@ -87,7 +94,7 @@ class HangSearch {
              fmt::format("there has been no heartbeat from {} for {}", view_.describe(group),
                          approximately(view_.silent_for(group.front(), now_))),
              "the process or its host is gone, so drain the node and restart");
-      findings_.back().has_vanished = true;
+      findings_.back().needs_drain = true;
     }
   }
 
@@ -117,11 +124,13 @@ class HangSearch {
   /// A probe that sees neither the GPU's work nor marks cannot tell a hang from a checkpoint or a compilation.
   Duration wait_before_calling_idle(const Report& report) const {
     constexpr std::uint64_t kCallsOfStartUp = 100;
-    constexpr int kUnmarked = 4;
-    constexpr int kStartingUp = 20;
-    if (report.gpu_time || report.steps > 0) return hang_after_;
-    if (view_.manifest().runs_on_cpus) return hang_after_ * (is_awaited_at_barrier(report.rank) ? kStartingUp : 1);
-    return hang_after_ * (report.calls < kCallsOfStartUp ? kStartingUp : kUnmarked);
+    constexpr int kUnmarked = 2;
+    constexpr int kStartingUp = 4;
+    constexpr int kPreparingData = 20;
+    if (report.gpu_time || report.steps > 0) return idle_after_;
+    if (view_.manifest().runs_on_cpus)
+      return idle_after_ * (is_awaited_at_barrier(report.rank) ? kPreparingData : 1);
+    return idle_after_ * (report.calls < kCallsOfStartUp ? kStartingUp : kUnmarked);
   }
 
   bool is_origin(Rank rank) const { return graph_.wait_for(rank) != nullptr && !graph_.is_waiting(rank); }
@@ -204,6 +213,24 @@ class HangSearch {
     }
   }
 
+  void find_stopped_nodes() {
+    const Ranks hung = hung_ranks([](const Report& report) { return !report.gpu_time; });
+    for (const auto& [communicator, ranks] : find_stopped_ops(view_, hung)) {
+      const auto host_of = [&](Rank rank) { return view_.manifest().ranks[rank].host; };
+      if (host_of(ranks.front()) != host_of(ranks.back())) continue;
+      const bool is_one = ranks.size() == 1;
+      report(FaultClass::kH3, is_one ? Component::kGpu : Component::kUnknown, ranks, view_.moved_at(ranks.front()),
+             fmt::format("all of {} have been in one op for {}, and {} waits for no other host",
+                         view_.describe_group(communicator), approximately(view_.still_for(ranks.front())),
+                         view_.describe(ranks)),
+             is_one ? "its GPU has stopped, so look for Xid errors and drain the node"
+                    : "one of those GPUs or its NVLink has stopped, and the probe cannot see which, so look for "
+                      "Xid errors and drain the node");
+      findings_.back().is_ambiguous = !is_one;
+      findings_.back().needs_drain = true;
+    }
+  }
+
   LinkEvidence stuck_messages(Transport transport) const {
     LinkEvidence evidence{transport};
     for (const Rank rank : stuck_) {
@@ -250,6 +277,7 @@ class HangSearch {
   const Ranks& stuck_;
   const WaitGraph& graph_;
   Duration hang_after_;
+  Duration idle_after_;
   Duration now_;
   Ranks explained_;  ///< messages to these may be stuck through no fault of a link
   Findings findings_;
@@ -258,8 +286,8 @@ class HangSearch {
 }  // namespace
 
 Findings find_hangs(const JobView& view, const Ranks& stuck, const WaitGraph& graph, const Findings& mismatches,
-                    Duration hang_after, Duration now) {
-  return HangSearch(view, stuck, graph, hang_after, now).run(mismatches.empty());
+                    const HangWaits& waits, Duration now) {
+  return HangSearch(view, stuck, graph, waits, now).run(mismatches.empty());
 }
 
 }  // namespace faultline::analyzer

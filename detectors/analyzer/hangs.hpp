@@ -6,9 +6,18 @@
 
 namespace faultline::analyzer {
 
-/// H1 and H3: the origins of the wait graph that have themselves got nothing done for `hang_after`, and the links
-/// on which the others' messages are stuck. `stuck` are the ranks whose waits the graph holds.
+/// A job's rhythm never makes a shorter stop a hang.
+inline constexpr Duration kLeastHang = 6s;
+
+/// How long a rank must have stood still.
+struct HangWaits {
+  Duration for_hardware{};  ///< and for a suspicion of a rank that makes no call
+  Duration for_idle{};      ///< before that suspicion is an H1
+};
+
+/// H1 and H3: the origins of the wait graph that have themselves got nothing done for a while, and the links on
+/// which the others' messages are stuck. `stuck` are the ranks whose waits the graph holds.
 Findings find_hangs(const JobView& view, const Ranks& stuck, const WaitGraph& graph, const Findings& mismatches,
-                    Duration hang_after, Duration now);
+                    const HangWaits& waits, Duration now);
 
 }  // namespace faultline::analyzer

@@ -44,6 +44,12 @@ void JobView::update(const Report& report, Duration now) {
   const auto is_marked = [](Phase phase) { return phase != Phase::kTraining && phase <= Phase::kFinished; };
   const bool in_phase = is_marked(report.phase) || is_marked(reports_[report.rank].phase);
   if (report.phase > Phase::kFinished && !state.aborted_at) state.aborted_at = now;
+  const Report& before = reports_[report.rank];
+  totals_.steps = std::max(totals_.steps, report.steps);
+  totals_.calls += report.calls - before.calls;
+  if (is_marked(report.phase) && !has_ended(report.phase)) totals_.marked_at = now;
+  if (progress > state.progress && before.blocked_on == Report::kNotBlocked)
+    totals_.pause = std::max(totals_.pause, still_for(report.rank));
   // It falls when a connection closes and takes its lane away.
   if (progress > state.progress || in_phase) state.moved_at = now;
   state.progress = progress;

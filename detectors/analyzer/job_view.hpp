@@ -11,13 +11,23 @@ std::vector<Ranks> ranks_by_role(const Manifest& manifest);
 /// between ranks, never their clocks.
 class JobView {
  public:
+  /// Of all ranks together.
+  struct Totals {
+    std::uint64_t steps = 0;  ///< the most of any rank
+    std::uint64_t calls = 0;
+    Duration marked_at = -kNever;  ///< when a rank was last in a checkpoint or another marked phase
+    Duration pause{};              ///< the longest without a call that has ended since the last tick
+  };
+
   explicit JobView(const Manifest& manifest);
 
   void update(const Report& report, Duration now);
 
+  void end_tick() { totals_.pause = {}; }
   void follow_manifest() { roles_ = ranks_by_role(manifest_); }
 
   const Manifest& manifest() const { return manifest_; }
+  const Totals& totals() const { return totals_; }
   int ranks() const { return manifest_.rank_count(); }
 
   /// All zero for a rank that has not reported yet.
@@ -57,6 +67,7 @@ class JobView {
   std::vector<Report> reports_;
   std::vector<Ranks> roles_;
   std::optional<Duration> first_heard_at_;
+  Totals totals_;
 };
 
 /// With a capital at its start and a full stop at its end.

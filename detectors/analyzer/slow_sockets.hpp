@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "faultline/detectors/analyzer/edge_test.hpp"
 #include "faultline/detectors/analyzer/finding_merger.hpp"
 #include "faultline/detectors/analyzer/job_view.hpp"
+#include "faultline/detectors/analyzer/sent.hpp"
 #include "faultline/detectors/analyzer/statistics.hpp"
 #include "faultline/detectors/detector.hpp"
 

@@ -1,222 +1,222 @@
 // Finds ranks that compute slowly. A slow rank makes all others wait, so step times say nothing of who it is. This
-// compares own time, which leaves out a rank's waits, among ranks that do the same work. It learns how much
-// healthy ranks differ, and names one that stays behind by much more than that.
+// compares own time among ranks that do the same work. A rank that is late in one group only because it has waited
+// in another has no more own time than its peers, so the comparison leads straight to the root.
 #include "faultline/detectors/analyzer/stragglers.hpp"
 
-#include <numeric>
-#include <utility>
+#include <algorithm>
+#include <map>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include "faultline/detectors/analyzer/statistics.hpp"
 
 namespace faultline::analyzer {
 namespace {
 
-using Reference = PaceComparison::Reference;
+// A rank that hardly works in a window is judged by the window's length, or any blip would be a large ratio.
+constexpr double kLeastWork = 0.3;
 
-constexpr const char* kStepSeries = "step";
-constexpr const char* kPastSeries = "past";
+/// GPUs differ a little for good. A few ranks cannot show by how much, so they are allowed more.
+double allowance_for(int ranks) { return 0.02 + 0.25 / ranks; }
 
-// A GPU is a straggler from `slow_compute` on, or from this many times the usual spread if that is more.
-constexpr double kLeastSpreads = 5;
-constexpr double kLeastAcrossSamples = 0.25;
-
-// Of a new sample in a rank's recent time inside ops, and how much shorter that is for a rank that comes late.
-constexpr double kStayWeight = 0.1;
-constexpr double kShorterStay = 0.97;
-
-// An estimate from this few windows is doubled.
-constexpr double kWindowsToSettle = 3;
-
-void add_milestones(WindowCutter& cutter, const Ranks& ranks, const Report& report,
-                    const Sample<Milestone>& sample) {
-  if (sample.size() == 0) return;
-  const auto member = static_cast<int>(std::ranges::lower_bound(ranks, report.rank) - ranks.begin());
-  for (Milestone milestone : sample) {
-    // Where a probe cannot tell the GPU's time from the host's, all of it is tested as the GPU's.
-    if (!report.gpu_time) milestone.gpu_time = milestone.own_time;
-    cutter.add(member, milestone);
+double median_of(const Ranks& ranks, const std::vector<Effort>& efforts, float Effort::*measure, bool rounds_up) {
+  std::vector<double> values;
+  for (const Rank rank : ranks) {
+    if (efforts[rank].is_known) values.push_back((rounds_up ? -1 : 1) * efforts[rank].*measure);
   }
-}
-
-/// By rank: the lowest rank that works on the same samples, in one of its groups or through several.
-std::vector<Rank> replicas_of(const Manifest& manifest) {
-  std::vector<Rank> lowest(manifest.ranks.size());
-  std::iota(lowest.begin(), lowest.end(), 0);
-  for (bool has_changed = true; std::exchange(has_changed, false);) {
-    for (const CommunicatorInfo& info : manifest.communicators) {
-      if (!info.shares_input) continue;
-      const Rank least = lowest[std::ranges::min(info.ranks, {}, [&](Rank rank) { return lowest[rank]; })];
-      for (const Rank rank : info.ranks) has_changed = std::exchange(lowest[rank], least) != least || has_changed;
-    }
-  }
-  return lowest;
-}
-
-/// Ranks that work on the same samples vary together. Among few such replicas the median is one of them, whose
-/// members then seem not to vary at all, so the noise is underestimated.
-double caution_for(const Ranks& ranks, const std::vector<Rank>& replica_of) {
-  std::vector<Rank> present(ranks.size());
-  std::ranges::transform(ranks, present.begin(), [&](Rank rank) { return replica_of[rank]; });
-  const std::size_t replicas = sorted_set(std::move(present)).size();
-  return replicas == ranks.size() || replicas < 2 ? 1 : 1 + 3 / static_cast<double>(replicas);
+  return values.size() < 2 || 2 * values.size() < ranks.size() ? NAN
+                                                               : (rounds_up ? -1 : 1) * quantile(values, 0.5);
 }
 
 }  // namespace
 
-Stragglers::Stragglers(const JobView& view, const DetectorSettings& settings) : view_(view), settings_(settings) {
-  const Manifest& manifest = view.manifest();
-  for (const CommunicatorInfo& info : manifest.communicators) {
-    const int role = manifest.ranks[info.ranks.front()].role;
-    const bool are_peers = info.ranks.size() > 1 && std::ranges::all_of(info.ranks, [&](Rank rank) {
-                             return manifest.ranks[rank].role == role;
-                           });
-    const Span span = info.shares_input ? Span::kSameSamples : Span::kOtherSamples;
-    of_communicator_.push_back(are_peers ? &add_series(info.ranks, info.label, span) : nullptr);
-  }
-  const std::vector<Rank> replica_of = replicas_of(manifest);
-  for (const Ranks& ranks : view.roles()) {
-    Series& series = add_series(ranks, kStepSeries, Span::kWholeSteps);
-    series.with_peers = {static_cast<int>(ranks.size()), Reference::kPeers,
-                         settings.deviations * caution_for(ranks, replica_of)};
-    series.with_past.emplace(static_cast<int>(ranks.size()), Reference::kOwnPast, settings.deviations);
-    of_role_.push_back(&series);
+Stragglers::Stragglers(const JobView& view, const DetectorSettings& settings, SuspectLog& log)
+    : view_(view),
+      log_(log),
+      brief_meter_(view),
+      step_meter_(view),
+      all_hosts_(1, {settings.slow_compute - 1, strictness_of(settings)}),
+      imbalances_(view) {
+  for (const auto measure : {&Effort::own, &Effort::other}) {
+    const auto add = [&](Reference reference, bool needs_whole_steps) {
+      ExcessTests::Options options{settings.slow_compute - 1, strictness_of(settings)};
+      if (reference != Reference::kPast) options.allowance = allowance_for(view.ranks());
+      comparisons_.push_back({reference, measure, needs_whole_steps, {view.manifest().ranks.size(), options}});
+    };
+    add(Reference::kGroup, false);
+    add(Reference::kGroup, true);
+    add(Reference::kRole, true);
+    add(Reference::kPast, true);
   }
 }
 
-Stragglers::Series& Stragglers::add_series(const Ranks& ranks, std::string kind, Span span) {
-  const auto members = static_cast<int>(ranks.size());
-  return series_.emplace_back(Series{&ranks,
-                                     std::move(kind),
-                                     span,
-                                     {members, settings_.window},
-                                     {members, Reference::kPeers, settings_.deviations}});
-}
-
-void Stragglers::observe(const Report& report) {
-  for (const CommunicatorReport& communicator : report.communicators) {
-    Series* series = of_communicator_[communicator.id];
-    if (series == nullptr) continue;
-    add_milestones(series->cutter, *series->ranks, report, communicator.milestones);
-    if (report.gpu_time) continue;
-    series->stays.resize(series->ranks->size());
-    double& stay = series->stays[view_.manifest().communicators[communicator.id].member_of(report.rank)];
-    for (const OpTiming& timing : communicator.timings)
-      stay += kStayWeight * (to_seconds(timing.exited_at - timing.entered_at) - stay);
+/// Ranks that meet all the time are at the same point of their step at any moment, so they can be compared in any
+/// window. In tensor parallelism they even work on the same samples.
+std::vector<int> Stragglers::busiest_groups() const {
+  const Manifest& manifest = view_.manifest();
+  std::vector<int> groups;
+  std::vector<bool> is_covered(view_.ranks());
+  for (Rank rank = 0; rank < view_.ranks(); ++rank) {
+    const std::vector<CommunicatorReport>& all = view_.report(rank).communicators;
+    if (is_covered[rank] || all.empty()) continue;
+    const CommunicatorReport& busiest = *std::ranges::max_element(all, {}, [&](const CommunicatorReport& each) {
+      return std::pair(manifest.communicators[each.id].shares_input, each.stays > 0 ? each.stays : each.entered);
+    });
+    const Ranks& members = manifest.communicators[busiest.id].ranks;
+    const auto is_peer = [&](Rank other) { return manifest.ranks[other].role == manifest.ranks[rank].role; };
+    if (std::ranges::all_of(members, is_peer)) groups.push_back(busiest.id);
+    for (const Rank member : members) is_covered[member] = true;
   }
-  has_steps_ = has_steps_ || report.steps > 0 || report.gpu_time;
-  Series& steps = *of_role_[view_.manifest().ranks[report.rank].role];
-  add_milestones(steps.cutter, *steps.ranks, report, report.step_milestones);
+  return groups;
 }
 
-std::map<std::string_view, Stragglers::Pool> Stragglers::pools() const {
-  std::map<std::string_view, std::array<std::vector<double>, 2>> values;
-  for (const Series& series : series_) {
-    auto& [spreads, disagreements] = values[series.kind];
-    if (const std::optional<double> spread = series.with_peers.spread()) spreads.push_back(*spread);
-    if (const std::optional<double> apart = series.with_peers.disagreement()) disagreements.push_back(*apart);
+void Stragglers::compare_among(const Ranks& peers, const Comparison& comparison,
+                               const std::vector<Effort>& efforts, std::vector<float>& excesses) const {
+  const bool is_own = comparison.measure == &Effort::own;
+  // Half of the ranks can wait in overlapped ops for one slow rank or link, and the other half is then no culprit.
+  const bool rounds_up = !is_own && !sees_compute() && peers.size() > 2;
+  const double typical = median_of(peers, efforts, comparison.measure, rounds_up);
+  if (std::isnan(typical)) return;
+  const double work = std::max(is_own ? typical : median_of(peers, efforts, &Effort::own, false), kLeastWork);
+  const double overlapped = sees_compute() ? 0 : median_of(peers, efforts, &Effort::overlapped, false);
+  for (const Rank rank : peers) {
+    if (!efforts[rank].is_known) continue;
+    // The median of two is one of them.
+    const double reference = peers.size() == 2 ? efforts[peers[0] + peers[1] - rank].*comparison.measure : typical;
+    const double extra = efforts[rank].*comparison.measure - reference;
+    // A rank that waits for an overlapped op looks as if it worked, but that op stays open for longer.
+    const double waited =
+        is_own ? std::clamp(efforts[rank].overlapped - overlapped, 0.0, std::max(extra, 0.0)) : 0;
+    excesses[rank] = static_cast<float>((extra - waited) / work);
   }
-  const auto median = [](std::vector<double>& all) {
-    return all.empty() ? std::nullopt : std::optional(quantile(all, 0.5));
-  };
-  std::map<std::string_view, Pool> pools;
-  for (auto& [kind, lists] : values) pools[kind] = {median(lists[0]), median(lists[1])};
-  return pools;
 }
 
-void Stragglers::test(Series& series, const Window& window, const Pool& pool, double least_excess) {
-  // Within a step, one slow pass or one long sequence can fill many windows, so nothing is sure to average out.
-  std::optional<double> lasting_error = series.span == Span::kWholeSteps ? std::optional(0.0) : pool.disagreement;
-  const std::size_t windows = series.with_peers.windows();
-  if (lasting_error) *lasting_error *= 1 + kWindowsToSettle / static_cast<double>(windows + 1);
-  if (series.span == Span::kOtherSamples && has_steps_) least_excess = std::max(least_excess, kLeastAcrossSamples);
-  series.with_peers.observe(window, least_excess, lasting_error, pause_rates_[series.kind]);
-  if (series.with_past)
-    series.with_past->observe(window, std::log(settings_.slow_compute), 0, pause_rates_[kPastSeries]);
-}
-
-Findings Stragglers::find(Duration now) {
-  // The GPUs are the same in every series, so the kind that shows the least spread has the least else mixed in.
-  const std::map<std::string_view, Pool> by_kind = pools();
-  std::optional<double> spread;
-  for (const auto& [kind, pool] : by_kind) {
-    if (pool.spread) spread = std::min(*pool.spread, spread.value_or(*pool.spread));
+/// For roles on a single host, which may be slow as a whole. What changes for all ranks alike is no fault of one.
+void Stragglers::compare_with_past(const Comparison& comparison, const std::vector<Effort>& efforts,
+                                   std::vector<float>& excesses) const {
+  const std::vector<RankInfo>& ranks = view_.manifest().ranks;
+  std::vector<double> changes;
+  for (const Ranks& role : view_.roles()) {
+    if (role.empty() || ranks[role.front()].host != ranks[role.back()].host) continue;
+    for (const Rank rank : role) {
+      const Effort& effort = efforts[rank];
+      if (!effort.is_known || effort.own <= 0 || effort.overlapped > 0) continue;
+      const bool is_own = comparison.measure == &Effort::own;
+      excesses[rank] = is_own ? std::log(effort.own / effort.calls) : effort.other / effort.own;
+      const ExcessTests::Subject& subject = comparison.tests.subjects()[rank];
+      if (subject.observations > 0) changes.push_back(excesses[rank] - subject.usual);
+    }
   }
-  const double least_excess = std::max(std::log(settings_.slow_compute), kLeastSpreads * spread.value_or(0));
+  const auto common = static_cast<float>(changes.empty() ? 0 : quantile(changes, 0.5));
+  for (float& excess : excesses) excess -= common;
+}
+
+void Stragglers::compare(const std::vector<Effort>& efforts, const Window& window, bool is_of_steps) {
+  const std::vector<int> groups = busiest_groups();
+  for (Comparison& comparison : comparisons_) {
+    // Without compute to set it apart from, the time outside of all ops only adds to the comparison by role.
+    if (comparison.needs_whole_steps != is_of_steps ||
+        (comparison.measure == &Effort::other && !sees_compute() && comparison.reference != Reference::kRole))
+      continue;
+    std::vector<float> excesses(efforts.size(), ExcessTests::kUnobserved);
+    if (comparison.reference == Reference::kGroup) {
+      for (const int id : groups)
+        compare_among(view_.manifest().communicators[id].ranks, comparison, efforts, excesses);
+    } else if (comparison.reference == Reference::kRole) {
+      for (const Ranks& role : view_.roles()) compare_among(role, comparison, efforts, excesses);
+    } else {
+      compare_with_past(comparison, efforts, excesses);
+    }
+    comparison.tests.observe(excesses, window);
+    for (const Rank rank : comparison.tests.suspects()) {
+      if (!comparison.tests.subjects()[rank].is_raised)
+        log_.note_doubt({rank}, name_of_test(comparison), comparison.tests, rank, window.end);
+    }
+  }
+  if (!is_of_steps) return;
+  std::vector<double> on_host;
+  for (const Effort& effort : efforts) {
+    if (effort.is_known && effort.own > 0) on_host.push_back(effort.other / effort.own);
+  }
+  if (sees_compute() && !on_host.empty())
+    all_hosts_.observe(std::array{static_cast<float>(quantile(on_host, 0.25))}, window);
+}
+
+std::string Stragglers::name_of_test(const Comparison& comparison) const {
+  constexpr std::array kReferences{"the ranks that it meets most often", "the ranks with the same program",
+                                   "its own earlier steps"};
+  const bool is_own = comparison.measure == &Effort::own;
+  const char* measure = sees_compute() ? (is_own ? "GPU time" : "host time")
+                                       : (is_own ? "time outside of blocking ops" : "time outside of all ops");
+  return fmt::format("{}, against {}", measure, kReferences[static_cast<std::size_t>(comparison.reference)]);
+}
+
+Finding Stragglers::finding_on(Rank rank, const Comparison& comparison) const {
+  const ExcessTests::Subject& subject = comparison.tests.subjects()[rank];
+  const bool is_own = comparison.measure == &Effort::own;
+  const bool is_past = comparison.reference == Reference::kPast;
+  const double factor = is_past && is_own ? std::exp(subject.level()) : 1 + subject.level();
+  Component component = is_own ? Component::kGpu : Component::kHost;
+  std::string_view cause =
+      is_own ? "the time is spent on the GPU, so check its clocks, temperature and power, and drain the node"
+             : "its GPU is idle meanwhile, so check the data loader and the host's CPU and storage";
+  if (!sees_compute()) {
+    component = Component::kUnknown;
+    cause = "its probe cannot tell whether on the GPU or on the host, so profile it";
+  }
+  return {
+      .fault_class = FaultClass::kS1,
+      .ranks = {rank},
+      .component = component,
+      .since = subject.since,
+      .severity = factor,
+      .evidence = as_sentence(fmt::format("{} takes {} {:.2f} times as long as {} for the same work, not "
+                                          "counting waits, over {} windows; {}",
+                                          view_.describe({rank}), sees_compute() ? "about" : "at least", factor,
+                                          is_past ? "it used to" : "its peers", subject.windows, cause)),
+      .host = view_.manifest().ranks[rank].host};
+}
+
+Findings Stragglers::find(const Windows& windows, Duration now) {
+  if (const std::optional<Window>& window = windows.brief()) compare(brief_meter_.close(*window), *window, false);
+  std::vector<Effort> of_steps;
+  if (const std::optional<Window>& window = windows.of_steps()) {
+    of_steps = step_meter_.close(*window);
+    compare(of_steps, *window, true);
+  }
 
   std::map<Rank, Finding> by_rank;
-  for (Series& series : series_) {
-    if (std::optional<Window> window = series.cutter.cut(now)) {
-      window->holds_pauses = !view_.report(series.ranks->front()).gpu_time;
-      test(series, *window, by_kind.at(series.kind), least_excess);
+  bool has_surer_suspects = false;
+  for (const Comparison& comparison : comparisons_) {
+    // A straggler shifts how long everybody's overlapped ops stay open.
+    const bool may_be_echo = has_surer_suspects && comparison.measure == &Effort::other && !sees_compute();
+    for (const Rank rank : comparison.tests.suspects()) {
+      if (!comparison.tests.subjects()[rank].is_raised || by_rank.contains(rank)) continue;
+      if (!may_be_echo) by_rank[rank] = finding_on(rank, comparison);
+      log_.note({{rank},
+                 name_of_test(comparison),
+                 !may_be_echo,
+                 may_be_echo ? "another rank is behind by a surer measure, and shifts this one"
+                             : "behind for longer than noise explains",
+                 now});
     }
-    collect(series, series.with_peers, series.with_past ? "the ranks with the same program" : "", by_rank);
-    if (series.with_past) collect(series, *series.with_past, "in its earlier steps", by_rank);
+    has_surer_suspects = !by_rank.empty();
   }
-  drop_waiting_peers(by_rank);
+  if (by_rank.empty() && !of_steps.empty()) imbalances_.observe(of_steps, *windows.of_steps());
+
   Findings findings;
+  const ExcessTests::Subject& hosts = all_hosts_.subjects().front();
+  if (hosts.is_raised && view_.manifest().hosts.size() > 1) {
+    findings.push_back({.fault_class = FaultClass::kS1,
+                        .component = Component::kStorage,
+                        .since = hosts.since,
+                        .severity = 1 + hosts.level(),
+                        .evidence =
+                            "Nearly all ranks spend more time on their hosts than before, while their GPUs "
+                            "are idle. No node is at fault; check the storage and the data loader."});
+  }
   for (auto& [rank, finding] : by_rank) findings.push_back(std::move(finding));
   return findings;
-}
-
-/// A probe that sees no compute counts a rank as busy whenever it has no op open, so overlapped ops distort its
-/// own time. A true straggler also comes late, and so spends less time inside ops than its peers.
-bool Stragglers::is_waited_for(const Series& series, std::size_t member) {
-  // A pause once a step is in few of the sampled ops, but a lag this large is no distortion.
-  constexpr double kBeyondDoubt = 1.25;
-  const std::optional<Lag>& lag = series.with_peers.members()[member].gpu.lag();
-  if (series.stays.empty() || (lag && lag->factor >= kBeyondDoubt)) return true;
-  std::vector<double> others = series.stays;
-  others.erase(others.begin() + static_cast<std::ptrdiff_t>(member));
-  return series.stays[member] < kShorterStay * quantile(others, 0.5);
-}
-
-/// To such a probe, the ranks that share a straggler's samples look late in all their other groups.
-void Stragglers::drop_waiting_peers(std::map<Rank, Finding>& findings) const {
-  for (const Series& series : series_) {
-    if (series.span != Span::kSameSamples || series.stays.empty() || findings.empty()) continue;
-    Ranks late;
-    for (std::size_t i = 0; i < series.stays.size(); ++i) {
-      if (series.with_peers.members()[i].gpu.is_suspect() && is_waited_for(series, i))
-        late.push_back((*series.ranks)[i]);
-    }
-    for (const Rank rank : *series.ranks) {
-      if (!late.empty() && !contains(late, rank)) findings.erase(rank);
-    }
-  }
-}
-
-void Stragglers::collect(const Series& series, const PaceComparison& comparison, std::string_view reference,
-                         std::map<Rank, Finding>& findings) const {
-  if (!comparison.has_lags()) return;
-  for (std::size_t i = 0; i < comparison.members().size(); ++i) {
-    const PaceComparison::Member& member = comparison.members()[i];
-    const std::optional<Lag>& lag = member.gpu.lag() ? member.gpu.lag() : member.host.lag();
-    const Rank rank = (*series.ranks)[i];
-    if (!lag || findings.contains(rank) || !is_waited_for(series, i)) continue;
-
-    Component component = member.gpu.lag() ? Component::kGpu : Component::kHost;
-    std::string_view cause =
-        member.gpu.lag()
-            ? "the time is spent on the GPU, so check its clocks, temperature and power, and drain the node"
-            : "its GPU is idle meanwhile, so check the data loader and the host's CPU and storage";
-    if (!view_.report(rank).gpu_time) {
-      component = Component::kUnknown;
-      cause = "its probe cannot tell whether on the GPU or on the host, so profile it";
-    }
-    const std::string against =
-        reference.empty() ? fmt::format("its {} peers", series.kind) : std::string(reference);
-    findings[rank] = {.fault_class = FaultClass::kS1,
-                      .ranks = {rank},
-                      .component = component,
-                      .since = lag->since,
-                      // A pause is a different share of each series' windows.
-                      .severity = member.gpu.lag() ? lag->factor : 1,
-                      .evidence = as_sentence(fmt::format(
-                          "{} takes {:.2f} times as long as {} for the same work, not counting waits, in {} "
-                          "windows running; {}",
-                          view_.describe({rank}), lag->factor, against, lag->windows, cause)),
-                      .host = view_.manifest().ranks[rank].host};
-  }
 }
 
 }  // namespace faultline::analyzer

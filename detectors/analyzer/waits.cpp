@@ -53,6 +53,8 @@ bool has_pending_receive(const Lane& lane) { return lane.counters.receives_poste
 
 void add_waits_for_entry(const JobView& view, const Ranks& stuck, WaitGraph& graph) {
   std::map<std::pair<int, std::uint64_t>, Ranks> inside;
+  // NCCL runs an all-to-all as sends and receives, of which each member has as many.
+  std::map<std::pair<int, std::uint64_t>, Ranks> exchanging;
   for (const Rank rank : stuck) {
     const Report& report = view.report(rank);
     const CommunicatorReport* op = blocking_op(report);
@@ -63,19 +65,28 @@ void add_waits_for_entry(const JobView& view, const Ranks& stuck, WaitGraph& gra
       }
     }
     if (op == nullptr) continue;
-    if (op->current.signature.op == Op::kSendRecv) {
-      graph.add({{rank}, absent_peers(view, rank, *op), op->id});
-    } else {
-      inside[{op->id, op->collectives}].push_back(rank);
+    for (const CommunicatorReport& open : report.communicators) {
+      // A probe that sees no compute cannot tell which of its open ops a rank waits for.
+      if (&open != op && (!open.is_open() || report.gpu_time || view.manifest().runs_on_cpus)) continue;
+      if (open.current.signature.op != Op::kSendRecv) {
+        inside[{open.id, open.collectives}].push_back(rank);
+      } else if (names_peers(open.current)) {
+        graph.add({{rank}, absent_peers(view, rank, open), open.id});
+      } else if (!view.manifest().runs_on_cpus) {
+        exchanging[{open.id, open.entered}].push_back(rank);
+      }
     }
   }
-  for (auto& [op, waiters] : inside) {
-    GroupWait wait{std::move(waiters), {}, op.first};
-    for (const Rank member : view.manifest().communicators[op.first].ranks) {
-      const CommunicatorReport* theirs = view.report(member).communicator(op.first);
-      if (theirs == nullptr || theirs->collectives < op.second) wait.awaited.push_back(member);
+  for (const auto& [ops, count] : {std::pair(&inside, &CommunicatorReport::collectives),
+                                   std::pair(&exchanging, &CommunicatorReport::entered)}) {
+    for (auto& [op, waiters] : *ops) {
+      GroupWait wait{std::move(waiters), {}, op.first};
+      for (const Rank member : view.manifest().communicators[op.first].ranks) {
+        const CommunicatorReport* theirs = view.report(member).communicator(op.first);
+        if (theirs == nullptr || theirs->*count < op.second) wait.awaited.push_back(member);
+      }
+      graph.add(std::move(wait));
     }
-    graph.add(std::move(wait));
   }
 }
 

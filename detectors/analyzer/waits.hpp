@@ -8,6 +8,9 @@ namespace faultline::analyzer {
 /// The op that a rank's program is blocked on, or null.
 const CommunicatorReport* blocking_op(const Report& report);
 
+/// It is a send or a receive with known peers, and so neither a collective nor part of an all-to-all.
+inline bool names_peers(const Call& call) { return call.send_to != kNoRank || call.receive_from != kNoRank; }
+
 bool has_pending_send(const Lane& lane);
 bool has_pending_receive(const Lane& lane);
 

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "faultline/core/diagnosis.hpp"
-#include "faultline/detectors/analyzer/edge_test.hpp"
 #include "faultline/detectors/analyzer/job_view.hpp"
+#include "faultline/detectors/analyzer/sent.hpp"
 #include "faultline/detectors/analyzer/statistics.hpp"
 
 namespace faultline {

@@ -150,7 +150,7 @@ Report Summarizer::report() {
   for (int i = 0; i < std::ssize(followed_); ++i) copy_lanes(*followed_[i], nccl_[i].slot);
   Report report = probe_.report(played_to_);
   probe_.begin_period();
-  nccl_.finish(report);
+  nccl_.finish(report, played_to_);
   report.patterns = program_.patterns();
   for (int i = 0; i < std::ssize(followed_); ++i) {
     if (followed_[i]->has_overflowed)

@@ -30,6 +30,12 @@ Markup paragraphs_of(const std::vector<Statement>& statements) {
   return all;
 }
 
+Markup imbalances_of(const Insights& insights) {
+  std::vector<Statement> statements;
+  for (const Imbalance& each : insights.imbalances) statements.push_back({headline(each), each.evidence});
+  return paragraphs_of(statements);
+}
+
 Markup findings_of(const DetectorResult& detector) {
   Markup findings = paragraphs_of(statements_of(detector));
   for (const RightAnswer& answer : detector.score.missed)
@@ -110,7 +116,10 @@ std::string to_html(const RunResult& result) {
                   .reasons = html::bullets(result.failures),
                   .warnings = result.warnings};
   std::tie(page.severity, page.verdict) = html::verdict_of(result);
-  if (!result.detectors.empty()) page.reasons += html::findings_of(result.detectors.front());
+  if (!result.detectors.empty()) {
+    page.reasons += html::findings_of(result.detectors.front());
+    page.reasons += html::imbalances_of(result.detectors.front().insights);
+  }
   page.body += html::step_times(result.steps.log, marks, result.duration);
   page.body += html::heat_map(result.timeline.value(), diagnoses, marks);
   page.body += html::chains_of_waits(result.timeline.value(), diagnoses);
@@ -145,6 +154,7 @@ std::string to_html(const DiagnoseResult& result) {
   for (const Diagnosis& diagnosis : diagnoses)
     statements.push_back({headline(diagnosis, result.has_times()), diagnosis.evidence});
   page.reasons = html::paragraphs_of(statements);
+  page.reasons += html::imbalances_of(result.insights);
 
   const RunTimeline& timeline = result.timeline.value();
   std::vector<html::Mark> marks;

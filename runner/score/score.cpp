@@ -177,6 +177,14 @@ class Scorer {
                     .is_early = std::ranges::none_of(injected_, had_begun),
                     .accuses_innocent = std::ranges::any_of(diagnosis.ranks, is_innocent)};
     if (!verdict.latency) return verdict;
+    verdict.first_alarm = *verdict.latency - std::min(diagnosis.at - diagnosis.first_at, *verdict.latency);
+    verdict.names_node = !verdict.is_early && diagnosis.is_ambiguous && diagnosis.hosts.size() == 1 &&
+                         diagnosis.fault_class == FaultClass::kH3 && verdict.accuses_innocent &&
+                         std::ranges::any_of(injected_, [&](const Injected& fault) {
+                           return fault.fault_class == FaultClass::kH3 && overlap(fault.ranks, diagnosis.ranks) &&
+                                  (fault.component == Component::kGpu || fault.component == Component::kNvlink);
+                         });
+    if (verdict.names_node) verdict.accuses_innocent = false;
     if (diagnosis.fault_class == FaultClass::kUndetermined && !verdict.is_early)
       verdict.kind = Verdict::Kind::kVague;
     if (!claims_.left(i).empty()) return verdict;

@@ -27,6 +27,8 @@ struct Verdict {
   std::vector<Flaw> flaws;
   bool is_early = false;  ///< first raised before any fault began, whatever it said then or later
   bool accuses_innocent = false;
+  bool names_node = false;              ///< of a hang that it says it cannot narrow down to one GPU
+  std::optional<Duration> first_alarm;  ///< as `latency`, for when it was first raised
 
   bool has(Flaw flaw) const { return std::ranges::count(flaws, flaw) > 0; }
 };

@@ -66,7 +66,17 @@ class CaseJudge {
         .has_right_component = true,
         .has_right_clearing = detector_.score.missed.empty() && std::ranges::none_of(verdicts, is_cleared_wrongly),
         .is_ambiguous = std::ranges::any_of(detector_.diagnoses, &Diagnosis::is_ambiguous)};
-    conduct.has_right_ranks = conduct.wrong_accusations == 0;
+    conduct.names_node = conduct.wrong_accusations == 0 && std::ranges::any_of(verdicts, &Verdict::names_node);
+    conduct.has_right_ranks = conduct.wrong_accusations == 0 && !conduct.names_node;
+    for (std::size_t i = 0; i < verdicts.size() && !conduct.first_alarm; ++i) {
+      const Diagnosis& diagnosis = detector_.diagnoses[i];
+      const auto is_its_hang = [&](const RightAnswer& answer) {
+        return !is_slowness(answer.fault_class) && overlap(answer.ranks, diagnosis.ranks);
+      };
+      if (verdicts[i].first_alarm && !verdicts[i].is_early && !is_slowness(diagnosis.fault_class) &&
+          std::ranges::any_of(answers_, is_its_hang))
+        conduct.first_alarm = to_seconds(*verdicts[i].first_alarm);
+    }
     for (const RightAnswer& answer : answers_) {
       const auto blames_its_part = [&](const Diagnosis& diagnosis) {
         return std::ranges::any_of(answer.faults,

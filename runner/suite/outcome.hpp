@@ -20,6 +20,8 @@ struct Conduct {
   bool has_right_component = false;
   bool has_right_clearing = false;
   bool is_ambiguous = false;
+  bool names_node = false;
+  std::optional<double> first_alarm;  ///< in seconds, on the ranks of a hang
 };
 
 /// A share of the faulty runs, which a suite reports.
@@ -38,7 +40,8 @@ inline constexpr std::array kConductColumns{
                   "no longer names the faulty component"},
     ConductColumn{"right_clearing", "right clearing", &Conduct::has_right_clearing,
                   "no longer clears at the right time"},
-    ConductColumn{"ambiguous", "ambiguous", &Conduct::is_ambiguous, nullptr}};
+    ConductColumn{"ambiguous", "ambiguous", &Conduct::is_ambiguous, nullptr},
+    ConductColumn{"node_named", "node named", &Conduct::names_node, nullptr}};
 
 struct DetectorOutcome {
   std::string name;

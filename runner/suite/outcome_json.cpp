@@ -12,7 +12,7 @@ std::optional<double> number_at(const Json& json, const char* key) {
 }
 
 Json json_of(const Conduct& conduct) {
-  Json json{{"wrong_accusations", conduct.wrong_accusations}};
+  Json json{{"wrong_accusations", conduct.wrong_accusations}, {"first_alarm_s", or_null(conduct.first_alarm)}};
   for (const ConductColumn& column : kConductColumns) json[column.key] = conduct.*column.holds;
   return json;
 }
@@ -20,7 +20,8 @@ Json json_of(const Conduct& conduct) {
 std::optional<Conduct> conduct_from(const Json& json) {
   if (!json.contains("wrong_accusations")) return std::nullopt;
   Conduct conduct{json.at("wrong_accusations")};
-  for (const ConductColumn& column : kConductColumns) conduct.*column.holds = json.at(column.key);
+  for (const ConductColumn& column : kConductColumns) conduct.*column.holds = json.value(column.key, false);
+  conduct.first_alarm = number_at(json, "first_alarm_s");
   return conduct;
 }
 

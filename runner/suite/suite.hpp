@@ -4,6 +4,7 @@
 
 #include "faultline/runner/shard.hpp"
 #include "faultline/runner/suite/baseline.hpp"
+#include "faultline/runner/suite/blind_spots.hpp"
 #include "faultline/runner/suite/cases.hpp"
 #include "faultline/runner/suite/summary.hpp"
 
@@ -27,6 +28,7 @@ struct SuiteResult {
   std::exception_ptr error;  ///< what ended it early; the outcomes are those finished by then
   bool interrupted = false;
   std::optional<Shard> shard;
+  std::optional<BlindSpots> blind_spots;
 
   bool is_complete() const { return !error && !interrupted; }
   bool passed() const {

@@ -36,6 +36,11 @@ void add_conduct(const std::vector<CaseOutcome>& outcomes, DetectorSummary& summ
     if (outcome.is_faulty()) in_faulty_runs.push_back(*detector->conduct);
     if (detector->named_without_fault) controls.push_back(*detector->named_without_fault);
   }
+  std::vector<double> first_alarms;
+  for (const Conduct& conduct : in_faulty_runs) {
+    if (conduct.first_alarm) first_alarms.push_back(*conduct.first_alarm);
+  }
+  summary.first_alarm = latency_of(first_alarms);
   const auto share = [](const auto& runs, const auto& holds) -> std::optional<Estimate> {
     if (runs.empty()) return std::nullopt;
     return proportion(static_cast<int>(std::ranges::count_if(runs, holds)), static_cast<int>(runs.size()));

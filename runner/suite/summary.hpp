@@ -42,6 +42,7 @@ struct DetectorSummary {
   int healthy_runs = 0;
   Estimate exact;  ///< among the faulty runs, or among all if none is
   std::optional<Latency> latency;
+  std::optional<Latency> first_alarm;  ///< on the ranks of a hang
   int false_alarms = 0;
   std::optional<int> wrong_accusations;
   std::vector<Share> shares;

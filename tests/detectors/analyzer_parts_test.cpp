@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
+#include "faultline/detectors/analyzer/excess_tests.hpp"
 #include "faultline/detectors/analyzer/finding_merger.hpp"
 #include "faultline/detectors/analyzer/link_blame.hpp"
-#include "faultline/detectors/analyzer/pace_tests.hpp"
 #include "faultline/detectors/analyzer/wait_graph.hpp"
 
 namespace faultline::analyzer {
@@ -73,20 +73,6 @@ TEST(FindingMerger, JoinsRanksOnlyIfTheyFailedTogetherAndAlike) {
   EXPECT_EQ(diagnoses(2s, 1.52), 1U);
   EXPECT_EQ(diagnoses(50s, 1.52), 2U);
   EXPECT_EQ(diagnoses(2s, 3), 2U);
-}
-
-TEST(GpuLagTest, ALongWindowLendsNoCertaintyToShortOnesBeforeIt) {
-  const auto is_lag = [](std::initializer_list<double> works) {
-    GpuLagTest test;
-    Scatter scatter{.per_window = 0.03, .least_excess = 0.05};
-    for (const double work : works) {
-      scatter.work.push(work);
-      test.observe(0.15, scatter, 0s);
-    }
-    return test.lag().has_value();
-  };
-  EXPECT_TRUE(is_lag({3, 3, 3}));
-  EXPECT_FALSE(is_lag({1, 1, 3}));
 }
 
 }  // namespace

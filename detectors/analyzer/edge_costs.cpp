@@ -1,0 +1,115 @@
+#include "faultline/detectors/analyzer/edge_costs.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include "faultline/core/random.hpp"
+#include "faultline/detectors/analyzer/statistics.hpp"
+
+namespace faultline::analyzer {
+namespace {
+
+// Messages as small as a barrier's say nothing of bandwidth.
+constexpr std::uint64_t kLeastMessage = 64;
+// One bad port would be most of a smaller cohort.
+constexpr std::size_t kFewestToCompare = 8;
+// The job's own traffic slows a whole cohort by this much at most. More is a fault in a switch that all of it
+// uses.
+constexpr double kMostCommonChange = 1.6;
+// Like edges differ more from each other than one edge does from its past.
+constexpr double kPeerMargin = 1.2;
+constexpr int kLongestMemory = 50;
+
+}  // namespace
+
+void EdgeCosts::read_lanes(Rank rank, bool is_valid) {
+  const Manifest& manifest = view_.manifest();
+  std::vector<WatchedEdge>& edges = edges_[rank];
+  std::vector<Sent> totals(edges.size());
+  for (const CommunicatorReport& communicator : view_.report(rank).communicators) {
+    for (const Lane& lane : communicator.lanes) {
+      if (lane.peer == kNoRank || lane.counters.bytes_sent == 0) continue;
+      auto edge = std::ranges::find_if(edges, [&](const WatchedEdge& known) {
+        return known.to == lane.peer && known.communicator == communicator.id;
+      });
+      if (edge == edges.end()) edge = edges.insert(edge, {communicator.id, rank, lane.peer, lane.transport});
+      totals.resize(edges.size());
+      Sent& total = totals[edge - edges.begin()];
+      total = {total.bytes + lane.counters.bytes_sent, total.messages + lane.counters.sends_done,
+               total.wire + lane.counters.wire};
+    }
+  }
+  for (std::size_t i = 0; i < edges.size(); ++i) {
+    WatchedEdge& edge = edges[i];
+    edge.bytes = 0;
+    const Sent before = std::exchange(edge.total, totals[i]);
+    if (!is_valid || edge.total.bytes <= before.bytes || edge.total.wire <= before.wire) continue;
+    const Sent sent{edge.total.bytes - before.bytes, edge.total.messages - before.messages,
+                    edge.total.wire - before.wire};
+    if (sent.bytes < kLeastMessage * sent.messages) continue;
+    edge.bytes = static_cast<float>(sent.bytes);
+    edge.over_cohort = static_cast<float>(std::log(sent.cost()));
+    // Latency makes a byte of a small message dearer, so only like sizes are compared.
+    const int size = std::bit_width(sent.bytes / std::max<std::uint64_t>(sent.messages, 1) * 3);
+    const std::size_t label = std::hash<std::string>{}(manifest.communicators[edge.communicator].label);
+    cohorts_[hash_of(label, edge.transport, manifest.ranks[rank].role, manifest.ranks[edge.to].role, size)]
+        .edges.push_back(&edge);
+  }
+}
+
+void EdgeCosts::price(Cohort& cohort) const {
+  std::vector<double> costs;
+  for (const WatchedEdge* edge : cohort.edges) costs.push_back(edge->over_cohort - edge->usual);
+  const double now = quantile(costs, 0.25);
+  if (cohort.windows == 0) cohort.usual_cost = now;
+  const double most_change = costs.size() >= kFewestToCompare ? std::log(kMostCommonChange) : 0;
+  const double reference = cohort.usual_cost + std::clamp(now - cohort.usual_cost, 0.0, most_change);
+  if (now - cohort.usual_cost < std::log(slow_link_))
+    cohort.usual_cost += (now - cohort.usual_cost) / std::min(++cohort.windows, kLongestMemory);
+
+  // Some edges always cost more, as those that share an uplink do. That is allowed for as far as it also holds for
+  // edges that one bad port cannot explain.
+  std::vector<double> usuals;
+  for (WatchedEdge* edge : cohort.edges) {
+    edge->over_cohort -= static_cast<float>(reference);
+    usuals.push_back(edge->observations > 0 ? edge->usual : edge->over_cohort);
+  }
+  const WatchedEdge& worst = *cohort.edges[std::ranges::max_element(usuals) - usuals.begin()];
+  const std::vector<RankInfo>& ranks = view_.manifest().ranks;
+  double ceiling = HUGE_VAL;
+  for (const Rank end : {worst.from, worst.to}) {
+    const auto is_at_end = [&](Rank rank) {
+      return worst.transport == Transport::kNic ? ranks[rank].nic == ranks[end].nic : rank == end;
+    };
+    double highest = 0;
+    for (std::size_t i = 0; i < usuals.size(); ++i) {
+      if (!is_at_end(cohort.edges[i]->from) && !is_at_end(cohort.edges[i]->to))
+        highest = std::max(highest, usuals[i]);
+    }
+    ceiling = std::min(ceiling, highest);
+  }
+  for (std::size_t i = 0; i < usuals.size(); ++i) {
+    WatchedEdge& edge = *cohort.edges[i];
+    edge.excess = edge.over_cohort - static_cast<float>(std::min(usuals[i], ceiling + std::log(kPeerMargin)));
+    edge.recent_excess += (edge.excess - edge.recent_excess) / 3;
+  }
+}
+
+void EdgeCosts::measure(bool is_valid) {
+  for (auto& [key, cohort] : cohorts_) cohort.edges.clear();
+  for (Rank rank = 0; rank < view_.ranks(); ++rank) read_lanes(rank, is_valid);
+  for (auto& [key, cohort] : cohorts_) {
+    if (!cohort.edges.empty()) price(cohort);
+  }
+}
+
+void EdgeCosts::learn(WatchedEdge& edge) {
+  constexpr float kLongestStep = 0.3F;
+  const float change = edge.over_cohort - edge.usual;
+  const int seen = std::min(++edge.observations, kLongestMemory);
+  edge.usual += (seen == 1 ? change : std::min(change, kLongestStep)) / static_cast<float>(seen);
+}
+
+}  // namespace faultline::analyzer

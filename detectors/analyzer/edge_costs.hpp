@@ -1,0 +1,61 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "faultline/detectors/analyzer/job_view.hpp"
+#include "faultline/detectors/analyzer/sent.hpp"
+
+namespace faultline::analyzer {
+
+/// One communicator's traffic from one rank to another, on all channels.
+struct WatchedEdge {
+  int communicator = 0;
+  Rank from = 0;
+  Rank to = 0;
+  Transport transport = Transport::kNic;
+  Sent total;
+
+  // Of the last window.
+  float bytes = 0;
+  float excess = 0;  ///< the logarithm of its cost over what like edges and its own past would have it be
+
+  float over_cohort = 0;  ///< the same over like edges alone
+  float usual = 0;        ///< that, in good health
+  int observations = 0;
+  float recent_excess = 0;  ///< smoothed over a few windows
+};
+
+/// Prices each edge by its time on the wire for a byte, against its cohort: the edges that carry like messages
+/// between like ranks. A change in the job's own traffic moves a whole cohort, and so no edge's excess.
+class EdgeCosts {
+ public:
+  EdgeCosts(const JobView& view, double slow_link) : view_(view), slow_link_(slow_link), edges_(view.ranks()) {}
+
+  /// For the traffic since the last call.
+  void measure(bool is_valid);
+
+  /// Takes the last window as healthy for this edge.
+  static void learn(WatchedEdge& edge);
+
+  /// By sender.
+  std::vector<std::vector<WatchedEdge>>& edges() { return edges_; }
+  const std::vector<std::vector<WatchedEdge>>& edges() const { return edges_; }
+
+ private:
+  struct Cohort {
+    std::vector<WatchedEdge*> edges;  ///< in the last window
+    double usual_cost = 0;            ///< as a logarithm
+    int windows = 0;
+  };
+
+  void read_lanes(Rank rank, bool is_valid);
+  void price(Cohort& cohort) const;
+
+  const JobView& view_;
+  double slow_link_;
+  std::vector<std::vector<WatchedEdge>> edges_;
+  std::unordered_map<std::uint64_t, Cohort> cohorts_;
+};
+
+}  // namespace faultline::analyzer

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "faultline/detectors/analyzer/job_view.hpp"
+#include "faultline/detectors/analyzer/windows.hpp"
+
+namespace faultline::analyzer {
+
+/// How a rank spent a window, in shares of its length. Waits for others are left out, which is why a straggler's
+/// victims do not look slow: the rank that enters an op last has the shortest stay there, and so the most own
+/// time.
+struct Effort {
+  bool is_known = false;
+  float own = 0;  ///< on the GPU; where the probe sees no compute, outside of the ops that the program waits in
+  /// On the host; where the probe sees no compute, outside of all ops.
+  float other = 0;
+  float overlapped = 0;  ///< inside ops that run beside the program
+  float calls = 0;       ///< a second
+};
+
+/// Measures each rank's effort from one window's end to the next.
+class EffortMeter {
+ public:
+  explicit EffortMeter(const JobView& view) : view_(view), starts_(view.ranks()) {}
+
+  /// By rank.
+  std::vector<Effort> close(const Window& window);
+
+ private:
+  struct Reading {
+    Duration clock = kNever;
+    Duration own{};
+    Duration other{};
+    Duration overlapped{};
+    std::uint64_t calls = 0;
+    std::uint64_t overlapping = 0;  ///< a bit for each communicator that counted as such
+  };
+
+  const JobView& view_;
+  std::vector<Reading> starts_;
+};
+
+}  // namespace faultline::analyzer

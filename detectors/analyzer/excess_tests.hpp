@@ -1,0 +1,109 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "faultline/core/units.hpp"
+#include "faultline/detectors/analyzer/windows.hpp"
+#include "faultline/detectors/detector.hpp"
+
+namespace faultline::analyzer {
+
+/// How often healthy residuals exceed a size, in standard deviations. Beyond what has been seen, the tail is taken
+/// to fall as a power, and more slowly the less has been seen.
+class NoiseTail {
+ public:
+  void add(double residual, int count = 1);
+  /// Takes in what has been added.
+  void update();
+
+  /// Minus the logarithm of the chance of a residual this large.
+  double surprise(double residual) const { return surprises_[bin_of(residual)]; }
+
+ private:
+  static constexpr int kBinsInAnOctave = 6;
+  static constexpr int kBins = 16 * kBinsInAnOctave;
+  static int bin_of(double residual);
+
+  std::array<double, kBins> counts_{};
+  std::array<double, kBins> surprises_{};
+};
+
+/// Evidence grows with the square of a normal deviation, and the default is seven of them.
+inline double strictness_of(const DetectorSettings& settings) { return std::pow(settings.deviations / 7, 2); }
+
+/// One sequential test for each of many like subjects, such as all ranks or all ports. In each window a subject
+/// has an excess: by what share it was slower than its reference.
+class ExcessTests {
+ public:
+  static constexpr float kUnobserved = NAN;
+
+  struct Options {
+    double least_excess = 0;  ///< less is not worth an alarm
+    double strictness = 1;    ///< a factor on the threshold
+    /// How much a subject may differ from the start, besides the spread among all. Without it, by any amount.
+    std::optional<double> allowance;
+  };
+
+  struct Subject {
+    float evidence = 0;
+    float usual = 0;  ///< its excess in good health
+    int observations = 0;
+    Duration since{};  ///< when the evidence began to grow
+    bool is_raised = false;
+
+    /// The mean excess since then, over what is usual.
+    double level() const { return excess_sum / static_cast<float>(windows); }
+
+    float excess_sum = 0;
+    int windows = 0;
+    int spikes = 0;
+    float spike = 0;  ///< the residual of the first
+    int gap = 0;      ///< normal windows in a row
+    int longest_gap = 0;
+    float last = 0;  ///< its excess in the window before
+  };
+
+  ExcessTests(std::size_t subjects, const Options& options) : options_(options), subjects_(subjects) {}
+
+  void observe(std::span<const float> excesses, const Window& window);
+
+  const std::vector<Subject>& subjects() const { return subjects_; }
+  double threshold() const { return threshold_; }
+
+  /// Those with a third of the evidence that an alarm needs, in order.
+  const std::vector<int>& suspects() const { return suspects_; }
+
+  /// It has so much evidence that nothing about it should be learned as healthy.
+  bool is_in_doubt(int subject) const { return subjects_[subject].evidence > kDoubt; }
+
+ private:
+  static constexpr float kDoubt = 3;
+
+  struct Scatter {
+    double noise = 0;   ///< the standard deviation of one window
+    double spread = 0;  ///< that of lasting differences between subjects
+  };
+
+  Scatter measure_scatter(std::span<const float> excesses);
+  void weigh(Subject& subject, double excess, const Scatter& scatter, const Window& window);
+  void follow_raised(Subject& subject, double over_usual) const;
+  void learn(Subject& subject, double excess, double noise);
+
+  Options options_;
+  std::vector<Subject> subjects_;
+  std::vector<int> suspects_;
+  NoiseTail tail_;
+  double threshold_ = 0;
+  double usual_noise_ = 0;
+  int windows_ = 0;
+  // Of two residuals in a row, how often they have had the same sign. The first two pairs are imagined.
+  double pairs_ = 2;
+  double like_pairs_ = 1;
+  double independence_ = 1;
+};
+
+}  // namespace faultline::analyzer

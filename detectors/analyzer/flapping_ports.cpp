@@ -1,0 +1,71 @@
+#include "faultline/detectors/analyzer/flapping_ports.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "faultline/detectors/analyzer/link_blame.hpp"
+
+namespace faultline::analyzer {
+namespace {
+
+constexpr std::uint64_t kOutagesToFlap = 2;
+
+std::uint64_t outages_of(const std::optional<PortState>& port) {
+  return port && port->down_events > 0 ? port->down_events - (port->up ? 0 : 1) : 0;
+}
+
+}  // namespace
+
+void FlappingPorts::observe(const Report& report, Duration now) {
+  for (const Transport transport : kTransports) {
+    const std::optional<PortState>& port = report.port(transport);
+    if (!port || port->down_events == 0) continue;
+    const std::uint64_t before = outages_of(view_.report(report.rank).port(transport));
+    const std::uint64_t outages = outages_of(port);
+    const std::pair key(transport, report.rank);
+    if (!port->up && (outages > before || !down_since_.contains(key))) down_since_[key] = now;
+    if (outages <= before) continue;
+    const auto down = port->up ? down_since_.extract(key) : decltype(down_since_)::node_type{};
+    if (down && now - down.mapped() >= longest_outage_) continue;
+    Episode& episode = episodes_.try_emplace(key, Episode{.first_at = now}).first->second;
+    episode.outages += outages - before;
+    episode.last_at = now;
+  }
+}
+
+Findings FlappingPorts::find(Duration now) {
+  std::erase_if(episodes_, [&](const auto& entry) {
+    const auto [outages, first_at, last_at] = entry.second;
+    if (outages < kOutagesToFlap) return now - last_at > 10min;
+    return now - last_at >
+           std::max<Duration>(10s, 3 * (last_at - first_at) / static_cast<std::int64_t>(outages - 1));
+  });
+
+  Findings findings;
+  for (const Transport transport : kTransports) {
+    LinkEvidence evidence{transport};
+    for (const auto& [key, episode] : episodes_) {
+      const auto uses_it = [&](const CommunicatorReport& each) {
+        return std::ranges::count(each.lanes, transport, &Lane::transport) > 0;
+      };
+      if (key.first == transport && episode.outages >= kOutagesToFlap &&
+          std::ranges::any_of(view_.report(key.second).communicators, uses_it))
+        evidence.bad_ports.insert(port_of(view_.manifest(), key.second, transport));
+    }
+    for (const LinkCulprit& culprit : blame_links(view_, evidence)) {
+      const Episode& episode = episodes_.lower_bound({transport, culprit.ranks.front()})->second;
+      findings.push_back(
+          {.fault_class = FaultClass::kS2,
+           .ranks = culprit.ranks,
+           .component = culprit.component,
+           .since = episode.first_at,
+           .evidence = as_sentence(fmt::format(
+               "{} has gone down and come back {} times in {}; reseat or replace the cable", culprit.name,
+               episode.outages, approximately(now - episode.first_at + view_.manifest().period)))});
+    }
+  }
+  return findings;
+}
+
+}  // namespace faultline::analyzer

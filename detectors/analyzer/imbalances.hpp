@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "faultline/core/diagnosis.hpp"
+#include "faultline/detectors/analyzer/efforts.hpp"
+
+namespace faultline::analyzer {
+
+/// What a healthy job loses because all wait for whoever has the most work: always the same stage, or in each step
+/// another rank.
+class Imbalances {
+ public:
+  explicit Imbalances(const JobView& view) : view_(view), roles_(view.roles().size()) {}
+
+  void observe(const std::vector<Effort>& efforts, const Window& window);
+
+  std::vector<Imbalance> list() const;
+
+ private:
+  /// Sums over windows.
+  struct Load {
+    double mean = 0;
+    double above_mean = 0;  ///< of the busiest rank
+    int windows = 0;
+  };
+
+  const JobView& view_;
+  std::vector<Load> roles_;
+};
+
+}  // namespace faultline::analyzer

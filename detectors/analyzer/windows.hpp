@@ -1,0 +1,68 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "faultline/detectors/analyzer/job_view.hpp"
+#include "faultline/detectors/analyzer/statistics.hpp"
+
+namespace faultline::analyzer {
+
+/// A stretch of the analyzer's time in which the job trained. The reports at its two ends are compared.
+struct Window {
+  Duration start{};
+  Duration end{};
+  std::uint64_t steps = 0;
+  bool is_valid = true;  ///< false if a checkpoint or a hang was in it: it then only marks a new start
+
+  Duration length() const { return end - start; }
+};
+
+/// Cuts the job's time into short windows and into windows of whole steps, and keeps its pace and its rhythm.
+class Windows {
+ public:
+  Windows(const JobView& view, Duration shortest) : view_(view), shortest_(shortest) {}
+
+  /// Once a tick.
+  void advance(bool is_hung, Duration now);
+
+  // Those that the last tick has closed.
+  const std::optional<Window>& brief() const { return brief_; }
+  const std::optional<Window>& of_steps() const { return of_steps_; }
+
+  /// The longest that a rank makes no call in a usual step. None until a step has passed.
+  std::optional<Duration> longest_pause() const;
+
+  /// The share of the step's time that has been lost since then. None without steps before and after.
+  std::optional<double> cost_since(Duration onset) const;
+
+ private:
+  struct Pace {
+    Window window;
+    double calls = 0;
+  };
+
+  struct Counter {
+    std::uint64_t ops = 0;
+    Duration moved_at{};
+  };
+
+  std::uint64_t count_steps(Duration now);
+
+  const JobView& view_;
+  Duration shortest_;
+  Window open_brief_;
+  Window open_of_steps_;
+  std::optional<Window> brief_;
+  std::optional<Window> of_steps_;
+  std::uint64_t steps_ = 0;
+  std::uint64_t steps_at_start_ = 0;
+  std::vector<Counter> counters_;  ///< of the first rank's communicators
+  double calls_at_start_ = 0;
+  std::deque<Pace> paces_;
+  Duration pause_{};
+  Recent<5> pauses_;
+};
+
+}  // namespace faultline::analyzer
