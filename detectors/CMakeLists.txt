@@ -11,6 +11,7 @@ faultline_library(detectors
   analyzer/imbalances.cpp
   analyzer/job_state.cpp
   analyzer/job_view.cpp
+  analyzer/lateness.cpp
   analyzer/link_blame.cpp
   analyzer/mismatches.cpp
   analyzer/origins.cpp

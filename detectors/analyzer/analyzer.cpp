@@ -154,7 +154,7 @@ DetectorKind faultline_detector() {
           .defaults = {.hang_after = analyzer::kDefaultHangAfter,
                        .window = 2s,
                        .slow_compute = 1.03,
-                       .slow_link = 1.3,
+                       .slow_link = 1.5,
                        .deviations = 7},
           .make = [](const Manifest& manifest, const DetectorSettings& settings) -> std::unique_ptr<Detector> {
             return std::make_unique<analyzer::Analyzer>(manifest, settings);

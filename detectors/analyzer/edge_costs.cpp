@@ -20,6 +20,9 @@ constexpr std::size_t kFewestToCompare = 8;
 constexpr double kMostCommonChange = 1.6;
 // Like edges differ more from each other than one edge does from its past.
 constexpr double kPeerMargin = 1.2;
+// A message of this size spends about as long on latency as on its bytes, and a slow port slows only the bytes.
+constexpr double kBytesInALatency = 32 << 10;
+constexpr double kLeastSensitivity = 0.1;
 constexpr int kLongestMemory = 50;
 
 }  // namespace
@@ -51,6 +54,8 @@ void EdgeCosts::read_lanes(Rank rank, bool is_valid) {
     if (sent.bytes < kLeastMessage * sent.messages) continue;
     edge.bytes = static_cast<float>(sent.bytes);
     edge.over_cohort = static_cast<float>(std::log(sent.cost()));
+    edge.sensitivity = static_cast<float>(
+        std::max(sent.message_size() / (sent.message_size() + kBytesInALatency), kLeastSensitivity));
     // Latency makes a byte of a small message dearer, so only like sizes are compared.
     const int size = std::bit_width(sent.bytes / std::max<std::uint64_t>(sent.messages, 1) * 3);
     const std::size_t label = std::hash<std::string>{}(manifest.communicators[edge.communicator].label);
@@ -93,6 +98,7 @@ void EdgeCosts::price(Cohort& cohort) const {
   for (std::size_t i = 0; i < usuals.size(); ++i) {
     WatchedEdge& edge = *cohort.edges[i];
     edge.excess = edge.over_cohort - static_cast<float>(std::min(usuals[i], ceiling + std::log(kPeerMargin)));
+    edge.excess = std::copysign(std::log1p(std::expm1(std::abs(edge.excess)) / edge.sensitivity), edge.excess);
     edge.recent_excess += (edge.excess - edge.recent_excess) / 3;
   }
 }

@@ -20,6 +20,7 @@ struct WatchedEdge {
   float bytes = 0;
   float excess = 0;  ///< the logarithm of its cost over what like edges and its own past would have it be
 
+  float sensitivity = 1;  ///< the share of its time that a slow port would lengthen
   float over_cohort = 0;  ///< the same over like edges alone
   float usual = 0;        ///< that, in good health
   int observations = 0;

@@ -12,7 +12,6 @@ constexpr std::size_t kMostSlots = 64;
 /// them. The ranks of a role decide together, so that they stay comparable.
 std::uint64_t overlapping_in(const JobView& view, const Ranks& role) {
   constexpr std::size_t kMostAsked = 64;
-  constexpr double kLeastShare = 0.1;
   std::array<double, kMostSlots> stays{};
   std::array<double, kMostSlots> overlapped{};
   for (std::size_t i = 0; i < std::min(role.size(), kMostAsked); ++i) {
@@ -24,7 +23,7 @@ std::uint64_t overlapping_in(const JobView& view, const Ranks& role) {
   }
   std::uint64_t bits = 0;
   for (std::size_t slot = 0; slot < kMostSlots; ++slot)
-    bits |= overlapped[slot] > kLeastShare * stays[slot] ? std::uint64_t{1} << slot : 0;
+    bits |= overlapped[slot] * kStaysPerOverlap > stays[slot] ? std::uint64_t{1} << slot : 0;
   return bits;
 }
 
@@ -45,6 +44,7 @@ std::vector<Effort> EffortMeter::close(const Window& window) {
         end.own = report.clock;
         for (std::size_t slot = 0; slot < std::min(report.communicators.size(), kMostSlots); ++slot) {
           const Duration stay = report.communicators[slot].stay;
+          end.stays = std::max(end.stays, report.communicators[slot].stays);
           (overlapping >> slot & 1) != 0 ? end.overlapped += stay : end.own -= stay;
         }
       }
@@ -59,8 +59,12 @@ std::vector<Effort> EffortMeter::close(const Window& window) {
       const auto share = [&](Duration Reading::*time) {
         return static_cast<float>(to_seconds(end.*time - start.*time) / length);
       };
-      efforts[rank] = {true, share(&Reading::own), share(&Reading::other), share(&Reading::overlapped),
-                       static_cast<float>(static_cast<double>(end.calls - start.calls) / length)};
+      efforts[rank] = {true,
+                       share(&Reading::own),
+                       share(&Reading::other),
+                       share(&Reading::overlapped),
+                       static_cast<float>(static_cast<double>(end.calls - start.calls) / length),
+                       static_cast<float>(static_cast<double>(end.stays - start.stays) / length)};
     }
   }
   return efforts;

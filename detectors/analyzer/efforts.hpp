@@ -7,6 +7,9 @@
 
 namespace faultline::analyzer {
 
+/// A communicator's ops run beside the program if other ops begin in more than one of this many stays.
+inline constexpr int kStaysPerOverlap = 10;
+
 /// How a rank spent a window, in shares of its length. Waits for others are left out, which is why a straggler's
 /// victims do not look slow: the rank that enters an op last has the shortest stay there, and so the most own
 /// time.
@@ -17,6 +20,7 @@ struct Effort {
   float other = 0;
   float overlapped = 0;  ///< inside ops that run beside the program
   float calls = 0;       ///< a second
+  float stays = 0;       ///< a second, in its busiest communicator
 };
 
 /// Measures each rank's effort from one window's end to the next.
@@ -35,6 +39,7 @@ class EffortMeter {
     Duration overlapped{};
     std::uint64_t calls = 0;
     std::uint64_t overlapping = 0;  ///< a bit for each communicator that counted as such
+    std::uint64_t stays = 0;
   };
 
   const JobView& view_;

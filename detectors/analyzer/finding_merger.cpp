@@ -38,6 +38,7 @@ bool includes(const Ranks& outer, const Ranks& inner) { return std::ranges::incl
 
 void FindingMerger::update(const Findings& findings, Duration now) {
   for (const Finding& finding : findings) file(finding, now);
+  join_nested_slowness(now);
   std::erase_if(open_, [&](std::size_t index) {
     if (cases_[index].last_seen == now) return false;
     casebook_.clear(index, now);
@@ -45,7 +46,38 @@ void FindingMerger::update(const Findings& findings, Duration now) {
   });
 }
 
-void FindingMerger::file(const Finding& finding, Duration now) {
+/// A slow GPU behind a slow NIC that it shares is an S3, and the other ranks of that NIC stay an S2.
+void FindingMerger::join_nested_slowness(Duration now) {
+  for (const std::size_t inner : open_) {
+    for (const std::size_t outer : open_) {
+      const Diagnosis& few = diagnoses()[inner];
+      const Diagnosis& many = diagnoses()[outer];
+      if (!is_slowness(few.fault_class) || !is_slowness(many.fault_class) || few.fault_class == many.fault_class ||
+          many.fault_class == FaultClass::kS3 || few.ranks.empty() || few.ranks.size() >= many.ranks.size() ||
+          many.is_ambiguous || !includes(many.ranks, few.ranks))
+        continue;
+      Diagnosis rest = many;
+      rest.ranks = those_of(many.ranks, [&](Rank rank) { return !contains(few.ranks, rank); });
+      refine(inner,
+             {.fault_class = many.fault_class,
+              .ranks = few.ranks,
+              .component = many.component,
+              .evidence = many.evidence},
+             now);
+      casebook_.refine(outer, rest, now);
+    }
+  }
+}
+
+void FindingMerger::file(Finding finding, Duration now) {
+  for (const std::size_t index : open_) {
+    const Diagnosis& both = diagnoses()[index];
+    if (both.fault_class != FaultClass::kS3 || !is_slowness(finding.fault_class) ||
+        includes(both.ranks, finding.ranks))
+      continue;
+    if (std::erase_if(finding.ranks, [&](Rank rank) { return contains(both.ranks, rank); }) > 0)
+      cases_[index].last_seen = now;
+  }
   auto known = std::ranges::find_if(open_, [&](std::size_t index) { return continues(index, finding); });
   if (known == open_.end()) {
     known = std::ranges::find_if(open_, [&](std::size_t index) { return has_one_cause_with(index, finding); });

@@ -39,7 +39,8 @@ class FindingMerger {
     Ranks joined;  ///< ranks that the first evidence does not speak of
   };
 
-  void file(const Finding& finding, Duration now);
+  void join_nested_slowness(Duration now);
+  void file(Finding finding, Duration now);
   bool continues(std::size_t index, const Finding& finding) const;
   bool has_one_cause_with(std::size_t index, const Finding& finding) const;
   bool reopen(const Finding& finding);

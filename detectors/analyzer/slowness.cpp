@@ -38,12 +38,11 @@ class SlownessOnGpus final : public Slowness {
   void observe(const Report& report, Duration now) override { ports_.observe(report, now); }
 
   Findings find(const Windows& windows, Duration now) override {
-    Findings findings = stragglers_->find(windows, now);
-    append(findings, ports_.find(now));
-    for (Finding& link : links_.find(windows)) {
-      blame_pcie_if_narrow(view_, link);
-      findings.push_back(std::move(link));
-    }
+    Findings links = links_.find(windows);
+    for (Finding& link : links) blame_pcie_if_narrow(view_, link);
+    append(links, ports_.find(now));
+    Findings findings = stragglers_->find(windows, links, now);
+    append(findings, links);
     return findings;
   }
 

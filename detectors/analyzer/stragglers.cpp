@@ -33,6 +33,7 @@ double median_of(const Ranks& ranks, const std::vector<Effort>& efforts, float E
 Stragglers::Stragglers(const JobView& view, const DetectorSettings& settings, SuspectLog& log)
     : view_(view),
       log_(log),
+      lateness_(view),
       brief_meter_(view),
       step_meter_(view),
       all_hosts_(1, {settings.slow_compute - 1, strictness_of(settings)}),
@@ -43,6 +44,7 @@ Stragglers::Stragglers(const JobView& view, const DetectorSettings& settings, Su
       if (reference != Reference::kPast) options.allowance = allowance_for(view.ranks());
       comparisons_.push_back({reference, measure, needs_whole_steps, {view.manifest().ranks.size(), options}});
     };
+    if (measure == &Effort::own) add(Reference::kOps, false);
     add(Reference::kGroup, false);
     add(Reference::kGroup, true);
     add(Reference::kRole, true);
@@ -86,7 +88,7 @@ void Stragglers::compare_among(const Ranks& peers, const Comparison& comparison,
     const double extra = efforts[rank].*comparison.measure - reference;
     // A rank that waits for an overlapped op looks as if it worked, but that op stays open for longer.
     const double waited =
-        is_own ? std::clamp(efforts[rank].overlapped - overlapped, 0.0, std::max(extra, 0.0)) : 0;
+        is_own ? std::clamp(2 * (efforts[rank].overlapped - overlapped), 0.0, std::max(extra, 0.0)) : 0;
     excesses[rank] = static_cast<float>((extra - waited) / work);
   }
 }
@@ -112,15 +114,17 @@ void Stragglers::compare_with_past(const Comparison& comparison, const std::vect
 }
 
 void Stragglers::compare(const std::vector<Effort>& efforts, const Window& window, bool is_of_steps) {
-  const std::vector<int> groups = busiest_groups();
+  groups_ = busiest_groups();
   for (Comparison& comparison : comparisons_) {
     // Without compute to set it apart from, the time outside of all ops only adds to the comparison by role.
     if (comparison.needs_whole_steps != is_of_steps ||
         (comparison.measure == &Effort::other && !sees_compute() && comparison.reference != Reference::kRole))
       continue;
     std::vector<float> excesses(efforts.size(), ExcessTests::kUnobserved);
-    if (comparison.reference == Reference::kGroup) {
-      for (const int id : groups)
+    if (comparison.reference == Reference::kOps) {
+      for (const int id : groups_) lateness_.close(id, efforts, excesses);
+    } else if (comparison.reference == Reference::kGroup) {
+      for (const int id : groups_)
         compare_among(view_.manifest().communicators[id].ranks, comparison, efforts, excesses);
     } else if (comparison.reference == Reference::kRole) {
       for (const Ranks& role : view_.roles()) compare_among(role, comparison, efforts, excesses);
@@ -143,12 +147,13 @@ void Stragglers::compare(const std::vector<Effort>& efforts, const Window& windo
 }
 
 std::string Stragglers::name_of_test(const Comparison& comparison) const {
+  if (comparison.reference == Reference::kOps) return "who enters each op last";
   constexpr std::array kReferences{"the ranks that it meets most often", "the ranks with the same program",
                                    "its own earlier steps"};
   const bool is_own = comparison.measure == &Effort::own;
   const char* measure = sees_compute() ? (is_own ? "GPU time" : "host time")
                                        : (is_own ? "time outside of blocking ops" : "time outside of all ops");
-  return fmt::format("{}, against {}", measure, kReferences[static_cast<std::size_t>(comparison.reference)]);
+  return fmt::format("{}, against {}", measure, kReferences[static_cast<std::size_t>(comparison.reference) - 1]);
 }
 
 Finding Stragglers::finding_on(Rank rank, const Comparison& comparison) const {
@@ -177,7 +182,23 @@ Finding Stragglers::finding_on(Rank rank, const Comparison& comparison) const {
       .host = view_.manifest().ranks[rank].host};
 }
 
-Findings Stragglers::find(const Windows& windows, Duration now) {
+/// A fault shifts the job's timing: where in their steps a window's ends catch the ranks, and how long their
+/// overlapped ops stay open. Ranks that meet all the time are spared the first, and exact measures the second.
+bool Stragglers::may_be_echo(const Finding& finding, const Comparison& comparison, const Findings& others) const {
+  constexpr double kBeyondDoubt = 1.15;
+  if (comparison.reference == Reference::kOps || (comparison.reference == Reference::kGroup && sees_compute()))
+    return false;
+  return std::ranges::any_of(others, [&](const Finding& other) {
+    if (other.ranks == finding.ranks) return false;
+    if (other.fault_class == FaultClass::kS2) return finding.severity < kBeyondDoubt;
+    return other.severity - 1 > 3 * (finding.severity - 1) && (finding.severity < kBeyondDoubt || !sees_compute());
+  });
+}
+
+Findings Stragglers::find(const Windows& windows, const Findings& links, Duration now) {
+  for (const int id : groups_) {
+    if (!sees_compute()) lateness_.sample(id, now);
+  }
   if (const std::optional<Window>& window = windows.brief()) compare(brief_meter_.close(*window), *window, false);
   std::vector<Effort> of_steps;
   if (const std::optional<Window>& window = windows.of_steps()) {
@@ -186,21 +207,24 @@ Findings Stragglers::find(const Windows& windows, Duration now) {
   }
 
   std::map<Rank, Finding> by_rank;
-  bool has_surer_suspects = false;
+  Findings surer = links;
   for (const Comparison& comparison : comparisons_) {
-    // A straggler shifts how long everybody's overlapped ops stay open.
-    const bool may_be_echo = has_surer_suspects && comparison.measure == &Effort::other && !sees_compute();
+    Findings raised;
     for (const Rank rank : comparison.tests.suspects()) {
-      if (!comparison.tests.subjects()[rank].is_raised || by_rank.contains(rank)) continue;
-      if (!may_be_echo) by_rank[rank] = finding_on(rank, comparison);
-      log_.note({{rank},
-                 name_of_test(comparison),
-                 !may_be_echo,
-                 may_be_echo ? "another rank is behind by a surer measure, and shifts this one"
-                             : "behind for longer than noise explains",
+      if (comparison.tests.subjects()[rank].is_raised && !by_rank.contains(rank))
+        raised.push_back(finding_on(rank, comparison));
+    }
+    if (raised.empty()) continue;
+    const bool is_last_resort = comparison.measure == &Effort::other && !sees_compute() && !by_rank.empty();
+    surer.push_back(std::ranges::max(raised, {}, &Finding::severity));
+    for (const Finding& finding : raised) {
+      const bool is_echo = is_last_resort || may_be_echo(finding, comparison, surer);
+      if (!is_echo) by_rank[finding.ranks.front()] = finding;
+      log_.note({finding.ranks, name_of_test(comparison), !is_echo,
+                 is_echo ? "behind by no more than another fault could make it seem"
+                         : "behind for longer than noise explains",
                  now});
     }
-    has_surer_suspects = !by_rank.empty();
   }
   if (by_rank.empty() && !of_steps.empty()) imbalances_.observe(of_steps, *windows.of_steps());
 

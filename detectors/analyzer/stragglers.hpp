@@ -6,6 +6,7 @@
 #include "faultline/detectors/analyzer/excess_tests.hpp"
 #include "faultline/detectors/analyzer/finding_merger.hpp"
 #include "faultline/detectors/analyzer/imbalances.hpp"
+#include "faultline/detectors/analyzer/lateness.hpp"
 #include "faultline/detectors/analyzer/suspect_log.hpp"
 #include "faultline/detectors/detector.hpp"
 
@@ -16,13 +17,15 @@ class Stragglers {
  public:
   Stragglers(const JobView& view, const DetectorSettings& settings, SuspectLog& log);
 
-  Findings find(const Windows& windows, Duration now);
+  /// `links` are the slow links that are known.
+  Findings find(const Windows& windows, const Findings& links, Duration now);
 
   std::vector<Imbalance> imbalances() const { return imbalances_.list(); }
 
  private:
   /// Whom a rank is compared with: the group that it meets most often, all ranks of its role, or its own past.
-  enum class Reference { kGroup, kRole, kPast };
+  /// The first is that group too, op by op.
+  enum class Reference { kOps, kGroup, kRole, kPast };
 
   struct Comparison {
     Reference reference;
@@ -39,10 +42,13 @@ class Stragglers {
   void compare_with_past(const Comparison& comparison, const std::vector<Effort>& efforts,
                          std::vector<float>& excesses) const;
   std::string name_of_test(const Comparison& comparison) const;
+  bool may_be_echo(const Finding& finding, const Comparison& comparison, const Findings& others) const;
   Finding finding_on(Rank rank, const Comparison& comparison) const;
 
   const JobView& view_;
   SuspectLog& log_;
+  std::vector<int> groups_;
+  Lateness lateness_;
   EffortMeter brief_meter_;
   EffortMeter step_meter_;
   std::vector<Comparison> comparisons_;  ///< the surest first
