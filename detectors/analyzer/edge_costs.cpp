@@ -23,6 +23,9 @@ constexpr double kPeerMargin = 1.2;
 // A message of this size spends about as long on latency as on its bytes, and a slow port slows only the bytes.
 constexpr double kBytesInALatency = 32 << 10;
 constexpr double kLeastSensitivity = 0.1;
+// An edge gets much cheaper when the traffic that it shares a link with moves away. That says nothing of its
+// ports.
+constexpr float kMostRelief = 0.15F;
 constexpr int kLongestMemory = 50;
 
 }  // namespace
@@ -72,7 +75,8 @@ void EdgeCosts::price(Cohort& cohort) const {
   const double most_change = costs.size() >= kFewestToCompare ? std::log(kMostCommonChange) : 0;
   const double reference = cohort.usual_cost + std::clamp(now - cohort.usual_cost, 0.0, most_change);
   if (now - cohort.usual_cost < std::log(slow_link_))
-    cohort.usual_cost += (now - cohort.usual_cost) / std::min(++cohort.windows, kLongestMemory);
+    cohort.usual_cost +=
+        std::max<double>(now - cohort.usual_cost, -kMostRelief) / std::min(++cohort.windows, kLongestMemory);
 
   // Some edges always cost more, as those that share an uplink do. That is allowed for as far as it also holds for
   // edges that one bad port cannot explain.
@@ -99,6 +103,7 @@ void EdgeCosts::price(Cohort& cohort) const {
     WatchedEdge& edge = *cohort.edges[i];
     edge.excess = edge.over_cohort - static_cast<float>(std::min(usuals[i], ceiling + std::log(kPeerMargin)));
     edge.excess = std::copysign(std::log1p(std::expm1(std::abs(edge.excess)) / edge.sensitivity), edge.excess);
+    edge.excess = std::max(edge.excess, -kMostRelief);
     edge.recent_excess += (edge.excess - edge.recent_excess) / 3;
   }
 }
@@ -115,7 +120,7 @@ void EdgeCosts::learn(WatchedEdge& edge) {
   constexpr float kLongestStep = 0.3F;
   const float change = edge.over_cohort - edge.usual;
   const int seen = std::min(++edge.observations, kLongestMemory);
-  edge.usual += (seen == 1 ? change : std::min(change, kLongestStep)) / static_cast<float>(seen);
+  edge.usual += (seen == 1 ? change : std::clamp(change, -kMostRelief, kLongestStep)) / static_cast<float>(seen);
 }
 
 }  // namespace faultline::analyzer

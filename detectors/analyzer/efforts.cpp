@@ -42,10 +42,15 @@ std::vector<Effort> EffortMeter::close(const Window& window) {
         end.other -= end.own;
       } else if (std::ranges::any_of(report.communicators, [](const auto& each) { return each.stays > 0; })) {
         end.own = report.clock;
+        std::size_t place = 0;
         for (std::size_t slot = 0; slot < std::min(report.communicators.size(), kMostSlots); ++slot) {
-          const Duration stay = report.communicators[slot].stay;
-          end.stays = std::max(end.stays, report.communicators[slot].stays);
-          (overlapping >> slot & 1) != 0 ? end.overlapped += stay : end.own -= stay;
+          const CommunicatorReport& each = report.communicators[slot];
+          end.stays = std::max(end.stays, each.stays);
+          if ((overlapping >> slot & 1) == 0) {
+            end.own -= each.stay;
+          } else {
+            end.overlapped[std::min(place++, end.overlapped.size() - 1)] += each.stay;
+          }
         }
       }
       // A report from before the window's end would catch the rank at another point of its step than its peers.
@@ -56,15 +61,14 @@ std::vector<Effort> EffortMeter::close(const Window& window) {
           end.calls <= start.calls || start.overlapping != overlapping)
         continue;
       const double length = to_seconds(end.clock - start.clock);
-      const auto share = [&](Duration Reading::*time) {
-        return static_cast<float>(to_seconds(end.*time - start.*time) / length);
+      const auto share = [&](Duration time) { return static_cast<float>(to_seconds(time) / length); };
+      const auto rate = [&](std::uint64_t count) {
+        return static_cast<float>(static_cast<double>(count) / length);
       };
-      efforts[rank] = {true,
-                       share(&Reading::own),
-                       share(&Reading::other),
-                       share(&Reading::overlapped),
-                       static_cast<float>(static_cast<double>(end.calls - start.calls) / length),
-                       static_cast<float>(static_cast<double>(end.stays - start.stays) / length)};
+      Effort& effort = efforts[rank] = {true, share(end.own - start.own),    share(end.other - start.other),
+                                        {},   rate(end.calls - start.calls), rate(end.stays - start.stays)};
+      for (std::size_t i = 0; i < end.overlapped.size(); ++i)
+        effort.overlapped[i] = share(end.overlapped[i] - start.overlapped[i]);
     }
   }
   return efforts;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "faultline/detectors/analyzer/job_view.hpp"
@@ -18,9 +19,10 @@ struct Effort {
   float own = 0;  ///< on the GPU; where the probe sees no compute, outside of the ops that the program waits in
   /// On the host; where the probe sees no compute, outside of all ops.
   float other = 0;
-  float overlapped = 0;  ///< inside ops that run beside the program
-  float calls = 0;       ///< a second
-  float stays = 0;       ///< a second, in its busiest communicator
+  /// Inside ops that run beside the program, by communicator; the last stands for all further ones.
+  std::array<float, 4> overlapped{};
+  float calls = 0;  ///< a second
+  float stays = 0;  ///< a second, in its busiest communicator
 };
 
 /// Measures each rank's effort from one window's end to the next.
@@ -36,7 +38,7 @@ class EffortMeter {
     Duration clock = kNever;
     Duration own{};
     Duration other{};
-    Duration overlapped{};
+    std::array<Duration, 4> overlapped{};
     std::uint64_t calls = 0;
     std::uint64_t overlapping = 0;  ///< a bit for each communicator that counted as such
     std::uint64_t stays = 0;

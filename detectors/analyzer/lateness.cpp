@@ -7,9 +7,14 @@ namespace faultline::analyzer {
 void Lateness::sample(int communicator, Duration now) {
   const Ranks& members = view_.manifest().communicators[communicator].ranks;
   const CommunicatorReport* first = view_.report(members.front()).communicator(communicator);
-  // An op beside the program shows a lag that has built up over many ops.
-  if (first == nullptr || members.size() < 2 || first->overlapped * kStaysPerOverlap > first->stays ||
-      view_.silent_for(members.front(), now) >= view_.manifest().period)
+  if (first == nullptr || members.size() < 2 || view_.silent_for(members.front(), now) >= view_.manifest().period)
+    return;
+  // A rank is also late to an op that follows a wait in another group, so such ops must be few.
+  constexpr std::uint64_t kStaysPerOtherStay = 8;
+  std::uint64_t other_stays = 0;
+  for (const CommunicatorReport& each : view_.report(members.front()).communicators)
+    other_stays += &each != first ? each.stays : 0;
+  if (other_stays * kStaysPerOtherStay > first->stays || first->overlapped * kStaysPerOverlap > first->stays)
     return;
   for (const OpTiming& sampled : first->timings) {
     const auto stay_of = [&](Rank rank) -> double {

@@ -12,6 +12,8 @@ namespace {
 
 // This share of a port's bytes may be on edges that do not feel it, being held back by latency or by an uplink.
 constexpr float kInsensitiveShare = 0.15F;
+// The excess of an edge that is twelve times as slow.
+constexpr float kOutage = 2.5F;
 
 ExcessTests tests_for(const JobView& view, const DetectorSettings& settings) {
   return {view.manifest().ranks.size(), {std::log(settings.slow_link), strictness_of(settings), 0.0}};
@@ -42,8 +44,10 @@ void SlowLinks::test_ports(Transport transport, const Window& window) {
         // A lost report hides the edge that might clear the port.
         is_partial[at] = is_partial[at] || (edge.bytes == 0 && view_.heard_at(edge.from) <= window.start);
         if (edge.bytes == 0) continue;
-        ends.push_back({at, edge.excess, edge.bytes});
-        bytes_left[at] += kInsensitiveShare * edge.bytes;
+        // An outage hits only the traffic of that moment, which may be little.
+        const float weight = edge.bytes * std::max(std::exp(2 * (edge.excess - kOutage)), 1.0F);
+        ends.push_back({at, edge.excess, weight});
+        bytes_left[at] += kInsensitiveShare * weight;
       }
     }
   }
@@ -75,7 +79,7 @@ std::map<Port, SlowLinks::Contacts> SlowLinks::contacts_of_suspects(Transport tr
       const Port to = port(edge.to, transport);
       for (const auto& [near, far] : {std::pair(from, to), std::pair(to, from)}) {
         const auto own = contacts.find(near);
-        if (own == contacts.end() || 3 * edge.recent_excess < tests.subjects()[near].level()) continue;
+        if (own == contacts.end() || 5 * edge.recent_excess < tests.subjects()[near].level()) continue;
         if (contacts.contains(far)) own->second.suspects.insert(far);
         own->second.has_slow_edge_to_others = own->second.has_slow_edge_to_others || !contacts.contains(far);
       }

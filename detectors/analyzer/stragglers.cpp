@@ -4,6 +4,7 @@
 #include "faultline/detectors/analyzer/stragglers.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include <fmt/format.h>
@@ -15,17 +16,21 @@ namespace {
 
 // A rank that hardly works in a window is judged by the window's length, or any blip would be a large ratio.
 constexpr double kLeastWork = 0.3;
+// A margin, since the peers that wait for such a rank keep their own ops open for longer too.
+constexpr double kWaitPerLongerStay = 1.1;
 
 /// GPUs differ a little for good. A few ranks cannot show by how much, so they are allowed more.
 double allowance_for(int ranks) { return 0.02 + 0.25 / ranks; }
 
-double median_of(const Ranks& ranks, const std::vector<Effort>& efforts, float Effort::*measure, bool rounds_up) {
+template <class Measure>
+double median_of(const Ranks& ranks, const std::vector<Effort>& efforts, const Measure& measure,
+                 bool rounds_up = false) {
+  const double sign = rounds_up ? -1 : 1;
   std::vector<double> values;
   for (const Rank rank : ranks) {
-    if (efforts[rank].is_known) values.push_back((rounds_up ? -1 : 1) * efforts[rank].*measure);
+    if (efforts[rank].is_known) values.push_back(sign * std::invoke(measure, efforts[rank]));
   }
-  return values.size() < 2 || 2 * values.size() < ranks.size() ? NAN
-                                                               : (rounds_up ? -1 : 1) * quantile(values, 0.5);
+  return values.size() < 2 || 2 * values.size() < ranks.size() ? NAN : sign * quantile(values, 0.5);
 }
 
 }  // namespace
@@ -79,16 +84,21 @@ void Stragglers::compare_among(const Ranks& peers, const Comparison& comparison,
   const bool rounds_up = !is_own && !sees_compute() && peers.size() > 2;
   const double typical = median_of(peers, efforts, comparison.measure, rounds_up);
   if (std::isnan(typical)) return;
-  const double work = std::max(is_own ? typical : median_of(peers, efforts, &Effort::own, false), kLeastWork);
-  const double overlapped = sees_compute() ? 0 : median_of(peers, efforts, &Effort::overlapped, false);
+  const double work = std::max(is_own ? typical : median_of(peers, efforts, &Effort::own), kLeastWork);
+  decltype(Effort::overlapped) overlapped{};
+  for (std::size_t i = 0; is_own && !sees_compute() && i < overlapped.size(); ++i)
+    overlapped[i] =
+        static_cast<float>(median_of(peers, efforts, [&](const Effort& each) { return each.overlapped[i]; }));
   for (const Rank rank : peers) {
     if (!efforts[rank].is_known) continue;
     // The median of two is one of them.
     const double reference = peers.size() == 2 ? efforts[peers[0] + peers[1] - rank].*comparison.measure : typical;
     const double extra = efforts[rank].*comparison.measure - reference;
     // A rank that waits for an overlapped op looks as if it worked, but that op stays open for longer.
-    const double waited =
-        is_own ? std::clamp(2 * (efforts[rank].overlapped - overlapped), 0.0, std::max(extra, 0.0)) : 0;
+    double waited = 0;
+    for (std::size_t i = 0; is_own && i < overlapped.size(); ++i)
+      waited += kWaitPerLongerStay * std::max(efforts[rank].overlapped[i] - overlapped[i], 0.0F);
+    waited = std::min(waited, std::max(extra, 0.0));
     excesses[rank] = static_cast<float>((extra - waited) / work);
   }
 }
@@ -102,7 +112,7 @@ void Stragglers::compare_with_past(const Comparison& comparison, const std::vect
     if (role.empty() || ranks[role.front()].host != ranks[role.back()].host) continue;
     for (const Rank rank : role) {
       const Effort& effort = efforts[rank];
-      if (!effort.is_known || effort.own <= 0 || effort.overlapped > 0) continue;
+      if (!effort.is_known || effort.own <= 0 || effort.overlapped.front() > 0) continue;
       const bool is_own = comparison.measure == &Effort::own;
       excesses[rank] = is_own ? std::log(effort.own / effort.calls) : effort.other / effort.own;
       const ExcessTests::Subject& subject = comparison.tests.subjects()[rank];
@@ -115,6 +125,9 @@ void Stragglers::compare_with_past(const Comparison& comparison, const std::vect
 
 void Stragglers::compare(const std::vector<Effort>& efforts, const Window& window, bool is_of_steps) {
   groups_ = busiest_groups();
+  has_overlapped_ops_ = has_overlapped_ops_ || std::ranges::any_of(efforts, [](const Effort& each) {
+                          return each.overlapped.front() > 0;
+                        });
   for (Comparison& comparison : comparisons_) {
     // Without compute to set it apart from, the time outside of all ops only adds to the comparison by role.
     if (comparison.needs_whole_steps != is_of_steps ||
@@ -190,7 +203,7 @@ bool Stragglers::may_be_echo(const Finding& finding, const Comparison& compariso
     return false;
   return std::ranges::any_of(others, [&](const Finding& other) {
     if (other.ranks == finding.ranks) return false;
-    if (other.fault_class == FaultClass::kS2) return finding.severity < kBeyondDoubt;
+    if (other.fault_class == FaultClass::kS2) return has_overlapped_ops_ || finding.severity < kBeyondDoubt;
     return other.severity - 1 > 3 * (finding.severity - 1) && (finding.severity < kBeyondDoubt || !sees_compute());
   });
 }
@@ -218,7 +231,8 @@ Findings Stragglers::find(const Windows& windows, const Findings& links, Duratio
     const bool is_last_resort = comparison.measure == &Effort::other && !sees_compute() && !by_rank.empty();
     surer.push_back(std::ranges::max(raised, {}, &Finding::severity));
     for (const Finding& finding : raised) {
-      const bool is_echo = is_last_resort || may_be_echo(finding, comparison, surer);
+      const bool is_echo = !contains(reported_, finding.ranks.front()) &&
+                           (is_last_resort || may_be_echo(finding, comparison, surer));
       if (!is_echo) by_rank[finding.ranks.front()] = finding;
       log_.note({finding.ranks, name_of_test(comparison), !is_echo,
                  is_echo ? "behind by no more than another fault could make it seem"
@@ -239,7 +253,11 @@ Findings Stragglers::find(const Windows& windows, const Findings& links, Duratio
                             "Nearly all ranks spend more time on their hosts than before, while their GPUs "
                             "are idle. No node is at fault; check the storage and the data loader."});
   }
-  for (auto& [rank, finding] : by_rank) findings.push_back(std::move(finding));
+  reported_.clear();
+  for (auto& [rank, finding] : by_rank) {
+    reported_.push_back(rank);
+    findings.push_back(std::move(finding));
+  }
   return findings;
 }
 

@@ -54,6 +54,8 @@ class Stragglers {
   std::vector<Comparison> comparisons_;  ///< the surest first
   ExcessTests all_hosts_;                ///< one subject: the usual rank's time on its host
   Imbalances imbalances_;
+  Ranks reported_;  ///< at the last tick
+  bool has_overlapped_ops_ = false;
 };
 
 }  // namespace faultline::analyzer
