@@ -15,7 +15,7 @@ namespace {
 // Reports that have agreed for this many periods show one moment, although they were not made at one.
 constexpr int kSettledPeriods = 2;
 constexpr Duration kDefaultHangAfter = 15s;
-constexpr int kPausesInAHang = 3;
+constexpr int kPausesInAHang = 4;
 
 class Analyzer final : public Detector {
  public:
@@ -153,7 +153,7 @@ DetectorKind faultline_detector() {
   return {.name = "faultline",
           .defaults = {.hang_after = analyzer::kDefaultHangAfter,
                        .window = 2s,
-                       .slow_compute = 1.03,
+                       .slow_compute = 1.02,
                        .slow_link = 1.5,
                        .deviations = 7},
           .make = [](const Manifest& manifest, const DetectorSettings& settings) -> std::unique_ptr<Detector> {

@@ -49,7 +49,9 @@ void NoiseTail::update() {
     // The power law begins at one deviation.
     const double steepest = bin <= bin_of(1) ? std::numbers::ln2 * bin / bin_of(1) * (all > 0 ? 3 : 1)
                                              : surprises_[bin - 1] + power * std::numbers::ln2 / kBinsInAnOctave;
-    surprises_[bin] = as_large > 0 ? std::min(std::log(all / as_large), steepest) : steepest;
+    // A short past cannot prove that pauses are very rare.
+    surprises_[bin] =
+        std::min({as_large > 0 ? std::log(all / as_large) : steepest, steepest, 2.2 * std::log(all + 8)});
   }
 }
 

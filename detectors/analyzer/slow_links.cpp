@@ -14,6 +14,8 @@ namespace {
 constexpr float kInsensitiveShare = 0.15F;
 // The excess of an edge that is twelve times as slow.
 constexpr float kOutage = 2.5F;
+// An edge counts as slow from this share of its port's excess on.
+constexpr double kSlowShare = 0.2;
 
 ExcessTests tests_for(const JobView& view, const DetectorSettings& settings) {
   return {view.manifest().ranks.size(), {std::log(settings.slow_link), strictness_of(settings), 0.0}};
@@ -79,9 +81,13 @@ std::map<Port, SlowLinks::Contacts> SlowLinks::contacts_of_suspects(Transport tr
       const Port to = port(edge.to, transport);
       for (const auto& [near, far] : {std::pair(from, to), std::pair(to, from)}) {
         const auto own = contacts.find(near);
-        if (own == contacts.end() || 5 * edge.recent_excess < tests.subjects()[near].level()) continue;
-        if (contacts.contains(far)) own->second.suspects.insert(far);
-        own->second.has_slow_edge_to_others = own->second.has_slow_edge_to_others || !contacts.contains(far);
+        if (own == contacts.end()) continue;
+        if (!contacts.contains(far)) {
+          own->second.excess_sum += edge.recent_excess;
+          ++own->second.edges;
+        } else if (edge.recent_excess >= kSlowShare * tests.subjects()[near].level()) {
+          own->second.suspects.insert(far);
+        }
       }
     }
   }
@@ -98,7 +104,8 @@ void SlowLinks::blame(Transport transport, Duration now) {
   }
   const auto only_peer = [&](Port suspect) {
     const Contacts& own = contacts.at(suspect);
-    return own.suspects.size() == 1 && !own.has_slow_edge_to_others ? *own.suspects.begin() : -1;
+    const bool is_slow_elsewhere = own.excess_sum > kSlowShare * tests.subjects()[suspect].level() * own.edges;
+    return own.suspects.size() == 1 && !is_slow_elsewhere ? *own.suspects.begin() : -1;
   };
 
   const std::string test = fmt::format("time on the wire at its {} port", name_of(transport));

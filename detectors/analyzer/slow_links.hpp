@@ -21,10 +21,12 @@ class SlowLinks {
   Findings find(const Windows& windows);
 
  private:
-  /// With whom a suspected port has its slow traffic.
+  /// With which other suspects a suspected port has slow traffic.
   struct Contacts {
     std::set<Port> suspects;
-    bool has_slow_edge_to_others = false;
+    // Of its edges to all other ports.
+    double excess_sum = 0;
+    int edges = 0;
   };
 
   Port port(Rank rank, Transport transport) const { return port_of(view_.manifest(), rank, transport); }

@@ -16,6 +16,8 @@ namespace {
 
 // A rank that hardly works in a window is judged by the window's length, or any blip would be a large ratio.
 constexpr double kLeastWork = 0.3;
+// Where a probe sees no compute, much of the work hides behind overlapped ops.
+constexpr double kLeastUnseenWork = 0.7;
 // A margin, since the peers that wait for such a rank keep their own ops open for longer too.
 constexpr double kWaitPerLongerStay = 1.1;
 
@@ -84,7 +86,8 @@ void Stragglers::compare_among(const Ranks& peers, const Comparison& comparison,
   const bool rounds_up = !is_own && !sees_compute() && peers.size() > 2;
   const double typical = median_of(peers, efforts, comparison.measure, rounds_up);
   if (std::isnan(typical)) return;
-  const double work = std::max(is_own ? typical : median_of(peers, efforts, &Effort::own), kLeastWork);
+  const double work = std::max(is_own ? typical : median_of(peers, efforts, &Effort::own),
+                               sees_compute() ? kLeastWork : kLeastUnseenWork);
   decltype(Effort::overlapped) overlapped{};
   for (std::size_t i = 0; is_own && !sees_compute() && i < overlapped.size(); ++i)
     overlapped[i] =

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "faultline/core/random.hpp"
 #include "faultline/detectors/analyzer/excess_tests.hpp"
 #include "faultline/detectors/analyzer/finding_merger.hpp"
 #include "faultline/detectors/analyzer/link_blame.hpp"
@@ -73,6 +74,50 @@ TEST(FindingMerger, JoinsRanksOnlyIfTheyFailedTogetherAndAlike) {
   EXPECT_EQ(diagnoses(2s, 1.52), 1U);
   EXPECT_EQ(diagnoses(50s, 1.52), 2U);
   EXPECT_EQ(diagnoses(2s, 3), 2U);
+}
+
+TEST(FindingMerger, ASlowGpuBehindASharedSlowNicIsAnS3OfItsOwn) {
+  const Findings findings{{FaultClass::kS2, {4, 5}, Component::kNic, 1s, 4},
+                          {FaultClass::kS1, {5}, Component::kGpu, 1s, 2}};
+  FindingMerger merger;
+  for (const Duration now : {5s, 6s, 7s}) merger.update(findings, now);
+
+  ASSERT_EQ(merger.diagnoses().size(), 2U);
+  EXPECT_EQ(merger.diagnoses()[0].ranks, Ranks{4});
+  EXPECT_EQ(merger.diagnoses()[1].fault_class, FaultClass::kS3);
+  EXPECT_EQ(merger.diagnoses()[1].at, 5s);
+}
+
+/// The first window in which any of 64 subjects is raised, or -1. `shift` is added to subject 7 from window 50 on.
+int first_alarm(int windows, double shift, double pause_chance) {
+  const RandomStream noise(1, RandomSource::kJitter);
+  ExcessTests tests(64, {.least_excess = 0.02, .allowance = 0.02});
+  std::vector<float> excesses(64);
+  for (int window = 0; window < windows; ++window) {
+    for (int i = 0; i < 64; ++i) {
+      excesses[i] = static_cast<float>(0.02 * noise.normal(i, window) +
+                                       (noise.uniform(i, window, 1) < pause_chance ? 0.5 : 0) +
+                                       (i == 7 && window >= 50 ? shift : 0));
+    }
+    tests.observe(excesses, {2s * window, 2s * (window + 1)});
+    for (const int suspect : tests.suspects()) {
+      if (tests.subjects()[suspect].is_raised) return suspect == 7 ? window : 0;
+    }
+  }
+  return -1;
+}
+
+TEST(ExcessTests, NeitherNoiseNorPausesRaiseAnAlarm) {
+  EXPECT_EQ(first_alarm(20'000, 0, 0), -1);
+  EXPECT_EQ(first_alarm(20'000, 0, 0.05), -1);
+}
+
+TEST(ExcessTests, AStrongerFaultIsFoundSoonerButNeverInOneWindow) {
+  const int strong = first_alarm(200, 1, 0);
+  const int weak = first_alarm(200, 0.05, 0);
+  EXPECT_EQ(strong, 53);
+  EXPECT_GT(weak, strong);
+  EXPECT_LT(weak, 80);
 }
 
 }  // namespace

@@ -131,6 +131,57 @@ TEST(Diagnosis, LongComputeLongMessagesAndLostReportsAreNoHang) {
   EXPECT_EQ(diagnosed(kPipeline, "", {"telemetry={loss: 40%, delay: 20s}"}), "");
 }
 
+constexpr const char* kSharded = R"(
+cluster: {nodes: 4}
+workload:
+  model: llama3-8b
+  parallelism: {tp: 2}
+  zero: 3
+  global_batch: 32
+  noise: {network: 20%, sequence_imbalance: 10%, gc_pause: {every: 2min, takes: 330ms}}
+telemetry: {profile: torch, loss: 1%, clock_skew: 3s}
+)";
+
+TEST(Diagnosis, ARealProbeOnANoisyNetworkNamesTheRootAndNotItsGroups) {
+  EXPECT_EQ(diagnosed(kSharded, ""), "");
+  EXPECT_EQ(diagnosed(kSharded, "{kind: throttle, rank: 9, at: 20s, factor: 2}"), "S1 9 unknown");
+  EXPECT_EQ(diagnosed(kSharded, "{kind: link_degrade, rank: 9, at: 20s, factor: 6}"), "S2 9 nic");
+  EXPECT_EQ(diagnosed(kSharded, "{kind: throttle, rank: 9, at: 20s, factor: 1.5}",
+                      {"workload.model=mixtral-8x7b", "workload.parallelism={tp: 2, ep: 4}", "duration=120s"}),
+            "S1 9 unknown");
+}
+
+TEST(Diagnosis, AHangIsSuspectedByTheJobsRhythm) {
+  const auto stall = [](const std::string& compute) {
+    const Scenario scenario =
+        parse_scenario(kPair, "job.yaml",
+                       {"duration=120s", "telemetry.profile=torch", "workload.step.0.time=" + compute,
+                        "faults=[{kind: stall, rank: 1, at: 40s}]"});
+    const RunResult result = run_scenario(scenario);
+    const Diagnosis& said = result.detectors.front().diagnoses.at(0);
+    EXPECT_EQ(said.fault_class, FaultClass::kH1);
+    return result.detectors.front().score.verdicts.at(0).first_alarm.value();
+  };
+  EXPECT_LE(stall("100ms"), 8s);
+  EXPECT_GT(stall("8s"), 15s);
+}
+
+TEST(Diagnosis, ASlownessSaysWhatItCostsAndAHeavyStageIsOnlyListed) {
+  const auto first_of = [](const char* job, const std::vector<std::string>& overrides) {
+    return run_scenario(parse_scenario(job, "job.yaml", overrides)).detectors.front();
+  };
+  const DetectorResult slow =
+      first_of(kPair, {"duration=60s", "faults=[{kind: throttle, rank: 1, at: 20s, factor: 2}]"});
+  EXPECT_NEAR(slow.diagnoses.at(0).step_cost.value(), 0.5, 0.03);
+  EXPECT_TRUE(std::ranges::any_of(slow.insights.suspects,
+                                  [](const Suspect& each) { return each.is_kept && each.ranks == Ranks{1}; }));
+
+  const DetectorResult healthy = first_of(kPipeline, {"duration=60s", "workload.parallelism={tp: 2, pp: 8}"});
+  EXPECT_TRUE(healthy.diagnoses.empty());
+  EXPECT_EQ(healthy.insights.imbalances.at(0).cause, "stage");
+  EXPECT_TRUE(contains(healthy.insights.imbalances.at(0).ranks, 63));
+}
+
 TEST(Diagnosis, HangAfterSetsTheWait) {
   const auto with = [](const std::string& wait) {
     return diagnosed(kGrid, "{kind: stall, rank: 5, at: 9s, for: 10s}",

@@ -41,11 +41,11 @@ Manifest manifest_of(const std::string& yaml) {
       scenario.telemetry);
 }
 
-TEST(PluginProfile, KnowsNeitherRolesNorLabelsNorWholeAllToAlls) {
+TEST(PluginProfile, KnowsNeitherLabelsNorWholeAllToAlls) {
   const Manifest manifest = manifest_of(mixtral("nccl_plugin"));
   EXPECT_EQ(manifest.communicators.at(1).label, "nccl1");
   EXPECT_FALSE(manifest.communicators.at(1).shares_input);
-  EXPECT_NE(manifest.ranks[0].role, manifest.ranks[2].role) << "all-to-alls look like a pipeline's sends";
+  EXPECT_EQ(manifest.ranks[0].role, manifest.ranks[2].role) << "all-to-alls are no pipeline's sends";
   const CommunicatorReport full = Simulated(mixtral("full"), sim::Fidelity::kFlow).reports[5].communicators.at(2);
   const CommunicatorReport seen =
       Simulated(mixtral("nccl_plugin"), sim::Fidelity::kFlow).reports[5].communicators.at(2);
