@@ -48,7 +48,7 @@ constexpr auto kCommands = std::to_array<Command>(
      {"calibrate",
       calibrate_command,
       {"scenario.yaml all_reduce.log@4x8 --out fitted.yaml", "scenario.yaml --step-time 1.3s --out fitted.yaml"}},
-     {"diagnose", diagnose_command, {"out/logs out/flight --out diagnosis", "out/telemetry --detector ccl-d"}},
+     {"diagnose", diagnose_command, {"out --out diagnosis --explain", "out/telemetry --detector ccl-d"}},
      {"attach",
       attach_command,
       {"--out out -- torchrun --nproc-per-node 4 train.py",

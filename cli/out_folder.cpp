@@ -95,7 +95,7 @@ void set_earlier_recording_aside(const std::filesystem::path& folder) {
   std::filesystem::rename(folder / "telemetry", aside / "telemetry", error);
   if (error)
     throw InputError(fmt::format("cannot move {} aside: {}", (folder / "telemetry").string(), error.message()));
-  for (const char* name : {"trace.json", "result.json", "report.html"})
+  for (const char* name : {"calls", "trace.json", "result.json", "report.html"})
     std::filesystem::rename(folder / name, aside / name, error);
   warn(fmt::format("{} was of an earlier run, which is now in {}", (folder / "telemetry").string(),
                    aside.string()));
@@ -123,7 +123,9 @@ void point_at_folder(const std::filesystem::path& folder, bool records, RunOptio
   options.flight_folder = folder / "flight";
   options.log_folder = folder / "logs";
   options.keeps_timeline = true;
-  if (records) options.record_to = folder / "telemetry";
+  if (!records) return;
+  options.record_to = folder / "telemetry";
+  options.calls_folder = folder / "calls";
 }
 
 void prepare_run_folder(const std::filesystem::path& folder, bool records) {

@@ -93,6 +93,17 @@ void declare_scenario(Keys& keys, Scenario& scenario, const std::string& folder)
       campaign.fail("this file is a campaign; run it with 'faultline suite', or one of its cases with --case N");
   });
   keys.finally([&](const Field& root) {
+    if (std::optional<TracedJob>& traced = scenario.workload.traced) {
+      const Field cluster = root["cluster"];
+      if (!root["workload"]["links"] && (cluster["gpu"] || cluster["pools"] || cluster["nic"]["bandwidth"]))
+        traced->links = TraceLinks::kCluster;
+      if (scenario.study)
+        root["study"].fail(
+            "a study resizes its job, which a trace does not allow; describe the job by a model or a step");
+      if (scenario.recovery && scenario.recovery->policy->name != "restart" &&
+          scenario.recovery->policy->name != "restart_on_hang" && scenario.recovery->policy->name != "replace")
+        root["recovery"].fail("a traced job cannot go on with fewer ranks; use restart or replace");
+    }
     if (scenario.study && !scenario.workload.is_described())
       root["study"].fail("a study simulates the job, so the workload needs a model or a step besides its command");
     if (scenario.recovery && scenario.recovery->detection_time && !scenario.study)

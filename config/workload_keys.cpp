@@ -4,6 +4,7 @@
 #include "faultline/workloads/layer_time.hpp"
 #include "faultline/workloads/roles.hpp"
 #include "faultline/workloads/spelled_out_step.hpp"
+#include "faultline/workloads/trace/replay.hpp"
 
 namespace faultline {
 namespace {
@@ -194,6 +195,40 @@ void check_step(const Field& field, const Workload& workload) try {
   field.fail(error.what());
 }
 
+/// A campaign reads its scenario once for each case.
+std::shared_ptr<const trace::Trace> trace_in(const std::filesystem::path& folder) {
+  static std::pair<std::filesystem::path, std::weak_ptr<const trace::Trace>> last;
+  if (auto known = last.second.lock(); known && last.first == folder) return known;
+  const std::vector<std::filesystem::path> files = trace::profiles_in(folder);
+  if (files.empty())
+    throw InputError(fmt::format(
+        "{} {}; name a folder of PyTorch profiler traces, or one made by 'faultline attach --record --out DIR'",
+        folder.string(), std::filesystem::exists(folder) ? "holds no trace of calls" : "does not exist"));
+  const auto read = std::make_shared<const trace::Trace>(trace::read_trace(files));
+  trace::replay(*read);  // for its refusals
+  last = {folder, read};
+  return read;
+}
+
+void set_trace(const Field& field, TracedJob traced, const std::string& folder, Scenario& scenario) {
+  if (field["parallelism"] && scenario.workload.layout.dp != scenario.cluster.ranks())
+    field["parallelism"].fail("a trace has its own groups; remove this");
+  traced.folder = std::filesystem::absolute(std::filesystem::path(folder) / traced.folder).lexically_normal();
+  try {
+    traced.trace = trace_in(traced.folder);
+  } catch (const InputError& error) {
+    field["trace"].fail(error.what());
+  }
+  const auto ranks = static_cast<int>(traced.trace->ranks.size());
+  if (scenario.cluster.ranks() % ranks != 0)
+    field["trace"].fail(fmt::format(
+        "the traced job has {} ranks and the cluster {}; give the cluster {} GPUs, or a multiple of that", ranks,
+        scenario.cluster.ranks(), ranks));
+  // The trace has its own.
+  if (!field["noise"]["jitter"]) scenario.workload.noise.jitter = 0;
+  scenario.workload.traced = std::move(traced);
+}
+
 }  // namespace
 
 void declare_workload(Keys& keys, Scenario& scenario, const std::string& folder) {
@@ -201,15 +236,21 @@ void declare_workload(Keys& keys, Scenario& scenario, const std::string& folder)
   const Cluster& cluster = scenario.cluster;
   bool& has_model = keys.local(workload.training.has_value());
   bool& has_step = keys.local(!workload.step.empty());
+  bool& has_trace = keys.local(workload.traced.has_value());
   keys.first([&](const Field& field) {
     has_model = static_cast<bool>(field["model"]);
     has_step = static_cast<bool>(field["step"]);
-    if (has_model == has_step && (has_model || !field["command"]))
-      field.fail("a workload needs either a model, such as llama3-8b, or a step, and not both; or else a command");
+    has_trace = static_cast<bool>(field["trace"]);
+    if (has_trace && (has_model || has_step))
+      field["trace"].fail("a trace stands in place of a model or a step; remove either");
+    if (!has_trace && has_model == has_step && (has_model || !field["command"]))
+      field.fail(
+          "a workload needs either a model, such as llama3-8b, or a step, and not both; or else a command or a "
+          "trace");
   });
   constexpr const char* kNotForACommand =
       "this describes a model or a step, and has no effect on a command; remove it";
-  const auto is_described = [&] { return has_model || has_step; };
+  const auto is_described = [&] { return has_model || has_step || has_trace; };
 
   keys.add_map("parallelism", [&](Keys& inner) { declare_layout(inner, workload.layout, cluster); });
   Training& training = keys.local(workload.training.value_or(Training{}));
@@ -219,13 +260,23 @@ void declare_workload(Keys& keys, Scenario& scenario, const std::string& folder)
   for (Key* key : declare_training(keys, training)) {
     key->only_if([&] { return has_model; },
                  [&] {
-                   return std::string(has_step ? "this applies to a model, not to a spelled-out step; remove it"
-                                               : kNotForACommand);
+                   return std::string(has_step    ? "this applies to a model, not to a spelled-out step; remove it"
+                                      : has_trace ? "this applies to a model, not to a trace; remove it"
+                                                  : kNotForACommand);
                  });
   }
   keys.add("step", workload.step, type::referred_to("step", step_type(workload.layout, cluster)),
            "In place of a model: what the ranks do in each step")
       .written_if([&] { return has_step; });
+  TracedJob& traced = keys.local(workload.traced.value_or(TracedJob{}));
+  keys.add("trace", traced.folder, type::text(),
+           "In place of a model: a folder with a real job's recording or profiler traces")
+      .by_default("none")
+      .written_if([&] { return has_trace; });
+  keys.add("links", traced.links, type::choice<TraceLinks>(),
+           "A trace is replayed on links as fast as its own, or on the cluster's")
+      .by_default("`recorded`, unless the cluster names a gpu or a NIC's bandwidth")
+      .only_if([&] { return has_trace; }, "this applies to a trace; remove it");
   keys.add("process_groups", workload.process_groups, type::choice<ProcessGroups>(),
            "With legacy, as in PyTorch before 2.15, a group's sends and receives have a communicator of their own")
       .only_if(is_described, kNotForACommand);
@@ -246,6 +297,7 @@ void declare_workload(Keys& keys, Scenario& scenario, const std::string& folder)
   keys.finally([&](const Field& field) {
     if (has_model) check_training(field, workload.training.emplace(training), workload.layout, cluster);
     if (has_step) check_step(field["step"], workload);
+    if (has_trace) set_trace(field, traced, folder, scenario);
     if (checkpoint) set_checkpoint(field["checkpoint"], *checkpoint, workload);
     if (!command.empty()) scenario.command = {command, folder};
   });

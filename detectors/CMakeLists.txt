@@ -44,5 +44,4 @@ faultline_library(detectors
 faultline_kinds(detectors baselines)
 # Never faultline::faults: a detector must not be able to see what was injected.
 target_link_libraries(faultline_detectors PUBLIC faultline::core)
-find_path(RAPIDJSON_INCLUDE rapidjson/reader.h REQUIRED)
 target_include_directories(faultline_detectors SYSTEM PRIVATE ${RAPIDJSON_INCLUDE})

@@ -118,7 +118,8 @@ class Interpreter {
   }
 
   bool execute(Rank rank, State& state, const Exchange& exchange) {
-    if (!make_call(rank, state, {exchange.slot, exchange.signature}, machine_.call_of(rank, exchange)))
+    if (!make_call(rank, state, {exchange.slot, exchange.signature, exchange.async},
+                   machine_.call_of(rank, exchange)))
       return false;
     ++state.next;
     return true;

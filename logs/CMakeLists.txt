@@ -12,7 +12,6 @@ faultline_library(logs
   ras_reader.cpp
   silence.cpp
   waits.cpp)
-find_package(ZLIB REQUIRED)
 pkg_check_modules(Re2 REQUIRED IMPORTED_TARGET re2)
 # Never faultline::faults, as for the detectors.
 target_link_libraries(faultline_logs PUBLIC faultline::detectors PRIVATE PkgConfig::Re2 ZLIB::ZLIB)

@@ -3,6 +3,7 @@ faultline_library(report
   collectives.cpp
   colorizer.cpp
   estimate.cpp
+  html/causes.cpp
   html/page.cpp
   html/run_page.cpp
   html/study_page.cpp

@@ -165,6 +165,15 @@ std::string to_json(const DiagnoseResult& result) {
              {"diagnoses", list_of(result.diagnoses)},
              {"warnings", result.warnings}});
   add_insights(json, result.insights);
+  if (const std::optional<trace::Causes>& found = result.causes) {
+    json.update(
+        {{"measured_step_s", found->measured_step}, {"step_s", found->replayed_step}, {"causes", Json::array()}});
+    for (const trace::Cause& cause : found->causes)
+      json["causes"].push_back({{"cause", name_of(cause.kind)},
+                                {"ranks", cause.ranks},
+                                {"step_s_without", cause.step_without},
+                                {"evidence", cause.evidence}});
+  }
   return dump(json);
 }
 

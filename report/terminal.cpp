@@ -112,7 +112,12 @@ std::string to_text(const DiagnoseResult& result, const Colorizer& colorize) {
     text += fmt::format("  {}\n{}", colorize(Severity::kBad, printable(headline(diagnosis, result.has_times()))),
                         wrapped(printable(diagnosis.evidence), "    "));
   }
-  return text + (result.diagnoses.empty() ? "  found nothing\n" : "") + text_of(result.insights);
+  text += (result.diagnoses.empty() ? "  found nothing\n" : "") + text_of(result.insights);
+  if (!result.causes) return text;
+  text += fmt::format("\n{}\n", headline(*result.causes));
+  for (const trace::Cause& cause : result.causes->causes)
+    text += fmt::format("  {}\n", headline(cause, *result.causes));
+  return text;
 }
 
 std::string to_text(const DiagnosisEvent& event) {

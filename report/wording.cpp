@@ -36,17 +36,33 @@ std::string headline(const Diagnosis& diagnosis, bool has_times) {
                   names_hosts && diagnosis.ranks.empty() ? hosts : describe_ranks(diagnosis.ranks));
   if (names_hosts && !diagnosis.ranks.empty()) text += fmt::format(" ({})", hosts);
   if (diagnosis.component != Component::kUnknown) text += fmt::format(", {}", name_of(diagnosis.component));
-  if (!has_times) return text;
+  const std::string cost =
+      diagnosis.step_cost ? fmt::format(", costing {:.0f}% of the step", 100 * *diagnosis.step_cost) : "";
+  if (!has_times) return text + cost;
   text += (diagnosis.component != Component::kUnknown ? ", at " : " at ") + instant(diagnosis.at);
   if (diagnosis.first_at != diagnosis.at) text += ", first raised at " + instant(diagnosis.first_at);
   if (diagnosis.cleared_at) text += ", cleared at " + instant(*diagnosis.cleared_at);
-  if (diagnosis.step_cost) text += fmt::format(", costing {:.0f}% of the step", 100 * *diagnosis.step_cost);
-  return text;
+  return text + cost;
 }
 
 std::string headline(const Imbalance& imbalance) {
   return fmt::format("No fault, but {} costs {:.0f}% of the step",
                      imbalance.ranks.empty() ? "uneven work" : "a heavy stage", 100 * imbalance.step_cost);
+}
+
+std::string headline(const trace::Causes& found) {
+  return fmt::format("A step took {}, and takes {} when replayed",
+                     approximately(from_seconds(found.measured_step)),
+                     approximately(from_seconds(found.replayed_step)));
+}
+
+std::string headline(const trace::Cause& cause, const trace::Causes& found) {
+  constexpr auto kNames =
+      name_list("the slow worker", "the heavy stage", "uneven sequences", "pauses", "the slow link");
+  return fmt::format("Without {}{}: {}, or {:.0f}% less", kNames[static_cast<std::size_t>(cause.kind)],
+                     cause.ranks.empty() ? "" : " on " + describe_ranks(cause.ranks),
+                     approximately(from_seconds(cause.step_without)),
+                     100 * (1 - cause.step_without / found.replayed_step));
 }
 
 std::string summary_line(const RunResult& result) {

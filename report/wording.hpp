@@ -13,6 +13,8 @@ namespace faultline {
 std::string instant(Duration time);
 std::string headline(const Diagnosis& diagnosis, bool has_times = true);
 std::string headline(const Imbalance& imbalance);
+std::string headline(const trace::Causes& found);
+std::string headline(const trace::Cause& cause, const trace::Causes& found);
 std::string summary_line(const RunResult& result);
 std::string summary_line(const DiagnoseResult& result);
 std::string steps_line(const RunResult& result);

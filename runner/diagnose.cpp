@@ -64,6 +64,11 @@ DiagnoseResult diagnose_stopped_job(const EvidenceFiles& files, const std::strin
 
   analyzer::JobState state = logs::state_of(log, record.ranks());
   if (record.ranks() > 0) state = combine(flight::state_of(record), std::move(state));
+  if (state.ranks.empty() && log.facts.empty() && files.traces.empty())
+    throw InputError(
+        fmt::format("{} holds no line of PyTorch, NCCL, a launcher or a GPU's driver, and no dump, trace or "
+                    "recorded telemetry",
+                    given));
   result.ranks = static_cast<int>(state.ranks.size());
   result.diagnoses = find_origins(state);
   std::ranges::move(flight::find_stragglers(record), std::back_inserter(result.diagnoses));
@@ -145,6 +150,49 @@ DiagnoseResult diagnose_recording(const std::filesystem::path& folder, const Det
   return result;
 }
 
+/// A part that is slow is a diagnosis. So is work that is badly divided, once it costs this share of the step.
+std::vector<Diagnosis> diagnoses_of(const trace::Causes& found) {
+  constexpr double kLeastCostOfWorkload = 0.1;
+  constexpr double kLeastCostOfPart = 0.03;
+  std::vector<Diagnosis> diagnoses;
+  for (const trace::Cause& cause : found.causes) {
+    Diagnosis diagnosis{.fault_class = FaultClass::kS1,
+                        .evidence = cause.evidence,
+                        .step_cost = 1 - cause.step_without / found.replayed_step};
+    const bool is_link = cause.kind == trace::Cause::Kind::kSlowLink;
+    const bool is_part = is_link || cause.kind == trace::Cause::Kind::kSlowWorker;
+    if (*diagnosis.step_cost < (is_part ? kLeastCostOfPart : kLeastCostOfWorkload)) continue;
+    if (is_part) diagnosis.ranks = cause.ranks;
+    if (!is_part) diagnosis.component = Component::kWorkload;
+    if (is_link) {
+      diagnosis.fault_class = FaultClass::kS2;
+      diagnosis.action = Action::kCheckFabric;
+      diagnosis.is_ambiguous = cause.ranks.size() > 1;
+    }
+    diagnoses.push_back(std::move(diagnosis));
+  }
+  return diagnoses;
+}
+
+/// Beside other evidence, traces that cannot be used are only a warning.
+void add_traces(DiagnoseResult& result, const EvidenceFiles& files, bool is_only_evidence) try {
+  const trace::Trace traced = trace::read_trace(files.traces);
+  result.causes = trace::find_causes(traced);
+  result.ranks = std::max(result.ranks, static_cast<int>(traced.ranks.size()));
+  std::ranges::copy(traced.assumptions, std::back_inserter(result.warnings));
+  if (traced.steps.size() < 3)
+    result.warnings.emplace_back("fewer than three steps cannot tell a slow worker from chance; trace more");
+  // Telemetry covers the whole run, and the calls only its start.
+  if (files.recording) return;
+  for (Diagnosis& diagnosis : diagnoses_of(*result.causes)) {
+    result.diagnoses.push_back(std::move(diagnosis));
+    if (result.timeline) result.timeline->chains.emplace_back();
+  }
+} catch (const InputError& error) {
+  if (is_only_evidence) throw;
+  result.warnings.push_back(fmt::format("the traces are left out: {}", error.what()));
+}
+
 }  // namespace
 
 DiagnoseResult diagnose(const std::vector<std::string>& paths, const DetectorChoice& choice,
@@ -155,12 +203,24 @@ DiagnoseResult diagnose(const std::vector<std::string>& paths, const DetectorCho
     DiagnoseResult result = diagnose_recording(*files.recording, choice, options);
     if (!files.dumps.empty() || !files.others.empty())
       add_to_recording(result, diagnose_stopped_job(files, given, options));
+    if (!files.traces.empty()) add_traces(result, files, false);
     return result;
   }
   if (choice.kind != detector_kinds().data())
     throw InputError(fmt::format(
         "{} holds no recorded telemetry, and only faultline reads dumps and logs; leave out --detector", given));
-  return diagnose_stopped_job(files, given, options);
+  if (files.traces.empty()) return diagnose_stopped_job(files, given, options);
+  DiagnoseResult result{.detector = "faultline", .sources = "traces", .timeline = RunTimeline{}};
+  if (!files.dumps.empty() || !files.others.empty()) {
+    // A licence or a script beside the traces is no log of a job.
+    DiagnoseResult stopped = diagnose_stopped_job(files, given, options);
+    if (stopped.ranks > 0 || !stopped.diagnoses.empty()) {
+      result = std::move(stopped);
+      result.sources += " and traces";
+    }
+  }
+  add_traces(result, files, result.diagnoses.empty());
+  return result;
 }
 
 }  // namespace faultline

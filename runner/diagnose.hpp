@@ -2,6 +2,7 @@
 
 #include "faultline/config/scenario.hpp"
 #include "faultline/runner/timeline/recorder.hpp"
+#include "faultline/workloads/trace/causes.hpp"
 
 namespace faultline {
 
@@ -15,6 +16,7 @@ struct DiagnoseResult {
   std::string sources;
   std::optional<RunTimeline> timeline;  ///< without a recording, only the chains
   Insights insights;
+  std::optional<trace::Causes> causes;  ///< of traces
 
   bool has_times() const { return sources.empty(); }
 };

@@ -7,6 +7,7 @@
 #include "faultline/config/sections.hpp"
 #include "faultline/core/files.hpp"
 #include "faultline/sim/simulate.hpp"
+#include "faultline/workloads/trace/trace.hpp"
 
 namespace faultline {
 namespace {
@@ -24,9 +25,10 @@ bool are_ranks_alike(const Scenario& scenario) {
          noise.network == 0 && !noise.gc_pause;
 }
 
-Duration simulated_step(const Job& job, std::uint64_t seed) {
+Duration simulated_step(const Job& job, std::uint64_t seed, std::size_t traced_steps) {
   Timeline no_faults({}, job.cluster);
-  return sim::simulate_steps(job, no_faults, seed, kSimulatedSteps).median.value();
+  return sim::simulate_steps(job, no_faults, seed, std::max<std::uint64_t>(kSimulatedSteps, traced_steps + 1))
+      .median.value();
 }
 
 std::string with_speed(const std::string& text, Node document, const Framework& framework, double speed) {
@@ -45,8 +47,10 @@ JobEstimate estimate_job(const Scenario& scenario) {
   workload.checkpoint.reset();
   const DescribedJob job(scenario.cluster, workload, scenario.communicator, scenario.seed);
   const bool are_alike = are_ranks_alike(scenario);
-  const sim::StepEstimate step = are_alike ? sim::estimate_step(job.job(), workload.noise)
-                                           : sim::StepEstimate{simulated_step(job.job(), scenario.seed)};
+  const sim::StepEstimate step =
+      are_alike ? sim::estimate_step(job.job(), workload.noise)
+                : sim::StepEstimate{simulated_step(job.job(), scenario.seed,
+                                                   workload.traced ? workload.traced->trace->steps.size() : 0)};
   return {step,         scenario.name, scenario.cluster.ranks(), !are_alike, throughput_of(job, step.step),
           job.memory(), job.warnings()};
 }

@@ -7,6 +7,7 @@
 
 #include "faultline/core/error.hpp"
 #include "faultline/core/telemetry/recording.hpp"
+#include "faultline/workloads/trace/trace.hpp"
 
 namespace faultline {
 namespace {
@@ -40,6 +41,7 @@ class EvidenceSearch {
     for (const fs::path& candidate : {folder, folder / "telemetry"}) {
       if (!Recording::exists_in(candidate)) continue;
       found.recording = candidate;
+      if (fs::is_directory(folder / "calls")) found.traces = trace::profiles_in(folder);
       return;
     }
     // A run's result holds the injected faults, and what it has set aside is of another job.
@@ -59,8 +61,9 @@ class EvidenceSearch {
   }
 
   void add_file(const fs::path& path, const std::string& name) {
-    if (seen_.insert(fs::absolute(path).lexically_normal()).second)
-      (flight::looks_like_dump(path) ? found.dumps : found.others).push_back({path, name});
+    if (!seen_.insert(fs::absolute(path).lexically_normal()).second) return;
+    if (trace::looks_like_profile(path)) return found.traces.push_back(path);
+    (flight::looks_like_dump(path) ? found.dumps : found.others).push_back({path, name});
   }
 
   bool is_one_path_;

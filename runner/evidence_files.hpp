@@ -8,7 +8,8 @@ namespace faultline {
 struct EvidenceFiles {
   std::optional<std::filesystem::path> recording;
   std::vector<flight::NamedFile> dumps;
-  std::vector<flight::NamedFile> others;  ///< logs, if they are text
+  std::vector<std::filesystem::path> traces;  ///< from a profiler, or of recorded calls
+  std::vector<flight::NamedFile> others;      ///< logs, if they are text
 };
 
 /// Throws InputError for a path that does not exist or cannot be listed.

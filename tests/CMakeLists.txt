@@ -18,7 +18,7 @@ endfunction()
 
 faultline_tests(core LINKS faultline::core
   SOURCES pattern_test.cpp probe_test.cpp recording_test.cpp schedule_test.cpp units_test.cpp)
-faultline_tests(workloads LINKS faultline::workloads SOURCES workload_test.cpp)
+faultline_tests(workloads LINKS faultline::workloads SOURCES trace_test.cpp workload_test.cpp)
 faultline_tests(faults LINKS faultline::faults SOURCES timeline_test.cpp)
 faultline_tests(detectors LINKS faultline::detectors SOURCES analyzer_parts_test.cpp)
 faultline_tests(sim LINKS faultline::runner SOURCES calibration_test.cpp fidelity_test.cpp network_noise_test.cpp timing_test.cpp
@@ -48,7 +48,8 @@ target_compile_definitions(real_tests PRIVATE PROGRAM="$<TARGET_FILE:faultline>"
 add_dependencies(real_tests faultline fake_rank tsan_plugin)
 
 # scripts/fuzz links these with libFuzzer. Here they are only compiled, so that they are kept up and linted.
-add_library(fuzzers OBJECT fuzz/dump.cpp fuzz/frames.cpp fuzz/job_log.cpp fuzz/nccl_log.cpp fuzz/telemetry.cpp)
+add_library(fuzzers OBJECT fuzz/dump.cpp fuzz/frames.cpp fuzz/job_log.cpp fuzz/nccl_log.cpp fuzz/profile.cpp
+  fuzz/telemetry.cpp)
 set_target_properties(fuzzers PROPERTIES UNITY_BUILD OFF)
 target_include_directories(fuzzers PRIVATE .)
 target_link_libraries(fuzzers PRIVATE faultline::detectors faultline::logs faultline::real faultline::sim)
@@ -58,7 +59,7 @@ target_link_libraries(example_detector PRIVATE faultline::detectors)
 
 # The program as a user meets it: in a browser, an editor, a terminal and the manual. Debian's Python has the modules.
 set(FAULTLINE_PYTHON /usr/bin/python3 CACHE FILEPATH "Python 3.11 or later, with jsonschema and yaml")
-foreach(class Attach Manual Release Report Schema Terminal Torch)
+foreach(class Attach Manual Release Report Schema Terminal Torch Twin)
   string(TOLOWER ${class}_test module)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS product/${module}.py)
   file(STRINGS product/${module}.py methods REGEX "^    def test_")
@@ -74,7 +75,7 @@ foreach(class Attach Manual Release Report Schema Terminal Torch)
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/product)
     set_tests_properties(product.${class}.${method} PROPERTIES ENVIRONMENT FAULTLINE_BUILD=${PROJECT_BINARY_DIR} COST 10
                          SKIP_REGULAR_EXPRESSION "OK [(]skipped=1[)]")
-    if(class MATCHES "Attach|Torch" OR method STREQUAL test_readme) # each starts several copies of PyTorch
+    if(class MATCHES "Attach|Torch|Twin" OR method STREQUAL test_readme) # each starts several copies of PyTorch
       set_tests_properties(product.${class}.${method} PROPERTIES RESOURCE_LOCK pytorch COST 100)
     endif()
   endforeach()

@@ -12,5 +12,14 @@ faultline_library(workloads
   resharding.cpp
   roles.cpp
   spelled_out_step.cpp
+  trace/causes.cpp
+  trace/messages.cpp
+  trace/profile.cpp
+  trace/rank_steps.cpp
+  trace/recorded_links.cpp
+  trace/replay.cpp
+  trace/trace.cpp
+  trace/twin.cpp
   transformer.cpp)
-target_link_libraries(faultline_workloads PUBLIC faultline::core)
+target_link_libraries(faultline_workloads PUBLIC faultline::core PRIVATE ZLIB::ZLIB)
+target_include_directories(faultline_workloads SYSTEM PRIVATE ${RAPIDJSON_INCLUDE})

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "faultline/workloads/job_builder.hpp"
+#include "faultline/workloads/trace/recorded_links.hpp"
+#include "faultline/workloads/trace/twin.hpp"
 
 namespace faultline {
 
@@ -33,7 +35,8 @@ std::vector<std::string> warnings_of_racks(const Cluster& cluster, const Layout&
 
 DescribedJob::DescribedJob(const Cluster& cluster, Workload workload, const CommunicatorSettings& settings,
                            std::uint64_t seed, Losses losses)
-    : workload_(std::move(workload)),
+    : cluster_(cluster),
+      workload_(std::move(workload)),
       seed_(seed),
       survivors_(workload_, std::move(losses)),
       roles_(assign_roles(workload_, cluster, survivors_)),
@@ -41,7 +44,14 @@ DescribedJob::DescribedJob(const Cluster& cluster, Workload workload, const Comm
            .communicator_settings = settings,
            .noise = Noise(workload_.noise, seed),
            .checkpoint = workload_.checkpoint} {
-  fill_in_job(workload_, survivors_, roles_, job_);
+  if (!workload_.traced) {
+    fill_in_job(workload_, survivors_, roles_, job_);
+    return;
+  }
+  const trace::Trace& traced = *workload_.traced->trace;
+  if (workload_.traced->links == TraceLinks::kRecorded)
+    job_.cluster = trace::with_recorded_links(traced, cluster, settings);
+  trace::fill_in_twin(traced, job_);
 }
 
 std::vector<RoleMemory> DescribedJob::memory() const {
@@ -56,6 +66,11 @@ std::vector<RoleMemory> DescribedJob::memory() const {
 
 std::vector<std::string> DescribedJob::warnings() const {
   std::vector<std::string> warnings = warnings_of_racks(job_.cluster, workload_.layout);
+  if (workload_.traced) {
+    const trace::Trace& traced = *workload_.traced->trace;
+    for (const auto& assumptions : {traced.assumptions, trace::assumptions_of_widening(traced, job_.rank_count())})
+      std::ranges::copy(assumptions, std::back_inserter(warnings));
+  }
   if (!workload_.training) return warnings;
   std::ranges::copy(workload_.training->model.warnings, std::back_inserter(warnings));
   if (const RoleMemory fullest = std::ranges::max(memory(), {}, &RoleMemory::share); fullest.share() > 1) {

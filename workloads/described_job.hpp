@@ -28,7 +28,7 @@ class DescribedJob {
 
   /// The same job without these, whatever this one has lost.
   std::unique_ptr<DescribedJob> after(Losses losses) const {
-    return std::make_unique<DescribedJob>(job_.cluster, workload_, job_.communicator_settings, seed_,
+    return std::make_unique<DescribedJob>(cluster_, workload_, job_.communicator_settings, seed_,
                                           std::move(losses));
   }
 
@@ -43,6 +43,7 @@ class DescribedJob {
   const Survivors& survivors() const { return survivors_; }
 
  private:
+  Cluster cluster_;  ///< as it was given: a twin may run on other links
   Workload workload_;
   std::uint64_t seed_;
   Survivors survivors_;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "faultline/core/comm/signature.hpp"
@@ -68,6 +70,20 @@ struct Storage {
   bool is_asynchronous = false;
 };
 
+namespace trace {
+struct Trace;
+}
+
+/// Whose links a traced job is replayed on.
+enum class TraceLinks { kRecorded, kCluster };
+constexpr auto names_of(TraceLinks) { return name_list("recorded", "cluster"); }
+
+struct TracedJob {
+  std::string folder;
+  std::shared_ptr<const trace::Trace> trace;
+  TraceLinks links = TraceLinks::kRecorded;
+};
+
 struct Workload {
   Layout layout;
   std::optional<Training> training;  ///< or else `step`
@@ -76,10 +92,11 @@ struct Workload {
   NoiseSettings noise;
   ProcessGroups process_groups = ProcessGroups::kSingle;
   std::optional<Storage> storage;
-  int train_steps = 0;  ///< for so many steps a real backend also trains a small model
+  int train_steps = 0;              ///< for so many steps a real backend also trains a small model
+  std::optional<TracedJob> traced;  ///< in place of `training` and `step`
 
   /// False for a user's command that the scenario says nothing more of.
-  bool is_described() const { return training || !step.empty(); }
+  bool is_described() const { return training || !step.empty() || traced; }
 
   /// From the end of a checkpoint's pause until a job can restart from it.
   Duration checkpoint_lag() const {

@@ -23,6 +23,10 @@ Noise::Noise(const NoiseSettings& settings, std::uint64_t seed)
 
 double Noise::pace(Rank rank, int replica, std::uint64_t step, const Compute& compute) const {
   double pace = 1;
+  if (recorded_) {
+    const std::vector<std::vector<float>>& steps = (*recorded_)[rank % recorded_->size()];
+    pace = steps[(step + rank / recorded_->size()) % steps.size()][compute.pass];
+  }
   if (settings_.jitter > 0) pace *= factor(settings_.jitter, jitter_.normal(rank, step, compute.pass));
   if (settings_.gpu_spread > 0) {
     pace *= factor(settings_.gpu_spread, std::clamp(gpu_spread_.normal(rank), -kWidestSpread, kWidestSpread));

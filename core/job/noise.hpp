@@ -1,5 +1,8 @@
 #pragma once
 
+#include <memory>
+#include <vector>
+
 #include "faultline/core/job/program.hpp"
 
 namespace faultline {
@@ -20,10 +23,16 @@ struct NoiseSettings {
   double expert_imbalance = 0;  ///< of one expert's load
 };
 
+/// How long each pass of a traced job took against its mean: by traced rank, step and pass.
+using RecordedPaces = std::vector<std::vector<std::vector<float>>>;
+
 /// A job's healthy variation, as a pure function of the seed.
 class Noise {
  public:
   explicit Noise(const NoiseSettings& settings = {}, std::uint64_t seed = 0);
+
+  /// Ranks beyond the traced ones repeat them, each copy from another step on.
+  void follow(std::shared_ptr<const RecordedPaces> paces) { recorded_ = std::move(paces); }
 
   /// By how much this rank's compute is longer than nominal.
   double pace(Rank rank, int replica, std::uint64_t step, const Compute& compute) const;
@@ -53,6 +62,7 @@ class Noise {
   RandomStream imbalance_;
   RandomStream gc_;
   RandomStream network_;
+  std::shared_ptr<const RecordedPaces> recorded_;
 };
 
 }  // namespace faultline

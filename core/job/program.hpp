@@ -38,13 +38,14 @@ struct Collective {
   auto operator<=>(const Collective&) const = default;
 };
 
-/// A blocking send, receive, or both at once. Peers are offsets within the group, which wrap around; 0 is none.
+/// A send, a receive, or both at once. Peers are offsets within the group, which wrap around; 0 is none.
 struct Exchange {
   int slot = 0;
   Signature signature;
   int send_offset = 0;
   int receive_offset = 0;
   bool races_with_next = false;
+  bool async = false;  ///< only where the communicator serves one direction of one pair, as calls run in order
 
   auto operator<=>(const Exchange&) const = default;
 };

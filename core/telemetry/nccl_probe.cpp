@@ -24,8 +24,6 @@ void NcclProbe::exit(int communicator, Duration now) {
   if (++state.completed == state.entered) {
     state.stay += now - state.opened_at;
     state.is_overlapped = false;
-    state.sends_and_receives =
-        state.sends_and_receives || state.peers_in_exchange == 1 || state.peers_in_exchange == 2;
   }
   probe_.complete(state.slot, now);
 }
@@ -50,6 +48,11 @@ void NcclProbe::note_overlaps() {
 
 Call NcclProbe::call_of(Communicator& communicator, const Call& op) {
   if (op.signature.op != Op::kSendRecv) return op;
+  std::array<Rank, 3>& peers = communicator.first_peers;
+  const Rank peer = std::max(op.send_to, op.receive_from);
+  auto* place = std::ranges::find_if(peers, [&](Rank known) { return known == peer || known == kNoRank; });
+  if (place != peers.end()) *place = peer;
+  communicator.sends_and_receives = peers.back() == kNoRank;
   Call& exchange = communicator.open_exchange;
   if (communicator.entered == communicator.completed) {
     exchange = {op.signature};

@@ -21,10 +21,11 @@ class NcclProbe {
     std::uint64_t enqueued = 0;
     std::uint64_t entered = 0;
     std::uint64_t completed = 0;
-    bool sends_and_receives = false;  ///< with a peer or two at a time, unlike in an all-to-all
+    bool sends_and_receives = false;  ///< with one peer or two, unlike in an all-to-all
     bool is_finalized = false;
     Call open_exchange;  ///< the sends and receives that run together, as one call
     int peers_in_exchange = 0;
+    std::array<Rank, 3> first_peers{kNoRank, kNoRank, kNoRank};
     Duration opened_at{};
     Duration stay{};  ///< of the stays that have ended
     std::uint64_t stays = 0;

@@ -153,8 +153,8 @@ DetectorKind faultline_detector() {
   return {.name = "faultline",
           .defaults = {.hang_after = analyzer::kDefaultHangAfter,
                        .window = 2s,
-                       .slow_compute = 1.02,
-                       .slow_link = 1.5,
+                       .slow_compute = 1.055,
+                       .slow_link = 1.3,
                        .deviations = 7},
           .make = [](const Manifest& manifest, const DetectorSettings& settings) -> std::unique_ptr<Detector> {
             return std::make_unique<analyzer::Analyzer>(manifest, settings);

@@ -21,8 +21,8 @@ constexpr double kMostCommonChange = 1.6;
 // Like edges differ more from each other than one edge does from its past.
 constexpr double kPeerMargin = 1.2;
 // A message of this size spends about as long on latency as on its bytes, and a slow port slows only the bytes.
-constexpr double kBytesInALatency = 32 << 10;
-constexpr double kLeastSensitivity = 0.1;
+constexpr double kBytesInALatency = 128 << 10;
+constexpr double kLeastSensitivity = 0.01;
 // An edge gets much cheaper when the traffic that it shares a link with moves away. That says nothing of its
 // ports.
 constexpr float kMostRelief = 0.15F;
@@ -102,8 +102,9 @@ void EdgeCosts::price(Cohort& cohort) const {
   for (std::size_t i = 0; i < usuals.size(); ++i) {
     WatchedEdge& edge = *cohort.edges[i];
     edge.excess = edge.over_cohort - static_cast<float>(std::min(usuals[i], ceiling + std::log(kPeerMargin)));
-    edge.excess = std::copysign(std::log1p(std::expm1(std::abs(edge.excess)) / edge.sensitivity), edge.excess);
-    edge.excess = std::max(edge.excess, -kMostRelief);
+    const float on_bytes = std::log1p(std::expm1(std::abs(edge.excess)) / edge.sensitivity);
+    edge.excess = edge.excess < 0 ? -std::min(on_bytes, kMostRelief)
+                                  : std::max(edge.excess, std::min(on_bytes, 0.9F * kOutage));
     edge.recent_excess += (edge.excess - edge.recent_excess) / 3;
   }
 }

@@ -49,9 +49,7 @@ void NoiseTail::update() {
     // The power law begins at one deviation.
     const double steepest = bin <= bin_of(1) ? std::numbers::ln2 * bin / bin_of(1) * (all > 0 ? 3 : 1)
                                              : surprises_[bin - 1] + power * std::numbers::ln2 / kBinsInAnOctave;
-    // A short past cannot prove that pauses are very rare.
-    surprises_[bin] =
-        std::min({as_large > 0 ? std::log(all / as_large) : steepest, steepest, 2.2 * std::log(all + 8)});
+    surprises_[bin] = as_large > 0 ? std::min(std::log(all / as_large), steepest) : steepest;
   }
 }
 
@@ -142,7 +140,7 @@ void ExcessTests::follow_raised(Subject& subject, double over_usual) const {
 void ExcessTests::learn(Subject& subject, double excess, double noise) {
   const double last = std::exchange(subject.last, static_cast<float>(excess));
   const double residual = excess - subject.usual;
-  if (subject.observations > 0 && !subject.is_raised) {
+  if (subject.observations > 0 && !subject.is_raised && excess < options_.never_noise) {
     const bool is_spike = tail_.surprise(residual / noise) > -std::log(kSpikeChance) && subject.evidence > 0;
     if (!is_spike) tail_.add(residual / noise);
     // A first spike counts as noise from the next window on, until a second shows that it was none.

@@ -46,6 +46,7 @@ class ExcessTests {
     double strictness = 1;    ///< a factor on the threshold
     /// How much a subject may differ from the start, besides the spread among all. Without it, by any amount.
     std::optional<double> allowance;
+    double never_noise = HUGE_VAL;  ///< an excess this large is not learned as healthy, however often it comes
   };
 
   struct Subject {
@@ -100,9 +101,9 @@ class ExcessTests {
   double threshold_ = 0;
   double usual_noise_ = 0;
   int windows_ = 0;
-  // Of two residuals in a row, how often they have had the same sign. The first two pairs are imagined.
-  double pairs_ = 2;
-  double like_pairs_ = 1;
+  // Of two residuals in a row, how often they have had the same sign. The first pairs are imagined.
+  double pairs_ = 24;
+  double like_pairs_ = 12;
   double independence_ = 1;
 };
 

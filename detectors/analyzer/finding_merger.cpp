@@ -32,6 +32,11 @@ Action action_for(const Finding& finding) {
   }
 }
 
+bool is_suspicion_of(const Finding& finding, const Diagnosis& known) {
+  return finding.fault_class == FaultClass::kUndetermined && known.fault_class == FaultClass::kH1 &&
+         known.ranks == finding.ranks;
+}
+
 bool includes(const Ranks& outer, const Ranks& inner) { return std::ranges::includes(outer, inner); }
 
 }  // namespace
@@ -103,7 +108,7 @@ bool FindingMerger::continues(std::size_t index, const Finding& finding) const {
   const Diagnosis& known = diagnoses()[index];
   if (known.fault_class == FaultClass::kUndetermined)
     return !is_slowness(finding.fault_class) && (known.ranks.empty() || overlap(known.ranks, finding.ranks));
-  if (known.fault_class == finding.fault_class)
+  if (known.fault_class == finding.fault_class || is_suspicion_of(finding, known))
     return overlap(known.ranks, finding.ranks) || (known.ranks.empty() && finding.ranks.empty());
   if (!is_slowness(known.fault_class) || !is_slowness(finding.fault_class)) return false;
   // Slow compute and slow communication are one fault only on the very same ranks.
@@ -128,7 +133,9 @@ bool FindingMerger::reopen(const Finding& finding) {
     const Diagnosis& known = diagnoses()[index];
     const bool is_same = known.fault_class == finding.fault_class && known.ranks == finding.ranks &&
                          known.component == finding.component;
-    if (!is_same || !known.cleared_at || finding.since > *known.cleared_at + kNoRespite) continue;
+    if (!(is_same || is_suspicion_of(finding, known)) || !known.cleared_at ||
+        finding.since > *known.cleared_at + kNoRespite)
+      continue;
     casebook_.reopen(index);
     open_.push_back(index);
     return true;
@@ -142,7 +149,7 @@ void FindingMerger::refine(std::size_t index, const Finding& finding, Duration n
   record.last_seen = now;
   const bool adds_ranks = !includes(known.ranks, finding.ranks);
   const bool adds_class = known.fault_class != finding.fault_class && known.fault_class != FaultClass::kS3;
-  if (!adds_ranks && !adds_class) return;
+  if ((!adds_ranks && !adds_class) || is_suspicion_of(finding, known)) return;
 
   if (adds_class && known.fault_class != FaultClass::kUndetermined) {
     known.fault_class = FaultClass::kS3;

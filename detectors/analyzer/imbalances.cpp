@@ -10,19 +10,26 @@ namespace faultline::analyzer {
 void Imbalances::observe(const std::vector<Effort>& efforts, const Window& window) {
   for (std::size_t role = 0; role < roles_.size(); ++role) {
     double sum = 0;
-    double most = 0;
+    double changes = 0;
+    double most = -HUGE_VAL;
     int known = 0;
     for (const Rank rank : view_.roles()[role]) {
       if (!efforts[rank].is_known) continue;
       sum += efforts[rank].own;
-      most = std::max<double>(most, efforts[rank].own);
+      // What is the same in every window is a slow GPU's doing, and not the work's.
+      const double change = roles_[role].windows > 0 ? efforts[rank].own - usual_[rank] : 0;
+      usual_[rank] +=
+          (efforts[rank].own - usual_[rank]) / static_cast<float>(std::min(roles_[role].windows + 1, 8));
+      changes += change;
+      most = std::max(most, change);
       ++known;
     }
     if (known == 0) continue;
     // Ranks meet in every step, while a window of several steps evens their differences out.
     const double steps = static_cast<double>(std::max<std::uint64_t>(window.steps, 1));
     Load& load = roles_[role];
-    load = {load.mean + sum / known, load.above_mean + (most - sum / known) * std::sqrt(steps), load.windows + 1};
+    load = {load.mean + sum / known, load.above_mean + (most - changes / known) * std::sqrt(steps),
+            load.windows + 1};
   }
 }
 

@@ -11,7 +11,7 @@ namespace faultline::analyzer {
 /// another rank.
 class Imbalances {
  public:
-  explicit Imbalances(const JobView& view) : view_(view), roles_(view.roles().size()) {}
+  explicit Imbalances(const JobView& view) : view_(view), roles_(view.roles().size()), usual_(view.ranks()) {}
 
   void observe(const std::vector<Effort>& efforts, const Window& window);
 
@@ -27,6 +27,7 @@ class Imbalances {
 
   const JobView& view_;
   std::vector<Load> roles_;
+  std::vector<float> usual_;  ///< by rank: its own time
 };
 
 }  // namespace faultline::analyzer

@@ -198,7 +198,13 @@ void Mismatches::judge_deadlock(const WaitGraph& entry_waits, Duration now) {
 
   Ranks culprits = departed_among(cycle);
   if (culprits.empty()) culprits = out_of_step_among(cycle);
-  if (culprits.empty()) culprits = entry_waits.outvoted_in(cycle);
+  if (culprits.empty()) {
+    culprits = entry_waits.outvoted_in(cycle);
+    // Between a sender and its receiver there is no majority.
+    if (const GroupWait& wait = entry_waits.wait_of(culprits.front());
+        names_peers(view_.report(culprits.front()).communicator(wait.communicator)->current))
+      culprits = united(culprits, wait.awaited);
+  }
   const Rank first = *std::ranges::find_if(culprits, [&](Rank rank) { return contains(cycle, rank); });
   const CommunicatorReport& op = *view_.report(first).communicator(entry_waits.wait_of(first).communicator);
   blame(

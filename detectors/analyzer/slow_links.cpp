@@ -12,13 +12,15 @@ namespace {
 
 // This share of a port's bytes may be on edges that do not feel it, being held back by latency or by an uplink.
 constexpr float kInsensitiveShare = 0.15F;
-// The excess of an edge that is twelve times as slow.
-constexpr float kOutage = 2.5F;
 // An edge counts as slow from this share of its port's excess on.
 constexpr double kSlowShare = 0.2;
 
+// `slow_link` counts from the top of the range in which a healthy edge varies.
+constexpr double kUsualVariation = 1.15;
+
 ExcessTests tests_for(const JobView& view, const DetectorSettings& settings) {
-  return {view.manifest().ranks.size(), {std::log(settings.slow_link), strictness_of(settings), 0.0}};
+  return {view.manifest().ranks.size(),
+          {std::log(settings.slow_link * kUsualVariation), strictness_of(settings), 0.0, kOutage}};
 }
 
 }  // namespace

@@ -21,6 +21,12 @@ constexpr double kLeastUnseenWork = 0.7;
 // A margin, since the peers that wait for such a rank keep their own ops open for longer too.
 constexpr double kWaitPerLongerStay = 1.1;
 
+/// A straggler shows less than its factor, as part of its own time is not compute and the reference is unsure.
+double least_excess_of(const DetectorSettings& settings) {
+  constexpr double kUnseen = 0.035;
+  return std::max(settings.slow_compute - 1 - kUnseen, (settings.slow_compute - 1) / 3);
+}
+
 /// GPUs differ a little for good. A few ranks cannot show by how much, so they are allowed more.
 double allowance_for(int ranks) { return 0.02 + 0.25 / ranks; }
 
@@ -43,11 +49,11 @@ Stragglers::Stragglers(const JobView& view, const DetectorSettings& settings, Su
       lateness_(view),
       brief_meter_(view),
       step_meter_(view),
-      all_hosts_(1, {settings.slow_compute - 1, strictness_of(settings)}),
+      all_hosts_(1, {least_excess_of(settings), strictness_of(settings)}),
       imbalances_(view) {
   for (const auto measure : {&Effort::own, &Effort::other}) {
     const auto add = [&](Reference reference, bool needs_whole_steps) {
-      ExcessTests::Options options{settings.slow_compute - 1, strictness_of(settings)};
+      ExcessTests::Options options{least_excess_of(settings), strictness_of(settings)};
       if (reference != Reference::kPast) options.allowance = allowance_for(view.ranks());
       comparisons_.push_back({reference, measure, needs_whole_steps, {view.manifest().ranks.size(), options}});
     };
@@ -202,7 +208,8 @@ Finding Stragglers::finding_on(Rank rank, const Comparison& comparison) const {
 /// overlapped ops stay open. Ranks that meet all the time are spared the first, and exact measures the second.
 bool Stragglers::may_be_echo(const Finding& finding, const Comparison& comparison, const Findings& others) const {
   constexpr double kBeyondDoubt = 1.15;
-  if (comparison.reference == Reference::kOps || (comparison.reference == Reference::kGroup && sees_compute()))
+  if ((comparison.reference == Reference::kOps && others.size() < 2) ||
+      (comparison.reference == Reference::kGroup && sees_compute()))
     return false;
   return std::ranges::any_of(others, [&](const Finding& other) {
     if (other.ranks == finding.ranks) return false;

@@ -34,6 +34,7 @@ Variables probe_variables(const ProbeSetup& setup) {
                       {"FAULTLINE_TOKEN", setup.token},
                       {"FAULTLINE_FAULT_DRIVER", setup.fault_driver ? to_string(*setup.fault_driver) : ""},
                       {"FAULTLINE_DUMP_PREFIX", absolute_or_empty(setup.flight_folder, kFlightDumpPrefix)},
+                      {"FAULTLINE_CALLS_PREFIX", absolute_or_empty(setup.calls_folder, "rank-")},
                       {"FAULTLINE_LOG_PREFIX", absolute_or_empty(setup.log_folder, "rank-")}};
   // Otherwise an injected mismatch can block while it connects, before the plugin hears of the call.
   if (setup.fault_driver) variables["NCCL_RUNTIME_CONNECT"] = environment("NCCL_RUNTIME_CONNECT").value_or("0");

@@ -10,11 +10,11 @@
 
 namespace faultline::real {
 
-void prepare_log_folder(const std::filesystem::path& folder) {
+void prepare_log_folder(const std::filesystem::path& folder, std::string_view extension) {
   prepare_folder(folder);
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
-    if (entry.path().filename().string().starts_with("rank-") && entry.path().extension() == ".log")
+    if (entry.path().filename().string().starts_with("rank-") && entry.path().extension() == extension)
       std::filesystem::remove(entry.path(), ignored);
   }
 }

@@ -30,6 +30,6 @@ class RankOutput {
 };
 
 /// Creates the folder, and removes an earlier job's logs from it. Throws InputError.
-void prepare_log_folder(const std::filesystem::path& folder);
+void prepare_log_folder(const std::filesystem::path& folder, std::string_view extension = ".log");
 
 }  // namespace faultline::real

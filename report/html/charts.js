@@ -166,6 +166,28 @@ function drawGoodput(figure, {x, places, series}) {
 }
 
 // series: [{name, values}], with a value for each place.
+// A bar is {label, value}, and may have an interval from `low` to `high`, and be the `best`.
+function drawBars(figure, {title, bars}) {
+  const whiskers = {
+    id: 'whiskers',
+    afterDatasetsDraw({ctx, scales: {x, y}}) {
+      bars.forEach(({low, high}, i) => {
+        const level = y.getPixelForValue(i);
+        if (high > low) stroke(ctx, '#000', [], [x.getPixelForValue(low), level, x.getPixelForValue(high), level]);
+      });
+    }
+  };
+  plot(figure, 70 + 28 * bars.length, {
+    type: 'bar',
+    data: {
+      labels: bars.map(bar => shortened(bar.label)),
+      datasets: [{data: bars.map(bar => bar.value), backgroundColor: bars.map(bar => COLOURS[bar.best ? 2 : 5])}]
+    },
+    options: {indexAxis: 'y', plugins: {legend: {display: false}}, scales: {x: axis(title, {beginAtZero: true})}},
+    plugins: [whiskers]
+  });
+}
+
 function drawLosses(figure, {places, series}) {
   const datasets = series.map(({name, values}, i) => ({label: name, data: values, backgroundColor: COLOURS[i]}))
                        .filter(({data}) => data.some(value => value > 0));

@@ -106,3 +106,26 @@ function drawHeat(figure, data) {
   }
   show(data.figure);
 }
+
+// Of a trace. A row is {rank, work}, with a percentage for each step.
+function drawWork(figure, {rows}) {
+  const steps = rows[0].work.length;
+  const ranksInRow = rows.length > 1 ? rows[1].rank : 1;
+  const cells = {
+    id: 'cells',
+    beforeDraw({ctx, chartArea: {left, top, width, height}}) {
+      rows.forEach((row, i) => row.work.forEach((value, step) => {
+        ctx.fillStyle = HEAT_FIGURES.work.colour(value);
+        ctx.fillRect(left + step * width / steps, top + i * height / rows.length, width / steps + 1,
+                     height / rows.length + 1);
+      }));
+    }
+  };
+  const scale = (title, max, more) => axis(title, {min: 0, max, grid: {display: false}, ticks: {precision: 0}, ...more});
+  plot(figure, 80 + Math.min(24 * rows.length, 400), {
+    type: 'scatter',
+    data: {datasets: []},
+    options: {scales: {x: scale('traced step', steps), y: scale('rank', rows.length * ranksInRow, {reverse: true})}},
+    plugins: [cells]
+  });
+}

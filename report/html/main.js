@@ -1,4 +1,6 @@
 const DRAWERS = {
+  bars: drawBars,
+  work: drawWork,
   steps: drawSteps,
   heat: drawHeat,
   latency: drawLatency,

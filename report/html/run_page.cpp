@@ -1,5 +1,6 @@
 // The pages of `run` and `diagnose`.
 #include "faultline/report/html.hpp"
+#include "faultline/report/html/causes.hpp"
 #include "faultline/report/html/timeline.hpp"
 #include "faultline/report/wording.hpp"
 
@@ -159,6 +160,7 @@ std::string to_html(const DiagnoseResult& result) {
   const RunTimeline& timeline = result.timeline.value();
   std::vector<html::Mark> marks;
   html::add_marks(diagnoses, marks);
+  if (result.causes) page.body += html::causes_of(*result.causes);
   if (result.has_times()) page.body += html::step_times(timeline.steps, marks, result.length);
   page.body += html::heat_map(timeline, diagnoses, marks);
   page.body += html::chains_of_waits(timeline, diagnoses);

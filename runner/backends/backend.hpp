@@ -39,7 +39,8 @@ struct RunOptions {
 
   // For a user's own job.
   std::optional<Attachment> attachment;
-  std::string log_folder;                               ///< for each rank's output; empty for none
+  std::string log_folder;    ///< for each rank's output; empty for none
+  std::string calls_folder;  ///< for each rank's calls, which make a twin; empty for none
   std::function<void(std::string_view)> on_job_output;  ///< without a log folder
   std::function<void(const DiagnosisEvent&)> on_event;
   std::function<void(const std::string&)> on_notice;

@@ -10,6 +10,8 @@ Workload workload_of(const Scenario& scenario, int train_steps) {
     throw InputError(
         "this workload is only a command, which runs on --backend torch; give it a model or a step to run it "
         "elsewhere");
+  if (scenario.workload.traced && train_steps > 0)
+    throw InputError("a trace has no weights to train; remove train_steps and recovery");
   Workload workload = scenario.workload;
   workload.train_steps = train_steps;
   return workload;

@@ -40,6 +40,7 @@ class TorchRun {
   RunOutcome run() {
     if (!options_.flight_folder.empty()) remove_flight_dumps(options_.flight_folder);
     if (!options_.log_folder.empty()) real::prepare_log_folder(options_.log_folder);
+    if (!options_.calls_folder.empty()) real::prepare_log_folder(options_.calls_folder, ".json");
     const real::Variables variables = real::probe_variables(start_servers());
     if (!server_ && !attachment_.has_scenario) become(launch_of_launcher(variables));
     processes_.emplace(options_.attachment ? std::vector{launch_of_launcher(variables)}
@@ -65,7 +66,8 @@ class TorchRun {
 
  private:
   real::ProbeSetup start_servers() {
-    real::ProbeSetup setup{.token = token_, .flight_folder = options_.flight_folder};
+    real::ProbeSetup setup{
+        .token = token_, .flight_folder = options_.flight_folder, .calls_folder = options_.calls_folder};
     setup.analyzer =
         attachment_.watch ? *attachment_.watch : server_.emplace(*loop_, token_, job_).listen(attachment_.listen);
     if (options_.attachment) setup.log_folder = options_.log_folder;

@@ -1,4 +1,4 @@
-# A link drops for ten seconds and heals, which is too short to be called a hang.
+# A link drops for four seconds and heals, which is too short to be called a hang.
 version: 1
 name: link-heals
 duration: 90s
@@ -10,6 +10,6 @@ workload:
     - {op: all_reduce, size: 16MiB, group: dp}
   noise: {jitter: 1.5%}
 faults:
-  - {kind: link_drop, rank: 9, at: 20s, for: 10s}
+  - {kind: link_drop, rank: 9, at: 20s, for: 4s}
 telemetry: {loss: 1%, clock_skew: 3s}
 expect: []

@@ -72,8 +72,14 @@ class StepTable::Flattener {
     if (exchange.receive_offset != 0)
       (action.seat == Action::kNone ? action.seat : action.second_seat) =
           seat_for({key.slot, key.signature, key.uneven, 0, plain(exchange.receive_offset)});
+    const auto queue = queue_of_slot_.find(exchange.slot);
+    if (exchange.async) {
+      action.kind = Action::Kind::kQueuedCall;
+      action.queue = queue->second;
+    }
     flat_.actions.push_back(action);
-    return action.seat != Action::kNone && !queue_of_slot_.contains(exchange.slot);
+    return action.seat != Action::kNone &&
+           (exchange.async ? action.second_seat == Action::kNone : queue == queue_of_slot_.end());
   }
 
   bool add(const Wait& wait) {

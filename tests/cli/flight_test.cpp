@@ -97,7 +97,8 @@ TEST_F(Flight, ALogExplainsAMissingDump) {
 TEST_F(Flight, NamesMayCountRanksWithinEachHost) {
   faultline("run '{}/scenarios/faults/stall.yaml' --set faults.0.rank=13 --out out", SOURCE_DIR);
   int rank = 0;
-  for (fs::path dump; fs::exists(dump = folder / fmt::format("out/flight/faultline_trace_rank_{}", rank)); ++rank) {
+  for (fs::path dump; fs::exists(dump = folder / fmt::format("out/flight/faultline_trace_rank_{}", rank));
+       ++rank) {
     const fs::path host = folder / fmt::format("d/node{}", 20 + rank / 8);
     fs::create_directories(host);
     fs::copy(dump, host / fmt::format("comm_lib_trace_rank_{}", rank % 8));
@@ -110,9 +111,10 @@ TEST_F(Flight, SendsThatPairWronglyAreFoundInOurOwnDumps) {
   for (const char* what : {"send_size", "send_order"}) {
     replace_file(folder / "s.yaml",
                  fmt::format("{{duration: 30s, cluster: {{nodes: 2}}, workload: {{model: llama3-8b, parallelism: "
-                             "{{tp: 4, pp: 4}}, global_batch: 8}}, expect: [{{class: H2, ranks: [5]}}], "
+                             "{{tp: 4, pp: 4}}, global_batch: 8}}, expect: [{{class: H2, ranks: [{}]}}], "
                              "faults: [{{kind: mismatch, what: {}, rank: 5, at: 3s}}]}}",
-                             what));
+                             // A receive in place of a send shows only that the two ends disagree.
+                             what == std::string_view("send_size") ? "5" : "1, 5", what));
     EXPECT_EQ(faultline("run s.yaml --out out").status, 0) << what;
     EXPECT_THAT(said(folder / "out/flight"), testing::MatchesRegex(R"(H2\[(.,)?5(,.)?\])")) << what;
   }
@@ -146,15 +148,15 @@ TEST_F(Flight, SaysWhatItCannotReadAndGoesOn) {
   replace_file(folder / "d/deep_7.json", R"({"entries": )" + std::string(100'000, '['));
   EXPECT_EQ(said(folder / "d"), "H1[1]");
   EXPECT_EQ(result.at("ranks"), 4);
-  for (const char* cause :
-       {"cut short", "is empty", "names a class", "nests deeper", "no dump from rank 3"})
+  for (const char* cause : {"cut short", "is empty", "names a class", "nests deeper", "no dump from rank 3"})
     EXPECT_THAT(result.at("warnings").dump(), HasSubstr(cause));
   EXPECT_FALSE(fs::exists(folder / "pwned"));
 }
 
 TEST_F(Flight, OurOwnDumpsNameTheSameOriginAndOnlyAHangLeavesThem) {
-  for (const auto& [file, answer] : {std::pair("stall", "H1[5]"), std::pair("mismatch", "H2[5]"),
-                                     std::pair("crash", "undetermined[5]"), std::pair("link-drop", "undetermined[]")}) {
+  for (const auto& [file, answer] :
+       {std::pair("stall", "H1[5]"), std::pair("mismatch", "H2[5]"), std::pair("crash", "undetermined[5]"),
+        std::pair("link-drop", "undetermined[]")}) {
     faultline("run '{}/scenarios/faults/{}.yaml' --out out", SOURCE_DIR, file);
     EXPECT_EQ(said(folder / "out/flight"), answer) << file;
   }

@@ -63,7 +63,7 @@ class Torch(PyTorchTest):
             ({"kind": "stall"}, "H1 (hang, not entered) on rank 1"),
             ({"kind": "crash"}, "H3 (hang, hardware) on rank 1"),
             ({"kind": "exception"}, "H3 (hang, hardware) on rank 1, software"),
-            ({"kind": "mismatch", "what": "size"}, "H2 (hang, inconsistent) on rank"),
+            ({"kind": "mismatch", "what": "size"}, "H2 (hang, inconsistent calls) on rank"),
         ):
             with self.subTest(fault):
                 scenario = self.scenario(command, {"rank": 1, "at": "1s"} | fault, ranks=3)

@@ -95,7 +95,8 @@ TEST(Diagnosis, APassingFaultIsCleared) {
             "S2 5 nic cleared");
   EXPECT_EQ(diagnosed(kGrid, "{kind: stall, rank: 5, at: 9s, for: 25s}"), "H1 5 host cleared");
   EXPECT_EQ(diagnosed(kGrid, "{kind: link_drop, rank: 5, at: 9s, for: 25s}"), "H3 5 nic cleared");
-  EXPECT_EQ(diagnosed(kGrid, "{kind: link_drop, rank: 5, at: 9s, for: 10s}"), "");
+  EXPECT_EQ(diagnosed(kGrid, "{kind: link_drop, rank: 5, at: 9s, for: 10s}"), "H3 5 nic cleared");
+  EXPECT_EQ(diagnosed(kGrid, "{kind: link_drop, rank: 5, at: 9s, for: 4s}"), "");
 }
 
 TEST(Diagnosis, AFaultThatComesBackIsOneUnlessItWasReallyGone) {

@@ -19,12 +19,12 @@ TEST(PluginProfile, ShowsNeitherMarksNorComputeNorPortsNorNvlink) {
   EXPECT_FALSE(report.communicators.at(1).lanes.empty());
 }
 
-TEST(PluginProfile, StillGivesTheOriginOrSaysThatItCannot) {
+TEST(PluginProfile, StillGivesTheOriginOrItsNode) {
   EXPECT_EQ(said("faultline", "", "nccl_plugin"), "");
-  EXPECT_EQ(said("faultline", "stall", "nccl_plugin"), "H1 on rank 5 by 80");
-  EXPECT_EQ(said("faultline", "throttle, factor: 1.2", "nccl_plugin"), "S1 on rank 5 by 40");
+  EXPECT_EQ(said("faultline", "stall", "nccl_plugin"), "H1 on rank 5 by 50");
+  EXPECT_EQ(said("faultline", "throttle, factor: 1.2", "nccl_plugin"), "S1 on rank 5 by 30");
   EXPECT_EQ(said("faultline", "link_degrade, factor: 2", "nccl_plugin"), "S2 on rank 5 by 30");
-  EXPECT_EQ(said("faultline", "gpu_hang", "nccl_plugin"), "undetermined on no rank by 60");
+  EXPECT_EQ(said("faultline", "gpu_hang", "nccl_plugin"), "H3 on ranks 4-7 by 30");
 }
 
 std::string mixtral(const std::string& profile) {

@@ -28,7 +28,11 @@ TEST_P(FaultExample, GetsTheSameDiagnosisAndStepTimeInBothFidelities) {
   ASSERT_EQ(scenario.expect.value().size(), 1U);
   EXPECT_EQ(flow.failures, std::vector<std::string>{});
   EXPECT_EQ(step.failures, std::vector<std::string>{});
-  EXPECT_NEAR(ratio(flow.steps.median.value(), step.steps.median.value()), 1, 0.03);
+  if (GetParam().is_of_start) {
+    EXPECT_EQ(flow.steps.completed + step.steps.completed, 0U);
+  } else {
+    EXPECT_NEAR(ratio(flow.steps.median.value(), step.steps.median.value()), 1, 0.03);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Fidelity, FaultExample, testing::ValuesIn(fault_kinds().begin(), fault_kinds().end()),

@@ -30,6 +30,7 @@ from faultline_probe.operations import (
     known_operations,
     tensors_in,
 )
+from faultline_probe.recording import CallRecording
 from faultline_probe.stacks import stack_at
 
 Work = torch._C._distributed_c10d.Work
@@ -79,6 +80,7 @@ class Recorder:
         )
         self.listener: Listener | None = None
         self.on_call: Callable[[Group, Operation], None] | None = None
+        self.recording: CallRecording | None = None
         self._probe = probe
         self._open: dict[int, Call] = {}  # by the id of the Work
         self._backward_pass = -1
@@ -177,18 +179,24 @@ class Recorder:
         if group.uses_nccl and tensors[0].is_cuda:
             self._probe.faultline_program_name_nccl_calls(group.label)
             return 0
+        send_to = -1 if operation.send_to_at is None else args[operation.send_to_at]
+        receive_from = (
+            -1 if operation.receive_from_at is None else args[operation.receive_from_at]
+        )
         call = pack_call(
             bytes_in(tensors) if operation.has_agreed_size else 0,
             number,
             group.number(),
             operation.kind,
             DATA_TYPES.get(tensors[0].dtype, lib.UINT8),
-            -1 if operation.send_to_at is None else args[operation.send_to_at],
-            -1
-            if operation.receive_from_at is None
-            else args[operation.receive_from_at],
+            send_to,
+            receive_from,
             is_in_background,
         )
+        if self.recording and self.recording.is_on and not is_in_background:
+            self.recording.note_call(
+                number, group, operation.kind, bytes_in(tensors), (send_to, receive_from)
+            )
         if self._probe.faultline_program_issue(call) > 0:
             self._probe.faultline_program_offer_stack(
                 lib.DEPARTURE, stack_at(sys._getframe())
@@ -227,6 +235,8 @@ class Recorder:
         if self.listener is not None:
             self.listener.before_wait()
         self.is_waiting = True
+        if self.recording and self.recording.is_on:
+            self.recording.begin_wait()
         self._probe.faultline_program_begin_wait(number)
 
     def _end_wait(self, completed: list[Call]) -> None:
@@ -237,6 +247,8 @@ class Recorder:
         else:
             self._probe.faultline_program_complete(0, True)
         self.is_waiting = False
+        if self.recording and self.recording.is_on:
+            self.recording.end_wait([call.number for call in completed])
         if self.listener is not None:
             self.listener.after_wait([call.number for call in completed])
 
@@ -364,6 +376,8 @@ class Recorder:
     def end_step(self) -> None:
         """A call that a whole step has not waited for is taken to be complete."""
         self.is_thread_known = True
+        if self.recording:
+            self.recording.end_step()
         if backward_pass_id() < 0:
             self.program_thread = get_ident()
             self._program_threads.add(self.program_thread)

@@ -19,20 +19,22 @@ class Group:
     ) -> None:
         self.label = label.encode()  # the C++ side keeps a pointer to it
         self.uses_nccl = False
-        self._probe, self._name, self._ranks, self._member = probe, name, ranks, member
+        self.name, self.ranks = name, ranks
+        self.description = "" if label in _LABELS.values() else label
+        self._probe, self._member = probe, member
         self._number: int | None = None
 
     def number(self) -> int:
         """It is announced only once a call goes past NCCL, whose plugin tells of its own."""
         if self._number is None:
             digest = hashlib.blake2b(
-                repr((self._name, self._ranks)).encode(), digest_size=8
+                repr((self.name, self.ranks)).encode(), digest_size=8
             )
             self._number = self._probe.faultline_program_add_group(
                 self.label,
                 int(digest.hexdigest(), 16) | 1,
-                (ctypes.c_int * len(self._ranks))(*self._ranks),
-                len(self._ranks),
+                (ctypes.c_int * len(self.ranks))(*self.ranks),
+                len(self.ranks),
                 self._member,
             )
         return self._number

@@ -61,7 +61,7 @@ def _join(group: Any, has_plugin: bool) -> None:
 
     import torch
 
-    from faultline_probe import calls, library, marks, monitor, output
+    from faultline_probe import calls, library, marks, monitor, output, recording
 
     on_gpus = (
         "nccl" in torch.distributed.get_backend_config(group)
@@ -78,6 +78,8 @@ def _join(group: Any, has_plugin: bool) -> None:
 
     probe = library.load(os.environ["FAULTLINE_PROBE"])
     recorder = calls.Recorder(probe)
+    if prefix := os.environ.get("FAULTLINE_CALLS_PREFIX"):
+        recorder.recording = recording.CallRecording(prefix, rank, size, on_gpus)
     steps = marks.Marks(probe, recorder)
     recorder.install()
     steps.install()
