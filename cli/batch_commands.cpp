@@ -5,6 +5,7 @@
 #include "faultline/core/error.hpp"
 #include "faultline/core/files.hpp"
 #include "faultline/report/html.hpp"
+#include "faultline/report/plan.hpp"
 #include "faultline/report/progress.hpp"
 #include "faultline/report/study.hpp"
 #include "faultline/report/suite.hpp"
@@ -56,6 +57,11 @@ void store(const StudyResult& result, const fs::path& out) {
   replace_file(out / "result.csv", to_csv(result));
 }
 
+void store(const PlanResult& result, const fs::path& out) {
+  store_out(to_json(result), to_html(result), out);
+  if (!result.rows.empty() && !result.shard) replace_file(out / "best.yaml", winning_scenario(result));
+}
+
 template <class Result>
 void publish(const Result& result, const Arguments& arguments) {
   std::ranges::for_each(result.warnings, warn);
@@ -103,6 +109,15 @@ ExitStatus finish(const StudyResult& result, const Arguments& arguments) {
   return kExpectationFailed;
 }
 
+ExitStatus finish(const PlanResult& result, const Arguments& arguments) {
+  if (arguments.junit || arguments.write_baseline || arguments.csv)
+    throw InputError(
+        "--junit, --write-baseline and --csv are for suites and studies, and these are shards of a plan");
+  publish(result, arguments);
+  if (!arguments.out && !arguments.json) note("--out DIR writes the best layout as DIR/best.yaml");
+  return result.interrupted ? kExpectationFailed : kDone;
+}
+
 }  // namespace
 
 ExitStatus suite_command(const Arguments& arguments) {
@@ -142,7 +157,8 @@ ExitStatus suite_command(const Arguments& arguments) {
 }
 
 ExitStatus study_command(const Arguments& arguments) {
-  const std::vector<Point> points = load_points(arguments.path, overrides_of(arguments));
+  std::vector<std::string> left_out;
+  const std::vector<Point> points = load_points(arguments.path, overrides_of(arguments), &left_out);
   StudyOptions options{.jobs = arguments.jobs.value_or(usable_cores()), .shard = shard_of(arguments)};
   prepare_outputs(arguments);
   if (arguments.out) prepare_folder(options.folder.emplace(fs::path(*arguments.out) / "points"));
@@ -153,7 +169,22 @@ ExitStatus study_command(const Arguments& arguments) {
       progress.emplace(fmt::format("Studying, round {} of at most 3", ++round), static_cast<double>(of), "tasks");
     progress->show(static_cast<double>(done));
   };
-  const StudyResult result = run_study(points, options);
+  StudyResult result = run_study(points, options);
+  result.warnings.insert(result.warnings.end(), left_out.begin(), left_out.end());
+  progress.reset();
+  return finish(result, arguments);
+}
+
+ExitStatus plan_command(const Arguments& arguments) {
+  const LayoutSpace space = layouts_for(arguments.path, overrides_of(arguments));
+  PlanOptions options{.jobs = arguments.jobs.value_or(usable_cores()), .shard = shard_of(arguments)};
+  prepare_outputs(arguments);
+  std::optional<Progress> progress;
+  options.on_progress = [&](std::size_t done, std::size_t of) {
+    if (!progress) progress.emplace("Planning", static_cast<double>(of), "layouts");
+    progress->show(static_cast<double>(done));
+  };
+  const PlanResult result = run_plan(space, options);
   progress.reset();
   return finish(result, arguments);
 }

@@ -59,6 +59,7 @@ ExitStatus check_command(const Arguments& arguments);
 ExitStatus estimate_command(const Arguments& arguments);
 ExitStatus suite_command(const Arguments& arguments);
 ExitStatus study_command(const Arguments& arguments);
+ExitStatus plan_command(const Arguments& arguments);
 ExitStatus merge_command(const Arguments& arguments);
 ExitStatus collective_command(const Arguments& arguments);
 ExitStatus calibrate_command(const Arguments& arguments);

@@ -43,6 +43,7 @@ constexpr auto kCommands = std::to_array<Command>(
       {"campaign.yaml --write-baseline baseline.json",
        "campaign.yaml --baseline baseline.json --junit junit.xml"}},
      {"study", study_command, {"study.yaml --shard 1/2 --out first", "study.yaml --shard 2/2 --out second"}},
+     {"plan", plan_command, {"study.yaml --set workload.parallelism.pp= --out plan"}},
      {"merge", merge_command, {"first second --out whole"}},
      {"collective", collective_command, {"scenario.yaml --op all_gather --sizes 1MiB,1GiB"}},
      {"calibrate",
@@ -121,7 +122,10 @@ ExitStatus dispatch(int argc, char** argv) {
       "Then find the weakest faults that the first detector sees, and the smallest case that it gets wrong");
   CLI::App* study = add_command(app, "study", "Goodput over weeks of failures, for each point of a sweep", "FILE",
                                 "A scenario with a study", arguments);
-  CLI::App* merge = app.add_subcommand("merge", "Join the shards of a suite or a study");
+  CLI::App* plan = add_command(app, "plan", "Search the layouts of a model, a batch and a cluster", "FILE",
+                               "A scenario; the settings that it gives are held fixed", arguments);
+  plan->add_option("--out", arguments.out, "Write result.json, report.html and best.yaml here")->type_name("DIR");
+  CLI::App* merge = app.add_subcommand("merge", "Join the shards of a suite, a study or a plan");
   merge->add_option("PATH", arguments.paths, "The shards' output folders, or their JSON")->required();
   for (CLI::App* command : {suite, merge}) {
     command->add_option("--write-baseline", arguments.write_baseline, "Store each case's outcome and latency")
@@ -130,7 +134,7 @@ ExitStatus dispatch(int argc, char** argv) {
     command->add_flag("--json", arguments.json, kJsonHelp);
     command->add_option("--out", arguments.out, "Write result.json and report.html here")->type_name("DIR");
   }
-  for (CLI::App* command : {suite, study}) {
+  for (CLI::App* command : {suite, study, plan}) {
     command->add_option("--jobs", arguments.jobs, "Processes at once; one for each core by default")
         ->check(CLI::Range(1, 4096));
     command
@@ -164,7 +168,7 @@ ExitStatus dispatch(int argc, char** argv) {
                    "In place of logs: a measured step of FILE's job, such as 12.8s")
       ->type_name("TIME");
   calibrate->add_option("--out", arguments.out, "Write FILE with the fit in it here")->type_name("FILE2");
-  for (CLI::App* command : {run, check, estimate, suite, study, collective, calibrate})
+  for (CLI::App* command : {run, check, estimate, suite, study, plan, collective, calibrate})
     add_overrides(*command, "Change the scenario, as in faults.0.factor=2; repeatable", arguments);
 
   CLI::App* diagnose =

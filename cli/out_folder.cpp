@@ -21,7 +21,8 @@ namespace {
 /// Each command's JSON has another key after its version.
 std::string command_of(std::string_view json) {
   constexpr std::array kSecondKeys{std::pair("scenario", "run"), std::pair("runs", "suite"),
-                                   std::pair("study", "study"), std::pair("ranks", "diagnose")};
+                                   std::pair("study", "study"), std::pair("plan", "plan"),
+                                   std::pair("ranks", "diagnose")};
   json.remove_prefix(std::min(json.find(','), json.size()));
   for (const auto& [key, command] : kSecondKeys) {
     if (json.starts_with(fmt::format(",\n  \"{}\":", key))) return command;

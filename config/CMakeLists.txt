@@ -1,6 +1,7 @@
 faultline_library(config
   campaign.cpp
   cluster_keys.cpp
+  dates.cpp
   detector_keys.cpp
   document.cpp
   failure_trace.cpp
@@ -18,6 +19,7 @@ faultline_library(config
   step_keys.cpp
   study_keys.cpp
   sweep.cpp
+  table_file.cpp
   value_types.cpp
   workload_keys.cpp
   write.cpp)

@@ -41,6 +41,9 @@ void declare_recovery(Keys& keys, RecoverySettings& settings, const Scenario& sc
            "The same for any other change, unless copying the state takes longer");
   keys.add("manual_time", settings.manual_time, type::time(),
            "In a study: people find a hang that the detector did not after this long");
+  keys.add("keep_below", settings.keep_below, type::percentage(1),
+           "A straggler that costs the step less than this is kept")
+      .written_if([&] { return settings.keep_below > 0; });
   keys.add("spares", settings.spares, type::or_word("unlimited", spare_nodes()), "Nodes, on top of the cluster's")
       .by_default("`unlimited`, or those that used_per_domain leaves", [&] {
         const Cluster& cluster = scenario.cluster;

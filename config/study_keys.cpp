@@ -61,11 +61,20 @@ std::string path_of_trace(const std::string& path, const std::string& folder) {
 void declare_trace(Keys& keys, FailureModel& model, const std::string& folder) {
   auto& path = keys.local(model.trace ? std::optional(model.trace->path) : std::nullopt);
   auto& population = keys.local(model.trace ? model.trace->population : std::nullopt);
+  auto& rules = keys.local(model.trace ? model.trace->rules : std::vector<CauseRule>{});
+  const auto rule = type::map_of<CauseRule>([](Keys& inner, CauseRule& each) {
+    inner.add("words", each.words, type::text(), "A cause that has all of these words, or words that begin so")
+        .required();
+    inner.add("kind", each.kind, type::row_of(fault_kinds(), "fault kind"), "Is this kind of fault").required();
+  });
+  keys.add("causes", rules, type::list_of(rule),
+           "How the causes in a trace are read, before the usual words are tried")
+      .written_if([&] { return !rules.empty(); });
   keys.add("trace", path, type::maybe(type::text()), "A file of real failures, in place of the rate and the mix")
       .then([&](const Field& field) {
         if (path)
           model.trace = field.parsed(
-              [&](std::string_view) { return read_trace(path_of_trace(*path, folder), model.repair); });
+              [&](std::string_view) { return read_trace(path_of_trace(*path, folder), model.repair, rules); });
       });
   keys.add("trace_nodes", population, type::maybe(type::count(1, kMostRanks)), "How many nodes the trace watched")
       .by_default("as many as the cluster has")
@@ -130,6 +139,10 @@ void declare_study(Keys& keys, StudySettings& study, const Scenario& scenario, c
            "A larger job's step is timed with fewer replicas");
   keys.add("rehearsals", study.rehearsals, type::count(1, 100),
            "Short simulations of each kind of fault, with the detector");
+  keys.add("false_alarms_per_1000_node_days", study.false_alarms, type::maybe(type::number(0, 1e4)),
+           "Each has a healthy node drained")
+      .by_default("as in a healthy rehearsal")
+      .written_if([&] { return study.false_alarms.has_value(); });
   keys.add("price_per_gpu_hour", study.price_per_gpu_hour, type::maybe(type::number(1e-6, 1e9)),
            "In any currency; it adds costs to the result");
   keys.add<Node>("sweep", study.sweep, {&Field::node, value_of, [] { return Form{Form::Kind::kAnyMap}; }},

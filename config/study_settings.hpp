@@ -15,6 +15,7 @@ struct StudySettings {
   int rehearsal_ranks = 4096;  ///< a larger job's step is timed with fewer replicas
   int rehearsals = 3;          ///< of each kind of fault, with the detector
   Node sweep;
+  std::optional<double> false_alarms;  ///< in 1,000 node-days
 };
 
 }  // namespace faultline

@@ -1,9 +1,10 @@
 #include "faultline/config/sweep.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "faultline/config/load.hpp"
 #include "faultline/config/sections.hpp"
+#include "faultline/config/write.hpp"
 #include "faultline/core/files.hpp"
 
 namespace faultline {
@@ -80,7 +81,12 @@ Point point_of(Node document, const std::vector<Axis>& axes, std::size_t number,
     }
   }
   try {
-    return {std::move(params), read_scenario(Field(document), path)};
+    return {params, read_scenario(Field(document), path), number};
+  } catch (const LayoutError& error) {
+    if (axes.empty()) throw;
+    std::vector<std::string> values;
+    for (const Node& value : params.children) values.push_back(value.key + '=' + value_of(value).dump());
+    throw LayoutError(fmt::format("point {} ({}) is left out: {}", number, fmt::join(values, ", "), error.what()));
   } catch (const InputError& error) {
     if (axes.empty()) throw;
     throw InputError(fmt::format("{} (in point {} of the sweep)", error.what(), number));
@@ -89,7 +95,8 @@ Point point_of(Node document, const std::vector<Axis>& axes, std::size_t number,
 
 }  // namespace
 
-std::vector<Point> load_points(const std::string& path, const std::vector<std::string>& overrides) {
+std::vector<Point> load_points(const std::string& path, const std::vector<std::string>& overrides,
+                               std::vector<std::string>* left_out) {
   Node document = parse_document(read_file(path, kLargestScenario), path, overrides);
   if (!Field(document).is_map() || !Field(document)["study"]) {
     read_scenario(Field(document), path);
@@ -106,8 +113,14 @@ std::vector<Point> load_points(const std::string& path, const std::vector<std::s
   own_place = {.key = own_place.key};
   std::vector<Point> points;
   points.reserve(count);
-  for (std::size_t number = 0; number < count; ++number)
-    points.push_back(point_of(document, axes, number, count, path));
+  for (std::size_t number = 0; number < count; ++number) {
+    try {
+      points.push_back(point_of(document, axes, number, count, path));
+    } catch (const LayoutError& error) {
+      if (points.empty() && number + 1 == count) throw;
+      if (left_out != nullptr) left_out->emplace_back(error.what());
+    }
+  }
   return points;
 }
 

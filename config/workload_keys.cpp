@@ -11,7 +11,7 @@ namespace {
 
 constexpr double kMostLayerPasses = 1e6;
 
-void check_layout(const Field& field, Layout& layout, const Cluster& cluster) {
+void check_layout(const Field& field, Layout& layout, const Cluster& cluster) try {
   const double replica = static_cast<double>(layout.tp) * layout.cp * layout.pp;
   if (!field["dp"]) layout.dp = std::max(static_cast<int>(cluster.ranks() / replica), 1);
   if (replica * layout.dp != cluster.ranks()) {
@@ -31,6 +31,8 @@ void check_layout(const Field& field, Layout& layout, const Cluster& cluster) {
   if (layout.shard > 0 && layout.dp % layout.shard != 0)
     field["shard"].fail(fmt::format("shard {} does not divide dp {}; use a divisor", layout.shard, layout.dp));
   if (layout.ep > kLargestAllToAll) field["ep"].fail(fmt::format("use at most {}", kLargestAllToAll));
+} catch (const InputError& error) {
+  throw LayoutError(error.what());
 }
 
 void declare_layout(Keys& keys, Layout& layout, const Cluster& cluster) {
@@ -82,7 +84,7 @@ std::vector<Key*> declare_training(Keys& keys, Training& training) {
                 "Which activations the backward pass computes again")};
 }
 
-void check_training(const Field& field, Training& training, const Layout& layout, const Cluster& cluster) {
+void check_training(const Field& field, Training& training, const Layout& layout, const Cluster& cluster) try {
   const int per_micro_batch = layout.dp * training.micro_batch;
   if (!field["global_batch"]) training.global_batch = per_micro_batch * layout.pp;
   const bool may_be_uneven = cluster.pools.size() > 1 && can_share_batch_by_speed({layout, training}) &&
@@ -118,6 +120,8 @@ void check_training(const Field& field, Training& training, const Layout& layout
     parallelism["ep"].fail(fmt::format("ep {} does not divide the model's number of experts, {}; use a divisor",
                                        layout.ep, training.model.experts));
   }
+} catch (const InputError& error) {
+  throw LayoutError(error.what());
 }
 
 /// As typed, before the storage has limited the pause.
@@ -126,6 +130,7 @@ struct CheckpointKeys {
   std::optional<Bandwidth> bandwidth;
   std::optional<Bytes> size;
   std::optional<bool> is_asynchronous;
+  bool is_in_memory = false;
 };
 
 void declare_checkpoint(Keys& keys, CheckpointKeys& checkpoint) {
@@ -141,17 +146,22 @@ void declare_checkpoint(Keys& keys, CheckpointKeys& checkpoint) {
           "asynchronous", checkpoint.is_asynchronous, type::maybe(type::flag()),
           "The write follows the pause. A checkpoint counts once it is written, and `every` is at least that long")
       .by_default("`false`");
+  keys.add("in_memory", checkpoint.is_in_memory, type::flag(),
+           "A peer also holds each node's part, so a policy that keeps its processes needs no restart to load it")
+      .written_if([&] { return checkpoint.is_in_memory; });
 }
 
 std::optional<CheckpointKeys> checkpoint_keys_of(const Workload& workload) {
   if (!workload.checkpoint) return std::nullopt;
-  if (!workload.storage) return CheckpointKeys{*workload.checkpoint};
+  if (!workload.storage)
+    return CheckpointKeys{.pause = *workload.checkpoint, .is_in_memory = workload.has_checkpoints_in_memory};
   return CheckpointKeys{*workload.checkpoint, workload.storage->bandwidth, workload.storage->size,
-                        workload.storage->is_asynchronous};
+                        workload.storage->is_asynchronous, workload.has_checkpoints_in_memory};
 }
 
 void set_checkpoint(const Field& field, const CheckpointKeys& typed, Workload& workload) {
   if (!typed.bandwidth && !field["takes"]) field["takes"].fail("a value is needed here; add one");
+  workload.has_checkpoints_in_memory = typed.is_in_memory;
   Pause& pause = workload.checkpoint.emplace(typed.pause);
   if (!typed.bandwidth) return;
   if (!typed.size && !workload.training) field["size"].fail("a value is needed here; add one");

@@ -10,6 +10,12 @@ class InputError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Settings that are each valid do not divide the cluster, the model or the batch.
+class LayoutError : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 /// The backend is missing or broke. The program exits with 3.
 class BackendError : public std::runtime_error {
  public:

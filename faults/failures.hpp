@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "faultline/faults/fault.hpp"
 
 namespace faultline {
@@ -21,12 +23,25 @@ struct BlockFailures {
   Duration repair{};
 };
 
+/// Causes in a failure log that have all of these words are of this kind.
+struct CauseRule {
+  std::string words;
+  const FaultKind* kind = nullptr;
+};
+
 struct FailureTrace {
+  struct Cause {
+    const FaultKind* kind = nullptr;  ///< null if it is not understood, and so taken for a crash
+    int failures = 0;
+  };
+
   std::string path;
   std::vector<Failure> failures;  ///< in order; `rank` numbers the trace's servers
   int servers = 0;                ///< that fail in it
   std::optional<int> population;  ///< the servers that were watched
   Duration length{};
+  std::vector<CauseRule> rules;
+  std::map<std::string, Cause> causes;
 };
 
 enum class RepairTimes { kFixed, kExponential };

@@ -47,7 +47,7 @@ bool RecoveryController::take_back_repaired(Duration now) {
 std::vector<Suspicion> RecoveryController::suspicions() const {
   std::map<std::pair<Blame, bool>, Ranks> ranks_by_kind;
   for (const Diagnosis& diagnosis : detector_.diagnoses()) {
-    if (!calls_for_action(diagnosis)) continue;
+    if (!settings_.is_worth_acting_on(diagnosis)) continue;
     const Suspicion suspicion = suspicion_of(diagnosis.fault_class, diagnosis.component, diagnosis.ranks);
     Ranks& ranks = ranks_by_kind[{suspicion.blame, suspicion.is_slow}];
     ranks = united(ranks, suspicion.ranks);

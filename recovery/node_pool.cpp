@@ -24,7 +24,9 @@ std::optional<RecoveryPlan> NodePool::recover(const std::vector<Suspicion>& susp
   if (!are_all_slow) note_lost_state(whole->renewed);
   whole->restarts = whole->restarts || is_state_lost();
   whole->hands_over = are_all_slow && !whole->restarts;
-  if (whole->restarts) whole->policy = "restart";
+  // Only a policy that waits for a spare comes to a plain restart; the others still go on without the hardware.
+  if (whole->restarts && (policy.losses == nullptr || losses_.empty()) && !loads_from_memory())
+    whole->policy = "restart";
   return whole;
 }
 
@@ -76,6 +78,7 @@ bool NodePool::is_out(int node, Rank gpu) const {
 }
 
 bool NodePool::survives_elsewhere(const Ranks& ranks, const std::vector<int>& lost_replicas) const {
+  if (workload_.has_single_copy()) return ranks.empty();
   const Layout& layout = workload_.layout;
   return std::ranges::all_of(ranks, [&](Rank rank) {
     const int own = layout.replica_of(rank);
@@ -143,11 +146,22 @@ bool NodePool::uses(Rank rank) const {
          !contains(losses_.gpus, rank);
 }
 
+/// A node's checkpoint is held half the cluster away, so that no rack takes both.
+bool NodePool::loads_from_memory() const {
+  const auto has_lost_holder = [&](Rank rank) {
+    return contains(stateless_, (rank + cluster_.nodes() / 2 * cluster_.gpus_per_node) % cluster_.ranks());
+  };
+  return workload_.has_checkpoints_in_memory && settings_.policy->keeps_state &&
+         std::ranges::none_of(stateless_, has_lost_holder);
+}
+
 Duration NodePool::reconfiguration() const {
   if (!workload_.training) return settings_.reconfigure_time;
   const Layout& layout = workload_.layout;
-  const double on_a_node = kStateBytesPerParameter * workload_.training->model.parameters() /
-                           (layout.tp * layout.pp * layout.coupled_replicas()) * cluster_.gpus_per_node;
+  const double on_a_node =
+      kStateBytesPerParameter * workload_.training->model.parameters() /
+      (layout.tp * layout.pp * (workload_.has_single_copy() ? layout.dp * layout.cp : layout.coupled_replicas())) *
+      cluster_.gpus_per_node;
   return std::max(settings_.reconfigure_time,
                   from_seconds(on_a_node / (cluster_.nic.per_node * cluster_.nic.bandwidth.bytes_per_second)));
 }

@@ -36,7 +36,9 @@ class NodePool {
   bool is_state_lost() const { return !survives_elsewhere(stateless_, losses_.replicas); }
 
   /// For how long a restart, or any other change, stops the job.
-  Duration pause_for(bool restarts) const { return restarts ? settings_.restart_time : reconfiguration(); }
+  Duration pause_for(bool restarts) const {
+    return restarts && !loads_from_memory() ? settings_.restart_time : reconfiguration();
+  }
 
   Duration next_repair() const;
   /// Says whether the job has got anything back.
@@ -57,6 +59,8 @@ class NodePool {
 
   /// Whether each of the ranks has a whole tensor-parallel group with the same parameters in another replica.
   bool survives_elsewhere(const Ranks& ranks, const std::vector<int>& lost_replicas) const;
+
+  bool loads_from_memory() const;
 
   /// Of every change but a restart: `reconfigure_time`, or longer if the state takes longer to copy.
   Duration reconfiguration() const;

@@ -20,6 +20,11 @@ struct RecoverySettings {
   bool spares_first = false;       ///< for a policy that can go without them
   std::optional<Duration> repair;  ///< in a run
   SettingValues of_policies;       ///< of all of them, so that a study can sweep the policy
+  double keep_below = 0;           ///< as a share of the step
+
+  bool is_worth_acting_on(const Diagnosis& diagnosis) const {
+    return calls_for_action(diagnosis) && diagnosis.step_cost.value_or(1) >= keep_below;
+  }
 };
 
 }  // namespace faultline

@@ -2,6 +2,7 @@ faultline_library(report
   catalogue.cpp
   collectives.cpp
   colorizer.cpp
+  decision.cpp
   estimate.cpp
   html/causes.cpp
   html/page.cpp
@@ -11,6 +12,7 @@ faultline_library(report
   html/timeline.cpp
   json.cpp
   junit.cpp
+  plan.cpp
   printable.cpp
   progress.cpp
   study.cpp

@@ -2,26 +2,12 @@
 
 #include <fmt/ranges.h>
 
+#include "faultline/report/decision.hpp"
 #include "faultline/report/printable.hpp"
 #include "faultline/runner/merge.hpp"
 
 namespace faultline {
 namespace {
-
-std::string aligned(const std::vector<Cells>& lines, std::size_t left_columns) {
-  std::vector<std::size_t> widths(lines.front().size());
-  for (const Cells& line : lines) {
-    for (std::size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], line[i].size());
-  }
-  std::string text;
-  for (const Cells& line : lines) {
-    for (std::size_t i = 0; i < line.size(); ++i)
-      text += i < left_columns ? fmt::format("{:<{}}  ", line[i], widths[i])
-                               : fmt::format("{:>{}}  ", line[i], widths[i]);
-    text.erase(text.find_last_not_of(' ') + 1) += '\n';
-  }
-  return text;
-}
 
 std::string percent(const Json& share) { return fmt::format("{:.2f}", 100 * share.get<double>()); }
 
@@ -35,7 +21,7 @@ std::vector<Cells> cells_of(const std::vector<Json>& rows, const std::vector<Col
   for (const auto& param : rows.front().at("params").items()) {
     lines[0].push_back(printable(param.key().substr(param.key().rfind('.') + 1)));
     for (std::size_t i = 0; i < rows.size(); ++i)
-      lines[i + 1].push_back(printable(plain_text(rows[i].at("params").at(param.key()))));
+      lines[i + 1].push_back(printable(short_text(rows[i].at("params").at(param.key()))));
   }
   for (const Column& column : figures) {
     lines[0].push_back(column.title);
@@ -61,6 +47,10 @@ std::vector<Column> main_columns(const std::vector<Json>& rows) {
                        }});
   };
   add("interruptions", "/interruptions", 1, 1);
+  if (std::ranges::any_of(rows, [](const Json& row) { return row.value("wrong_drains", 0.0) > 0; }))
+    add("wrong drains", "/wrong_drains", 1, 1);
+  if (std::ranges::any_of(rows, [](const Json& row) { return !row.value("fits", true); }))
+    columns.push_back({"fits", [](const Json& row) { return row.value("fits", true) ? "yes" : "no"; }});
   add("step, s", "/rehearsed/step_s", 1, 3);
   add("resharding, %", "/rehearsed/resharding_overhead", 100, 2);
   add("tokens, 10^9", "/tokens", 1e-9, 1);
@@ -96,6 +86,21 @@ std::string csv_cell(const Json& value) {
 
 }  // namespace
 
+std::string aligned(const std::vector<Cells>& lines, std::size_t left_columns) {
+  std::vector<std::size_t> widths(lines.front().size());
+  for (const Cells& line : lines) {
+    for (std::size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], line[i].size());
+  }
+  std::string text;
+  for (const Cells& line : lines) {
+    for (std::size_t i = 0; i < line.size(); ++i)
+      text += i < left_columns ? fmt::format("{:<{}}  ", line[i], widths[i])
+                               : fmt::format("{:>{}}  ", line[i], widths[i]);
+    text.erase(text.find_last_not_of(' ') + 1) += '\n';
+  }
+  return text;
+}
+
 std::string plain_text(const Json& value) {
   return value.is_string() ? value.get<std::string>()
                            : value.dump(kOneLine, ' ', false, Json::error_handler_t::replace);
@@ -105,6 +110,7 @@ std::vector<Cells> main_table(const std::vector<Json>& rows) { return cells_of(r
 
 std::string describe_best(const std::vector<Json>& rows) {
   const BestPoint best = best_point(rows);
+  if (!rows[best.row].value("fits", true)) return "No point fits in GPU memory";
   Cells settings;
   for (const auto& param : rows[best.row].at("params").items())
     settings.push_back(printable(param.key() + '=' + plain_text(param.value())));
@@ -123,13 +129,21 @@ std::string to_text(const StudyResult& result, const Colorizer& colorize) {
   text += '\n' + aligned(main_table(rows), params);
   if (const std::vector<Column> losses = loss_columns(rows); !losses.empty())
     text += "\nLost GPU-hours\n" + aligned(cells_of(rows, losses), params);
-  return rows.size() == 1 ? text : fmt::format("{}\n{}\n", text, colorize(Severity::kPlain, describe_best(rows)));
+  const Decision decision = decision_of(rows);
+  if (!decision.assumptions.empty()) text += "\nAssumed\n";
+  for (const std::string& assumption : decision.assumptions) text += fmt::format("  {}\n", printable(assumption));
+  if (rows.size() == 1) return text;
+  text += fmt::format("\n{}\n", colorize(Severity::kPlain, describe_best(rows)));
+  for (const Cells& lines : {decision.reasons, decision.sensitivities}) {
+    for (const std::string& line : lines) text += fmt::format("  {}\n", printable(line));
+  }
+  return text;
 }
 
 std::string to_json(const StudyResult& result) {
   Json json{{"version", kJsonVersion}, {"study", result.name}, {"complete", result.is_complete()},
             {"rows", result.rows},     {"best", Json()},       {"warnings", result.warnings}};
-  if (!result.rows.empty()) {
+  if (std::ranges::any_of(result.rows, [](const Json& row) { return row.value("fits", true); })) {
     const BestPoint best = best_point(result.rows);
     const Json& row = result.rows[best.row];
     json["best"] = {{"point", row.at("point")},
@@ -156,6 +170,7 @@ std::string to_csv(const StudyResult& result) {
     for (const std::string key : {"total", "spares", "lost", "per_useful_gpu_hour"})
       flat["cost_" + key] = row.at("cost").is_null() ? Json() : row.at("cost").at(key);
     for (const char* key : {"step_s", "resharding_overhead"}) flat[key] = row.at("rehearsed").at(key);
+    for (const char* key : {"fits", "false_alarms", "wrong_drains"}) flat[key] = row.value(key, Json());
     Cells titles;
     Cells cells;
     for (const auto& entry : flat.items()) {

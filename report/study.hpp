@@ -7,6 +7,13 @@ namespace faultline {
 
 using Cells = std::vector<std::string>;
 
+// The model's median errors, as results/training.md has them.
+inline constexpr double kErrorOfStep = 0.08;
+inline constexpr double kErrorOfCalibratedStep = 0.05;
+
+/// As a table for a terminal. The first columns are flush left, and the others flush right.
+std::string aligned(const std::vector<Cells>& lines, std::size_t left_columns);
+
 /// A swept value as it was typed.
 std::string plain_text(const Json& value);
 

@@ -12,6 +12,8 @@ faultline_library(runner
   live/stack_store.cpp
   live/watch.cpp
   merge.cpp
+  plan/layouts.cpp
+  plan/plan.cpp
   program_detector.cpp
   run.cpp
   score/claims.cpp
@@ -19,6 +21,7 @@ faultline_library(runner
   score/link_peers.cpp
   score/score.cpp
   shard.cpp
+  study/assumptions.cpp
   study/rehearsal.cpp
   study/result_cache.cpp
   study/row.cpp

@@ -119,6 +119,13 @@ std::vector<std::string> finished_shards(const Shard& shard, const fs::path& out
 Merged merge_shards(const std::vector<std::string>& paths) try {
   const std::vector<Json> shards = read_shards(paths);
   if (!shards.front().contains("rows")) return merge_suite(shards);
+  if (const Json& first = shards.front(); first.contains("plan")) {
+    PlanResult plan{first.at("plan"), {}, first.at("warnings"), first.at("too_large"), first.at("scenario")};
+    for (const Json& shard : shards)
+      plan.rows.insert(plan.rows.end(), shard.at("rows").begin(), shard.at("rows").end());
+    sort_plan(plan.rows);
+    return plan;
+  }
   return StudyResult{shards.front().at("study"), interleaved(shards, "rows"), shards.front().at("warnings")};
 } catch (const Json::exception& error) {
   throw InputError(std::string("a shard's result is damaged: ") + error.what());

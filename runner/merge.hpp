@@ -3,12 +3,13 @@
 #include <filesystem>
 #include <variant>
 
+#include "faultline/runner/plan/plan.hpp"
 #include "faultline/runner/study/study.hpp"
 #include "faultline/runner/suite/suite.hpp"
 
 namespace faultline {
 
-using Merged = std::variant<SuiteResult, StudyResult>;
+using Merged = std::variant<SuiteResult, StudyResult, PlanResult>;
 
 Json json_of(const Shard& shard);
 

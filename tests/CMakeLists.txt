@@ -23,10 +23,10 @@ faultline_tests(faults LINKS faultline::faults SOURCES timeline_test.cpp)
 faultline_tests(detectors LINKS faultline::detectors SOURCES analyzer_parts_test.cpp)
 faultline_tests(sim LINKS faultline::runner SOURCES calibration_test.cpp fidelity_test.cpp network_noise_test.cpp timing_test.cpp
                shortcuts_test.cpp traffic_test.cpp uneven_step_test.cpp)
-faultline_tests(runner LINKS faultline::report SOURCES baselines_test.cpp comparison_test.cpp diagnosis_test.cpp estimate_test.cpp load_test.cpp model_config_test.cpp profile_test.cpp
+faultline_tests(runner LINKS faultline::report SOURCES baselines_test.cpp comparison_test.cpp diagnosis_test.cpp estimate_test.cpp load_test.cpp failure_log_test.cpp model_config_test.cpp profile_test.cpp
           recovery_test.cpp score_test.cpp
           study_test.cpp)
-faultline_tests(cli LINKS faultline::core nlohmann_json::nlohmann_json SOURCES cli_test.cpp flight_test.cpp logs_test.cpp study_test.cpp
+faultline_tests(cli LINKS faultline::core nlohmann_json::nlohmann_json SOURCES cli_test.cpp flight_test.cpp logs_test.cpp plan_test.cpp study_test.cpp
                 suite_test.cpp yardstick_test.cpp)
 target_compile_definitions(cli_tests PRIVATE PROGRAM="$<TARGET_FILE:faultline>")
 add_dependencies(cli_tests faultline)

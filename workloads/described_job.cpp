@@ -54,13 +54,13 @@ DescribedJob::DescribedJob(const Cluster& cluster, Workload workload, const Comm
   trace::fill_in_twin(traced, job_);
 }
 
-std::vector<RoleMemory> DescribedJob::memory() const {
-  if (!workload_.training) return {};
+std::vector<RoleMemory> memory_of(const Workload& workload, const Cluster& cluster, const Roles& roles) {
+  if (!workload.training) return {};
   std::vector<RoleMemory> memory;
-  memory.reserve(roles_.roles.size());
-  for (const Role& role : roles_.roles)
-    memory.push_back({role.stage, role.first_rank, memory_need({*workload_.training, workload_.layout, role}),
-                      static_cast<double>(job_.cluster.pools[role.pool].gpu.memory.count)});
+  memory.reserve(roles.roles.size());
+  for (const Role& role : roles.roles)
+    memory.push_back({role.stage, role.first_rank, memory_need({*workload.training, workload.layout, role}),
+                      static_cast<double>(cluster.pools[role.pool].gpu.memory.count)});
   return memory;
 }
 

@@ -16,6 +16,9 @@ struct RoleMemory {
   double share() const { return need.total() / capacity; }
 };
 
+/// Empty without a model.
+std::vector<RoleMemory> memory_of(const Workload& workload, const Cluster& cluster, const Roles& roles);
+
 /// A Job together with the workload that it was built from, for those who must build it again after a loss.
 class DescribedJob {
  public:
@@ -35,8 +38,7 @@ class DescribedJob {
   /// What the user should know before it runs, such as a layout that cannot fit in GPU memory.
   std::vector<std::string> warnings() const;
 
-  /// Empty for a spelled-out step.
-  std::vector<RoleMemory> memory() const;
+  std::vector<RoleMemory> memory() const { return memory_of(workload_, cluster_, roles_); }
 
   const Job& job() const { return job_; }
   const Workload& workload() const { return workload_; }

@@ -94,13 +94,18 @@ struct Workload {
   std::optional<Storage> storage;
   int train_steps = 0;              ///< for so many steps a real backend also trains a small model
   std::optional<TracedJob> traced;  ///< in place of `training` and `step`
+  bool has_checkpoints_in_memory = false;
 
   /// False for a user's command that the scenario says nothing more of.
   bool is_described() const { return training || !step.empty() || traced; }
 
+  /// Part of each rank's state, at least its optimizer's, is in no other replica.
+  bool has_single_copy() const { return training && training->zero > 0 && !layout.is_hybrid(); }
+
   /// From the end of a checkpoint's pause until a job can restart from it.
   Duration checkpoint_lag() const {
-    return storage && storage->is_asynchronous ? storage->size / storage->bandwidth : 0s;
+    return storage && storage->is_asynchronous && !has_checkpoints_in_memory ? storage->size / storage->bandwidth
+                                                                             : 0s;
   }
 };
 

@@ -8,7 +8,9 @@ workload:
   model: llama3-70b
   parallelism: {tp: 8, pp: 4}
   global_batch: 256
-  checkpoint: {every: 30min, takes: 30s}
+  checkpoint: {every: 30min, takes: 30s, in_memory: true}   # so that `replace` needs no restart
+
+telemetry: {profile: torch}    # detection is credited with what a real job's probe sees
 
 study:
   horizon: 30d

@@ -68,10 +68,14 @@ ExcessTests::Scatter ExcessTests::measure_scatter(std::span<const float> excesse
   if (residuals.empty()) return scatter;
 
   const bool has_spread = residuals.size() >= kFewestForSpread;
+  // Among few subjects, one that falls behind moves the others' reference too.
+  if (!has_spread && windows_ > 0 &&
+      std::ranges::any_of(subjects_, [](const Subject& each) { return each.evidence > 1; }))
+    return scatter;
   for (double& residual : residuals) residual = has_spread ? residual : std::abs(residual);
   const double now = has_spread ? deviation_of(residuals) : 1.5 * quantile(residuals, 0.5);
-  // Among few subjects, a large residual may be the fault.
-  const double credible = has_spread || windows_ < 3 ? now : std::min(now, 3 * scatter.noise);
+  // And a large residual may be a fault's first.
+  const double credible = has_spread || windows_ < 2 ? now : std::min(now, 2 * scatter.noise);
   usual_noise_ += (credible - usual_noise_) / std::min(++windows_, kWindowsRemembered);
   // When the whole job turns unsteady, as it does around another fault, one subject's excess means less.
   scatter.noise = std::max({usual_noise_, has_spread ? now / 1.5 : 0, options_.least_excess / 10});

@@ -91,7 +91,8 @@ void FaultDriver::identify(Caller& caller, const Frame& frame) {
     throw InputError("its job is of another size");
   }
   caller.rank = frame.index(0, cluster_.ranks());
-  // The launcher has restarted the job, which rids it of the faults that were in its processes.
+  // The rank has been started again, as launchers do with the whole job, which rids it of the faults that were in
+  // its processes.
   if (injectors_[caller.rank].channel && origin_) timeline_.cure({.restarts = true}, now());
   injectors_[caller.rank] = {caller.channel.lock()};
   // The rank waits for this, so that a fault of start-up comes before its first call.

@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 
+#include "faultline/report/decision.hpp"
 #include "faultline/report/html.hpp"
 #include "faultline/report/html/page.hpp"
 #include "faultline/report/study.hpp"
@@ -11,7 +12,12 @@ namespace {
 constexpr std::size_t kMostCurves = 12;
 constexpr std::size_t kMostBars = 60;
 
-std::string value_at(const Json& row, const std::string& key) { return plain_text(row.at("params").at(key)); }
+std::string value_at(const Json& row, const std::string& key) { return short_text(row.at("params").at(key)); }
+
+bool is_number_at(const Json& row, const std::string& key) {
+  return !row.at("params").at(key).is_structured() &&
+         std::isdigit(static_cast<unsigned char>(value_at(row, key)[0])) != 0;
+}
 
 Cells keys_of(const Json& row) {
   Cells keys;
@@ -42,8 +48,9 @@ Markup goodput_curves(const std::vector<Json>& rows) {
   const auto combinations = [&](const Cells& those) {
     return labels_of(rows, [&](const Json& row) { return label_of(row, those); }).size();
   };
-  const std::string axis =
-      keys.empty() ? "" : std::ranges::max(keys, {}, [&](const std::string& key) { return combinations({key}); });
+  const std::string axis = keys.empty() ? "" : std::ranges::max(keys, {}, [&](const std::string& key) {
+    return std::pair(is_number_at(rows.front(), key), combinations({key}));
+  });
   Cells others = keys;
   std::erase_if(others, [&](const std::string& key) { return combinations({axis, key}) == combinations({axis}); });
 
@@ -68,10 +75,44 @@ Markup goodput_curves(const std::vector<Json>& rows) {
   return chart("goodput", {{"x", axis}, {"places", places}, {"series", series}}, caption);
 }
 
-Markup loss_bars(const std::vector<Json>& rows) {
+/// The best first, so that a long sweep shows the points that matter.
+Markup deciding_bars(const std::vector<Json>& rows, const Decision& decision) {
+  constexpr std::size_t kMostDecidingBars = 20;
+  const Measure& measure = decision.measure;
+  std::vector<std::size_t> order;
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    if (rows[row].value("fits", true) && rows[row].at("steps") > 0) order.push_back(row);
+  }
+  std::ranges::stable_sort(order, {},
+                           [&](std::size_t row) { return (measure.is_cost ? 1 : -1) * measure.figures[row][0]; });
+  Json bars = Json::array();
+  for (const std::size_t row : std::span(order).first(std::min(order.size(), kMostDecidingBars))) {
+    const auto [mean, low, high] = measure.figures[row];
+    bars.push_back({{"label", decision.labels[row]},
+                    {"value", mean},
+                    {"low", low},
+                    {"high", high},
+                    {"best", row == decision.row}});
+  }
+  if (bars.empty()) return {};
+  return chart(
+      "bars", {{"title", measure.title}, {"bars", bars}},
+      fmt::format("{} is better. A line is the 95% interval. Points that do not fit in memory are left out.",
+                  measure.is_cost ? "Shorter" : "Longer"));
+}
+
+/// A curve needs an axis of numbers, such as 8 or 30min.
+bool has_numeric_axis(const std::vector<Json>& rows) {
+  return std::ranges::any_of(keys_of(rows.front()), [&](const std::string& key) {
+    return labels_of(rows, [&](const Json& row) { return value_at(row, key); }).size() > 2 &&
+           std::ranges::all_of(rows, [&](const Json& row) { return is_number_at(row, key); });
+  });
+}
+
+Markup loss_bars(const std::vector<Json>& rows, const Cells& labels) {
   const std::span shown = std::span(rows).first(std::min(rows.size(), kMostBars));
   Json data{{"series", Json::array()}};
-  for (const Json& row : shown) data["places"].push_back(label_of(row, keys_of(row)));
+  data["places"] = Cells(labels.begin(), labels.begin() + std::ssize(shown));
   for (const auto& loss : rows.front().at("lost").items()) {
     std::vector<double> shares;
     for (const Json& row : shown) shares.push_back(100 * row.at("lost").at(loss.key()).get<double>());
@@ -109,19 +150,14 @@ std::string to_html(const StudyResult& result) {
     page.verdict += "No point was finished";
     return html::render(page);
   }
-  const Json& best = rows[best_point(rows).row];
-  const Json& interval = best.at("goodput").at("ci95");
-  page.verdict += fmt::format("Goodput is {:.2f}%{}", 100 * best.at("goodput").at("mean").get<double>(),
-                              rows.size() > 1 ? " at the best point" : "");
-  if (rows.size() > 1) page.reasons += html::fill("<p><strong>{}</strong></p>", describe_best(rows));
-  page.reasons += html::fill(
-      "<p>The 95% interval is {:.2f}% to {:.2f}%, from {} trials of {:.3g} days on {} GPUs, with {:.1f} "
-      "interruptions in each.</p>",
-      100 * interval.at(0).get<double>(), 100 * interval.at(1).get<double>(), best.at("trials").get<int>(),
-      best.at("horizon_s").get<double>() / 86400, best.at("gpus").get<int>(),
-      best.at("interruptions").get<double>());
-  page.body += html::section("Goodput", html::goodput_curves(rows));
-  page.body += html::section("Where the time went", html::loss_bars(rows));
+  const Decision decision = decision_of(rows);
+  page.verdict += decision.verdict;
+  for (const std::string& reason : decision.reasons) page.reasons += html::fill("<p>{}</p>", reason);
+  if (rows.size() > 1) page.body += html::section("What decides it", html::deciding_bars(rows, decision));
+  page.body += html::section("What would change the answer", html::bullets(decision.sensitivities));
+  page.body += html::section("What it assumes", html::bullets(decision.assumptions));
+  if (html::has_numeric_axis(rows)) page.body += html::section("Goodput", html::goodput_curves(rows));
+  page.body += html::section("Where the time went", html::loss_bars(rows, decision.labels));
   page.body += html::section("All points", html::points_table(rows));
   return html::render(page);
 }

@@ -12,6 +12,7 @@
 #include "faultline/real/torch/environment.hpp"
 #include "faultline/real/torch/fault_driver.hpp"
 #include "faultline/real/torch/rank_output.hpp"
+#include "faultline/runner/backends/script_recovery.hpp"
 #include "faultline/runner/live/live_job.hpp"
 #include "faultline/support/process_tree.hpp"
 
@@ -43,8 +44,10 @@ class TorchRun {
     if (!options_.calls_folder.empty()) real::prepare_log_folder(options_.calls_folder, ".json");
     const real::Variables variables = real::probe_variables(start_servers());
     if (!server_ && !attachment_.has_scenario) become(launch_of_launcher(variables));
-    processes_.emplace(options_.attachment ? std::vector{launch_of_launcher(variables)}
-                                           : launches_of_ranks(variables));
+    processes_.emplace(
+        options_.attachment ? std::vector{launch_of_launcher(variables)} : launches_of_ranks(variables),
+        scenario_.recovery.has_value());
+    if (scenario_.recovery) recovery_.emplace(scenario_, timeline_, job_, *processes_);
     real::allow_many_connections();
     loop_->on_interrupt([this](int signal) { interrupt(signal); });
     // Schedulers send these to have a job save its state.
@@ -58,6 +61,7 @@ class TorchRun {
     outcome.backend_failure = unexplained_failure();
     if (origin_) outcome.duration = std::min(machine_time() - *origin_, deadline());
     if (!server_) outcome.ranks = scenario_.cluster.ranks();
+    if (recovery_) outcome.recoveries = recovery_->recoveries();
     processes_.reset();
     pass_output_on(true);
     if (!origin_) throw JobNeverJoined(why_not_joined_, outcome.exit_status);
@@ -127,7 +131,8 @@ class TorchRun {
   void look_after_job() {
     loop_->at(machine_time() + kPollInterval, [this] { look_after_job(); });
     pass_output_on(false);
-    const std::vector<std::optional<int>>& statuses = processes_->exit_statuses();
+    if (recovery_ && origin_) recovery_->look(machine_time() - *origin_);
+    const std::vector<std::optional<int>> statuses = processes_->exit_statuses();
     const bool have_all_ended = std::ranges::all_of(statuses, &std::optional<int>::has_value);
     for (std::size_t i = 0; i < statuses.size() && !first_to_fail_; ++i) {
       if (statuses[i].value_or(0) != 0) first_to_fail_ = i;
@@ -158,7 +163,7 @@ class TorchRun {
 
   /// Empty while the job may still join.
   std::string reason_not_to_wait() {
-    const std::vector<std::optional<int>>& statuses = processes_->exit_statuses();
+    const std::vector<std::optional<int>> statuses = processes_->exit_statuses();
     const std::size_t ended =
         first_to_fail_.value_or(std::ranges::find_if(statuses, &std::optional<int>::has_value) - statuses.begin());
     const int heard = server_ ? server_->ranks_heard() : 0;
@@ -223,7 +228,8 @@ class TorchRun {
   std::optional<real::FaultDriver> driver_;
   std::optional<real::ReservedPort> store_port_;
   std::vector<real::RankOutput> outputs_;
-  std::optional<ProcessTree> processes_;
+  std::optional<RankProcesses> processes_;
+  std::optional<ScriptRecovery> recovery_;
   Duration started_at_ = machine_time();
   Duration ended_at_ = kNever;
   std::optional<Duration> origin_;
@@ -251,7 +257,7 @@ std::unique_ptr<Backend> make_torch_backend(const Scenario& scenario, const RunO
   if (!scenario.command)
     throw InputError(
         "the torch backend runs your own script; name it, as in workload: {command: [python3, train.py]}");
-  if (scenario.recovery) throw InputError("the torch backend cannot recover a job; remove 'recovery'");
+  if (scenario.recovery) ScriptRecovery::require_possible(scenario, options);
   if (!options.attachment && scenario.cluster.ranks() > real::kMostLocalRanks) {
     throw InputError(
         fmt::format("the scenario has {} ranks, and run starts at most {} on this machine; write fewer, or start "

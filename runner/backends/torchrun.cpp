@@ -12,6 +12,8 @@ class TorchrunBackend final : public Backend {
  public:
   TorchrunBackend(Scenario scenario, RunOptions options)
       : scenario_(std::move(scenario)), options_(std::move(options)) {
+    if (scenario_.recovery)
+      throw InputError("torchrun's ranks are not ours to start again; remove 'recovery', or use --backend torch");
     // For its refusals, which are those of ranks that we start on this machine.
     torch_backend().make(scenario_, options_);
     Command& command = scenario_.command.value();

@@ -25,11 +25,18 @@ RunOutcome LiveJob::outcome() const {
   return outcome;
 }
 
+void LiveJob::stop_analysis(Duration time) {
+  is_other_job_ = true;
+  fanout_.start_epoch(manifest_, time);
+  tell_changes(time);
+}
+
 void LiveJob::on_job(const Manifest& manifest, Duration now) {
   is_other_job_ = origin_ && manifest.rank_count() != manifest_.rank_count();
   if (is_other_job_)
     return on_notice(fmt::format("a second job, of {} ranks, is not analysed; give each job its own run",
                                  manifest.rank_count()));
+  ++jobs_;
   origin_ = origin_.value_or(now);
   manifest_ = manifest;
   view_.emplace(manifest_);

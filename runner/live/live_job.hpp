@@ -23,6 +23,12 @@ class LiveJob final : public real::JobListener {
   /// Up to its last tick.
   RunOutcome outcome() const;
 
+  /// How often its ranks have all joined.
+  int jobs() const { return jobs_; }
+
+  /// Until they have again.
+  void stop_analysis(Duration time);
+
   void on_job(const Manifest& manifest, Duration now) override;
   void on_new_manifest(const Manifest& manifest, Duration now) override;
   void on_stack(Rank rank, real::StackKind kind, const std::string& frames) override;
@@ -37,7 +43,8 @@ class LiveJob final : public real::JobListener {
   TelemetryFanout& fanout_;
   Delivery delivery_;
   std::optional<Duration> origin_;
-  bool is_other_job_ = false;
+  bool is_other_job_ = false;  ///< or the same, after it was stopped
+  int jobs_ = 0;
   Manifest manifest_;
   std::optional<analyzer::JobView> view_;
   StackStore stacks_{0};

@@ -7,8 +7,10 @@
 #include "faultline/config/write.hpp"
 #include "faultline/core/error.hpp"
 #include "faultline/recovery/node_pool.hpp"
+#include "faultline/runner/run.hpp"
 #include "faultline/runner/telemetry_fanout.hpp"
 #include "faultline/sim/simulate.hpp"
+#include "faultline/support/intervals.hpp"
 #include "faultline/workloads/described_job.hpp"
 
 namespace faultline {
@@ -18,7 +20,14 @@ namespace {
 constexpr int kRanksForDetection = 64;
 constexpr int kReplicasForDetection = 4;
 
-constexpr int kTimedSteps = 2;
+constexpr std::int64_t kFewestTimedSteps = 3;
+// Steps that differ only by jitter are nearly alike.
+constexpr std::int64_t kQuietTimedSteps = 8;
+constexpr std::int64_t kMostTimedSteps = 4096;
+// Of all ranks and steps together, which takes a second or two.
+constexpr std::int64_t kTimedInstructions = 30'000'000;
+constexpr int kMostSlowPlaces = 8;
+constexpr Duration kHealthyRehearsal = 3min;
 
 // Long enough for several periods of a fault that comes and goes.
 constexpr Duration kTimeUnderSlowFault = 10s;
@@ -36,22 +45,42 @@ bool can_shrink_to(const Scenario& scenario, std::int64_t replicas) {
          (!training || training->global_batch / training->micro_batch * replicas % layout.dp == 0);
 }
 
-/// The mean time of some steps after the first.
-const Json* time_steps(Scenario scenario, const Losses& losses, std::uint64_t steps, ResultCache& cache) {
+/// The mean time of the steps after the first, and its standard error: of as many as the job's noise needs and
+/// its size allows, and of at least `fewest`.
+const Json* time_steps(Scenario scenario, const Losses& losses, ResultCache& cache,
+                       std::int64_t fewest = kFewestTimedSteps) {
   scenario.duration = 24h * 365;
   scenario.telemetry = {.period = 1h};
   const std::string key =
-      fmt::format("steps {} {} {} {}", steps, losses.gpus.size(),
+      fmt::format("mean step {} {} {} {}", fewest, losses.gpus.size(),
                   losses.boost.speedup(std::max(scenario.workload.layout.tp - 1, 1), scenario.workload.layout.tp),
                   to_json(scenario));
   return cache.ask(key, "timing the job's step", [=] {
     const DescribedJob described(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed,
                                  losses);
     const Job& job = described.job();
+    const NoiseSettings& noise = scenario.workload.noise;
+    const bool is_quiet =
+        !noise.gc_pause && noise.sequence_imbalance + noise.expert_imbalance + noise.network == 0;
+    const std::int64_t affordable =
+        kTimedInstructions / job.rank_count() / (std::ssize(job.programs.front()) + 16);
+    const std::int64_t steps =
+        std::max(std::min(affordable, is_quiet ? kQuietTimedSteps : kMostTimedSteps), fewest);
     Timeline timeline(scenario.faults, scenario.cluster, scenario.seed);
     const std::vector<Step> log = sim::simulate_steps(job, timeline, scenario.seed, steps + 1).log;
-    return Json(((log.back().end - log.front().end) / (std::ssize(log) - 1)).count());
+    std::vector<double> times;
+    for (std::size_t i = 1; i < log.size(); ++i) times.push_back(to_seconds(log[i].end - log[i - 1].end));
+    const Estimate mean = mean_of(times);
+    return Json{{"step_s", mean.value}, {"error", (mean.high / mean.value - 1) / 2}};
   });
+}
+
+Duration duration_in(const Json& json) { return from_seconds(json.at("step_s")); }
+
+/// Pauses come by the clock, so two jobs of different speed would meet other ones, and their ratio would be noise.
+Scenario without_pauses(Scenario scenario) {
+  scenario.workload.noise.gc_pause.reset();
+  return scenario;
 }
 
 Fault fault_of(const FaultKind& kind, Rank rank, Duration at, double factor, Duration step) {
@@ -146,7 +175,17 @@ std::optional<Detection> rehearse_detection(Scenario small, const StudySettings&
                    json->at("other_nodes")};
 }
 
-Duration duration_in(const Json& json) { return Duration{json.get<std::int64_t>()}; }
+/// In 1,000 node-days. A short run can show only a detector that is very noisy.
+const Json* rehearse_health(Scenario small, const DetectorChoice& detector, ResultCache& cache) {
+  small.duration = kHealthyRehearsal;
+  small.detectors = {detector};
+  return cache.ask("false alarms " + to_json(small), "rehearsing a healthy job", [=] {
+    const std::vector<Diagnosis> alarms = run_scenario(small).detectors.front().diagnoses;
+    const auto drains = std::ranges::count_if(
+        alarms, [](const Diagnosis& each) { return each.action != Action::kWait && !each.ranks.empty(); });
+    return Json(static_cast<double>(drains) * ratio(24'000h, kHealthyRehearsal) / small.cluster.nodes());
+  });
+}
 
 std::optional<Rehearsed::OfKind> rehearse_kind(const Scenario& small, const StudySettings& study,
                                                const FaultKind& kind, ResultCache& cache) {
@@ -154,18 +193,23 @@ std::optional<Rehearsed::OfKind> rehearse_kind(const Scenario& small, const Stud
   Rehearsed::OfKind rehearsed{&kind};
   if (fixed_time) rehearsed.detections = {right_detection(kind, *fixed_time)};
   if (fixed_time && !is_slow(kind)) return rehearsed;
-  const Json* healthy = time_steps(small, {}, kTimedSteps, cache);
+  const Json* healthy = time_steps(without_pauses(small), {}, cache);
   if (healthy == nullptr) return std::nullopt;
   const Duration step = duration_in(*healthy);
 
   bool is_complete = true;
-  if (is_slow(kind)) {
-    Scenario slowed = small;
-    slowed.faults = {fault_of(kind, small.cluster.ranks() / 2, 0s, study.failures.slow_factor, step)};
-    const Json* slow =
-        time_steps(slowed, {}, std::clamp<std::int64_t>(kTimeUnderSlowFault / step, kTimedSteps, 5000), cache);
-    is_complete = slow != nullptr;
-    if (is_complete) rehearsed.slowdown = std::max(ratio(duration_in(*slow), step), 1.0);
+  const int places = std::min(small.workload.layout.pp, kMostSlowPlaces);
+  if (is_slow(kind)) rehearsed.slowdowns.resize(places);
+  for (int place = 0; is_slow(kind) && place < places; ++place) {
+    Scenario slowed = without_pauses(small);
+    slowed.faults = {
+        fault_of(kind, (place + 1) * small.cluster.ranks() / places - 1, 0s, study.failures.slow_factor, step)};
+    const Json* slow = time_steps(
+        slowed, {}, cache,
+        kind.cycle != nullptr ? std::clamp<std::int64_t>(kTimeUnderSlowFault / step, kFewestTimedSteps, 5000)
+                              : kFewestTimedSteps);
+    is_complete = is_complete && slow != nullptr;
+    if (is_complete) rehearsed.slowdowns[place] = std::max(ratio(duration_in(*slow), step), 1.0);
   }
   for (int number = 0; !fixed_time && number < study.rehearsals; ++number) {
     const std::optional<Detection> detection = rehearse_detection(small, study, kind, number, step, cache);
@@ -186,6 +230,7 @@ Scenario shrunk(const Scenario& scenario, int ranks, int replicas) {
   Workload& workload = small.workload;
   workload.checkpoint.reset();
   workload.storage.reset();
+  workload.has_checkpoints_in_memory = false;
   workload.train_steps = 0;
   small.cluster.power_headroom = 0;
   const int all = workload.layout.dp;
@@ -206,19 +251,30 @@ std::optional<Rehearsed> rehearse(const Scenario& scenario, ResultCache& cache) 
   const StudySettings& study = scenario.study.value();
   const Scenario timed = shrunk(scenario, study.rehearsal_ranks, 2);
   Rehearsed rehearsed{timed.cluster.ranks()};
-  const Json* healthy = time_steps(timed, {}, kTimedSteps, cache);
+  const Json* healthy = time_steps(timed, {}, cache);
   bool is_complete = healthy != nullptr;
-  if (is_complete) rehearsed.step = duration_in(*healthy);
-  if (study.recovery.policy->takes_single_gpus && timed.workload.layout.tp > 1) {
-    const Json* resharding =
-        time_steps(timed,
-                   study.recovery.policy->losses({scenario.cluster, scenario.workload.layout, {}, {0}},
-                                                 study.recovery.of_policies),
-                   kTimedSteps, cache);
-    is_complete = is_complete && resharding != nullptr;
-    if (is_complete) rehearsed.resharding_step = duration_in(*resharding);
+  if (is_complete) {
+    rehearsed.step = duration_in(*healthy);
+    rehearsed.step_error = healthy->at("error");
   }
+  if (study.recovery.policy->takes_single_gpus && timed.workload.layout.tp > 1) {
+    const Losses one_gpu = study.recovery.policy->losses({scenario.cluster, scenario.workload.layout, {}, {0}},
+                                                         study.recovery.of_policies);
+    const Json* whole = time_steps(without_pauses(timed), {}, cache);
+    const Json* resharding = time_steps(without_pauses(timed), one_gpu, cache);
+    is_complete = is_complete && whole != nullptr && resharding != nullptr;
+    if (is_complete)
+      rehearsed.resharding_step =
+          rehearsed.step + std::max(duration_in(*resharding) - duration_in(*whole), Duration{});
+  }
+
   const Scenario small = shrunk(scenario, kRanksForDetection, kReplicasForDetection);
+  rehearsed.false_alarms = study.false_alarms.value_or(0);
+  if (!study.false_alarms && !study.recovery.detection_time) {
+    const Json* alarms = rehearse_health(small, study.recovery.detector, cache);
+    is_complete = is_complete && alarms != nullptr;
+    if (is_complete) rehearsed.false_alarms = *alarms;
+  }
   for (const FaultKind* kind : kinds_in(study.failures)) {
     const std::optional<Rehearsed::OfKind> of_kind = rehearse_kind(small, study, *kind, cache);
     is_complete = is_complete && of_kind;

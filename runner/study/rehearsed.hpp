@@ -26,7 +26,7 @@ inline bool is_slow(const FaultKind& kind) { return right_detection(kind, {}).sa
 struct Rehearsed {
   struct OfKind {
     const FaultKind* kind = nullptr;
-    double slowdown = 1;
+    std::vector<double> slowdowns{1};  ///< by equal parts of the ranks, as stages have more or less slack
     std::vector<Detection> detections;
   };
 
@@ -34,6 +34,8 @@ struct Rehearsed {
   Duration step{};
   std::optional<Duration> resharding_step;  ///< beside a tensor-parallel group that has lost a GPU
   std::vector<OfKind> kinds;
+  double step_error = 0;    ///< standard, as a share of it
+  double false_alarms = 0;  ///< in 1,000 node-days
 };
 
 }  // namespace faultline

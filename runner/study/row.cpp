@@ -1,6 +1,10 @@
 #include "faultline/runner/study/row.hpp"
 
+#include <cmath>
+
+#include "faultline/runner/study/assumptions.hpp"
 #include "faultline/support/intervals.hpp"
+#include "faultline/workloads/described_job.hpp"
 
 namespace faultline {
 namespace {
@@ -16,7 +20,7 @@ Json json_of(const Rehearsed::OfKind& kind) {
   }
   return {{"detection_s", seen > 0 ? Json(seconds / seen) : Json()},
           {"named", named / static_cast<double>(kind.detections.size())},
-          {"slowdown", is_slow(*kind.kind) ? Json(kind.slowdown) : Json()}};
+          {"slowdown", is_slow(*kind.kind) ? Json(mean_of(kind.slowdowns).value) : Json()}};
 }
 
 Json json_of(const Rehearsed& rehearsed) {
@@ -30,7 +34,30 @@ Json json_of(const Rehearsed& rehearsed) {
   return json;
 }
 
+/// Among the failures, in the order of time.
+std::vector<Failure> with_false_alarms(std::vector<Failure> failures, const Scenario& scenario, double rate,
+                                       int trial) {
+  // So many already leave a job no time to train.
+  constexpr double kMostAlarmsADay = 300;
+  if (rate == 0) return failures;
+  const StudySettings& study = scenario.study.value();
+  const FailureModel model{.per_1000_node_days = std::min(rate, 1000 * kMostAlarmsADay / scenario.cluster.nodes()),
+                           .mix = {{nullptr, 1}},
+                           .repair = study.failures.repair};
+  std::ranges::copy(draw_failures(model, scenario.cluster, study.horizon, ~scenario.seed, trial),
+                    std::back_inserter(failures));
+  std::ranges::stable_sort(failures, {}, &Failure::at);
+  return failures;
+}
+
 }  // namespace
+
+bool fits_in_memory(const Scenario& scenario) {
+  const Workload& workload = scenario.workload;
+  const Roles roles = assign_roles(workload, scenario.cluster, Survivors(workload, {}));
+  return std::ranges::all_of(memory_of(workload, scenario.cluster, roles),
+                             [](const RoleMemory& each) { return each.share() <= 1; });
+}
 
 Json sample_row(const Scenario& scenario, const Rehearsed& rehearsed) {
   const StudySettings& study = scenario.study.value();
@@ -40,10 +67,15 @@ Json sample_row(const Scenario& scenario, const Rehearsed& rehearsed) {
   double failures = 0;
   double recoveries = 0;
   double spares = 0;
+  double false_alarms = 0;
+  double wrong_drains = 0;
   for (int number = 0; number < study.trials; ++number) {
     const std::vector<Failure> drawn =
         draw_failures(study.failures, scenario.cluster, study.horizon, scenario.seed, number);
-    const Trial trial = run_trial(scenario, rehearsed, drawn);
+    const Trial trial =
+        run_trial(scenario, rehearsed, with_false_alarms(drawn, scenario, rehearsed.false_alarms, number));
+    false_alarms += trial.false_alarms;
+    wrong_drains += trial.wrong_drains;
     goodputs.push_back(trial.useful / horizon);
     for (std::size_t i = 0; i < lost.size(); ++i) lost[i] += trial.lost[i] / horizon / study.trials;
     failures += static_cast<double>(drawn.size());
@@ -86,6 +118,20 @@ Json sample_row(const Scenario& scenario, const Rehearsed& rehearsed) {
                     goodput.value > 0 ? Json((for_job + for_spares) / (goodput.value * gpu_hours)) : Json()}};
   }
   row["rehearsed"] = json_of(rehearsed);
+  row["rehearsed"]["profile"] = study.recovery.detection_time ? Json() : Json(name_of(scenario.telemetry.profile));
+  const double error =
+      std::hypot(goodput.value > 0 ? goodput.high / goodput.value - 1 : 0, 2 * rehearsed.step_error);
+  const auto interval = [&](const Json& mean) {
+    return mean.is_null()
+               ? Json()
+               : Json::array({mean.get<double>() * std::max(1 - error, 0.0), mean.get<double>() * (1 + error)});
+  };
+  row.update({{"steps_ci95", interval(row["steps"])},
+              {"tokens_ci95", interval(row["tokens"])},
+              {"false_alarms", false_alarms / study.trials},
+              {"wrong_drains", wrong_drains / study.trials},
+              {"fits", fits_in_memory(scenario)},
+              {"assumptions", assumptions_of(scenario)}});
   return row;
 }
 

@@ -9,4 +9,6 @@ namespace faultline {
 /// sweep.
 Json sample_row(const Scenario& scenario, const Rehearsed& rehearsed);
 
+bool fits_in_memory(const Scenario& scenario);
+
 }  // namespace faultline

@@ -1,6 +1,7 @@
 #include "faultline/runner/study/study.hpp"
 
 #include "faultline/config/write.hpp"
+#include "faultline/runner/study/assumptions.hpp"
 #include "faultline/runner/study/rehearsal.hpp"
 #include "faultline/runner/study/row.hpp"
 #include "faultline/support/fingerprint.hpp"
@@ -9,7 +10,7 @@ namespace faultline {
 namespace {
 
 std::string key_of(const Scenario& scenario) {
-  std::string key = "point " + to_json(scenario);
+  std::string key = "row " + to_json(scenario);
   if (const std::optional<FailureTrace>& trace = scenario.study.value().failures.trace) {
     key += to_string(trace->length);
     for (const Failure& failure : trace->failures)
@@ -17,31 +18,6 @@ std::string key_of(const Scenario& scenario) {
                          failure.repair.count());
   }
   return fingerprint_of(key);
-}
-
-std::vector<std::string> warnings_of(const Scenario& scenario) {
-  const StudySettings& study = scenario.study.value();
-  std::vector<std::string> warnings;
-  if (study.trials == 1)
-    warnings.emplace_back("one trial says nothing of the scatter, so its interval is no interval");
-  if (!scenario.faults.empty())
-    warnings.emplace_back("a study draws its own failures, and leaves out the file's faults");
-  if (!scenario.workload.checkpoint && !study.recovery.policy->keeps_state)
-    warnings.emplace_back("the workload has no checkpoint, so each restart goes back to the very beginning");
-  if (const auto warning = study.recovery.policy->warning;
-      warning != nullptr && !warning(scenario.cluster).empty())
-    warnings.emplace_back(warning(scenario.cluster));
-  if (const std::optional<FailureTrace>& trace = study.failures.trace) {
-    if (trace->length < scaled(study.horizon, 0.99))
-      warnings.push_back(
-          fmt::format("the trace ends after {:.1f} days, and the rest of the horizon has none of its failures",
-                      ratio(trace->length, 24h)));
-    if (!trace->population)
-      warnings.push_back(
-          fmt::format("the trace is taken to have watched {} nodes; if it did not, set study.failures.trace_nodes",
-                      std::max(trace->servers, scenario.cluster.nodes())));
-  }
-  return warnings;
 }
 
 }  // namespace
@@ -53,9 +29,12 @@ StudyResult run_study(const std::vector<Point>& points, const StudyOptions& opti
     const std::string key = key_of(points[number].scenario);
     if (result.shard) result.shard->whole = fingerprint_of(result.shard->whole + key);
     if (!options.shard || options.shard->holds(number)) keys[number] = key;
-    for (const std::string& warning : warnings_of(points[number].scenario)) {
+    for (const std::string& warning : warnings_of_study(points[number].scenario)) {
       if (std::ranges::count(result.warnings, warning) == 0) result.warnings.push_back(warning);
     }
+    if (!fits_in_memory(points[number].scenario))
+      result.warnings.push_back(
+          fmt::format("point {} does not fit in GPU memory, and is never the best", points[number].number));
   }
 
   // A point needs diagnoses, which need a step time: each round runs what can be run by then.
@@ -83,7 +62,7 @@ StudyResult run_study(const std::vector<Point>& points, const StudyOptions& opti
 
   for (const auto& [number, key] : keys) {
     if (const Json* row = cache.find(key)) {
-      result.rows.push_back({{"point", number}, {"params", value_of(points[number].params)}});
+      result.rows.push_back({{"point", points[number].number}, {"params", value_of(points[number].params)}});
       result.rows.back().update(*row);
     }
   }
@@ -97,8 +76,9 @@ BestPoint best_point(const std::vector<Json>& rows) {
   const char* work = all_have("tokens") ? "tokens" : "steps";
   const bool is_by_cost = all_have("cost");
   const auto merit = [&](const Json& row) {
-    return row.at(work).get<double>() /
-           (is_by_cost ? row.at("cost").at("total") : row.at("horizon_s")).get<double>();
+    return std::pair(row.value("fits", true),
+                     row.at(work).get<double>() /
+                         (is_by_cost ? row.at("cost").at("total") : row.at("horizon_s")).get<double>());
   };
   return {static_cast<std::size_t>(std::ranges::max_element(rows, {}, merit) - rows.begin()), is_by_cost};
 }

@@ -34,7 +34,8 @@ struct BestPoint {
   bool is_by_cost = false;
 };
 
-/// The most training for the money if all rows have a price, and otherwise the most training. There must be a row.
+/// The most training for the money if all rows have a price, and otherwise the most training. It fits in memory if
+/// any does. There must be a row.
 BestPoint best_point(const std::vector<Json>& rows);
 
 }  // namespace faultline

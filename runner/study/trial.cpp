@@ -89,7 +89,18 @@ class TrialSimulator {
     return Survivors(scenario_.workload, losses).batch_share() * std::min(ratio(rehearsed_.step, step), 1.0);
   }
 
+  void raise_false_alarm(const Failure& alarm) {
+    if (!nodes_.uses(alarm.rank)) return;
+    ++trial_.false_alarms;
+    const std::optional<RecoveryPlan> plan =
+        nodes_.recover({{Blame::kNode, true, {alarm.rank}}}, now_ + alarm.repair);
+    if (!plan) return;
+    ++trial_.wrong_drains;
+    pause(plan->restarts);
+  }
+
   void strike(const Failure& failure) {
+    if (failure.kind == nullptr) return raise_false_alarm(failure);
     const Rehearsed::OfKind& kind = *std::ranges::find(rehearsed_.kinds, failure.kind, &Rehearsed::OfKind::kind);
     const Detection& detection =
         kind.detections[static_cast<std::size_t>(failure.luck * static_cast<double>(kind.detections.size()))];
@@ -105,8 +116,11 @@ class TrialSimulator {
     if (!is_slow(*failure.kind) && !is_hung() && pause_left_ == 0s && settings_.policy->keeps_state)
       lost(Loss::kRollback) += clock_.drop(to_seconds(rehearsed_.step) / 2);
     if (loses_state(failure)) nodes_.note_lost_state(truth.ranks);
-    ActiveFailure& active = active_.emplace_back(ActiveFailure{failure, detection, kind.slowdown});
-    if (detection.latency) {
+    const double slowdown = kind.slowdowns[failure.rank * kind.slowdowns.size() / scenario_.cluster.ranks()];
+    ActiveFailure& active = active_.emplace_back(ActiveFailure{failure, detection, slowdown});
+    if (is_slow(*failure.kind) && 1 - 1 / slowdown < settings_.keep_below) {
+      active.due = kNever;
+    } else if (detection.latency) {
       active.due = now_ + *detection.latency;
     } else {
       leave_to_people(active);
@@ -144,6 +158,8 @@ class TrialSimulator {
       return false;
     }
     ++trial_.recoveries;
+    if (suspicion.blame == Blame::kGpu || suspicion.blame == Blame::kNode)
+      trial_.wrong_drains += std::max(active.detection.other_nodes, active.detection.names_culprit ? 0 : 1);
     const bool restarts = plan->restarts;
     pause(restarts);
     const Site site = failure.kind->site;

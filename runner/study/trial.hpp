@@ -18,9 +18,11 @@ struct Trial {
   std::array<double, names_of(Loss{}).size()> lost{};
   int recoveries = 0;
   int most_spares_in_use = 0;
+  int false_alarms = 0;
+  int wrong_drains = 0;  ///< of healthy nodes, after a false alarm or a wrong diagnosis
 };
 
-/// One trial of the scenario's study, through these failures.
+/// One trial of the scenario's study, through these failures. One without a kind is a false alarm.
 Trial run_trial(const Scenario& scenario, const Rehearsed& rehearsed, const std::vector<Failure>& failures);
 
 }  // namespace faultline

@@ -13,6 +13,7 @@
 #include "faultline/core/error.hpp"
 #include "faultline/runner/run.hpp"
 #include "faultline/runner/suite/outcome_json.hpp"
+#include "faultline/support/json_value.hpp"
 #include "faultline/support/parallel.hpp"
 
 namespace faultline {

@@ -5,6 +5,8 @@
 
 namespace faultline::sim {
 
+constexpr double kLongDrain = 0.9;
+
 StepSolver::Mover::Mover(StepSolver& solver, int series)
     : launch(solver.timers_, [&solver, series] { solver.launch(series); }),
       transfer(solver.traffic_, [&solver, series] { solver.on_transfer_done(series); }) {}
@@ -61,8 +63,10 @@ StepSolver::Outcome StepSolver::solve(std::vector<SteadyRank>& ranks, std::optio
            ranks[rank].clock > last_start;
   };
   if (!std::ranges::all_of(members, has_ended)) return Outcome::kIrregular;
+  // Here an op leaves its links with its first member. On a slow link that is long before its last.
+  const bool is_contended = std::ranges::any_of(movers_, [](const Mover& mover) { return !mover.delays.empty(); });
   spread_delays();
-  return has_long_op_ ? Outcome::kNotSteady : Outcome::kSolved;
+  return has_long_op_ || (has_long_drain_ && is_contended) ? Outcome::kNotSteady : Outcome::kSolved;
 }
 
 bool StepSolver::reset(std::uint64_t step) {
@@ -86,7 +90,7 @@ bool StepSolver::reset(std::uint64_t step) {
     queue.free_at = 0s;
   }
   last_op_end_ = 0s;
-  has_long_op_ = false;
+  has_long_op_ = has_long_drain_ = false;
   return true;
 }
 
@@ -175,6 +179,8 @@ void StepSolver::launch(int series) {
   const OpSeries& all = table_.series()[series];
   const double head_start = op.in_lockstep ? 0 : all.profile->head_start(op.filled_at - op.begun);
   op.mover->goal = op.in_lockstep ? 1 : all.profile->first_exit(head_start);
+  has_long_drain_ =
+      has_long_drain_ || (op.mover->goal < kLongDrain && !all.plan->price(world_.network).impaired.empty());
   op.mover->transfer.start(all.plan->loads(), noisy_duration(series), op.mover->goal - head_start);
 }
 

@@ -105,6 +105,7 @@ class StepSolver {
   std::uint64_t priced_version_ = 0;  ///< of the network
   Duration last_op_end_{};
   bool has_long_op_ = false;
+  bool has_long_drain_ = false;
 };
 
 }  // namespace faultline::sim

@@ -56,6 +56,35 @@ class Torch(PyTorchTest):
         self.only_diagnosis(result, "H3", [1])
         self.assertEqual(result["backend"], "torchrun")
 
+    def test_a_recovered_job_ends_with_the_same_weights(self):
+        self.need_pytorch()
+
+        def weights(name, *flags, **more):
+            script = TRAIN.with_name("resilient.py")
+            command = ["python3", str(script), str(self.folder / name), *flags]
+            scenario = {
+                "cluster": {"nodes": 2, "gpus_per_node": 1},
+                "workload": {"command": command},
+                "detectors": [{"name": "faultline", "hang_after": "4s"}],
+            }
+            file = self.write("job.yaml", scenario | more)
+            self.faultline("run", file, "--out", "out", env=self.environment)
+            recoveries = self.read_json("out/result.json").get("recoveries", [])
+            last_line = (self.folder / "out/logs/rank-0.log").read_text().split("weights ")[-1].splitlines()[0]
+            return last_line, [each["policy"] for each in recoveries]
+
+        undisturbed, _ = weights("plain")
+        self.assertIn("after 200 steps", undisturbed)
+        for policy, flags in (("restart", []), ("replace", ["--reconfigure"])):
+            with self.subTest(policy):
+                recovered = weights(
+                    policy,
+                    *flags,
+                    faults=[{"kind": "stall", "rank": 1, "at": "6s"}],
+                    recovery={"policy": policy, "restart_time": "1s", "reconfigure_time": "1s"},
+                )
+                self.assertEqual(recovered, (undisturbed, [policy]))
+
     def test_the_jobs_own_logs_show_each_fault_that_ends_it(self):
         self.need_pytorch()
         command = ["python3", SCRIPTS / "bare_loop.py", "--timeout", 4]

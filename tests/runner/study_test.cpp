@@ -104,7 +104,7 @@ class OneLife : public testing::Test {
   std::string lost(const std::vector<Failure>& failures, const std::vector<std::string>& overrides = {}) {
     Rehearsed rehearsed{.step = 2s, .resharding_step = 2s};
     for (const FaultKind& kind : fault_kinds())
-      rehearsed.kinds.push_back({&kind, 2, {detection.value_or(right_detection(kind, 50s))}});
+      rehearsed.kinds.push_back({&kind, {2}, {detection.value_or(right_detection(kind, 50s))}});
     const Trial trial = run_trial(parse_scenario(kStudiedJob, "job.yaml", overrides), rehearsed, failures);
     std::string text;
     for (std::size_t i = 1; i < trial.lost.size(); ++i) {

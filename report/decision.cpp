@@ -1,0 +1,165 @@
+#include "faultline/report/decision.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+namespace faultline {
+namespace {
+
+/// "12.3 million".
+std::string amount(double number) {
+  for (const auto& [size, name] :
+       {std::pair(1e12, "trillion"), std::pair(1e9, "billion"), std::pair(1e6, "million")}) {
+    if (number >= size) return fmt::format("{:.3g} {}", number / size, name);
+  }
+  return number >= 100 ? fmt::format("{:.0f}", number) : fmt::format("{:.3g}", number);
+}
+
+/// Of a swept map, only what differs between the rows.
+Json telling_part(const std::vector<Json>& rows, const std::string& key, Json value) {
+  if (!value.is_object()) return value;
+  if (value.contains("gpu") && value.at("gpu").is_string() && std::ranges::count_if(rows, [&](const Json& row) {
+                                                                return row.at("params").at(key).is_object() &&
+                                                                       row.at("params").at(key).value(
+                                                                           "gpu", Json()) == value.at("gpu") &&
+                                                                       row.at("params").at(key) != value;
+                                                              }) == 0)
+    return value.at("gpu");
+  Json part = Json::object();
+  for (const auto& entry : value.items()) {
+    const auto differs = [&](const Json& row) {
+      return !row.at("params").at(key).is_object() ||
+             row.at("params").at(key).value(entry.key(), Json()) != entry.value();
+    };
+    if (std::ranges::any_of(rows, differs)) part[entry.key()] = entry.value();
+  }
+  return part;
+}
+
+std::string label_of_point(const std::vector<Json>& rows, const Json& row) {
+  Cells parts;
+  for (const auto& param : row.at("params").items()) {
+    const std::string name = param.key().substr(param.key().rfind('.') + 1);
+    const Json value = telling_part(rows, param.key(), param.value());
+    if (value.is_null()) continue;
+    const bool speaks_for_itself =
+        param.value().is_structured() ||
+        (value.is_string() && std::isalpha(static_cast<unsigned char>(value.get<std::string>()[0])) != 0);
+    parts.push_back(speaks_for_itself ? short_text(value)
+                                      : (name == "price_per_gpu_hour" ? "at " : name + ' ') + short_text(value));
+  }
+  return parts.empty() ? "the job" : fmt::format("{}", fmt::join(parts, ", "));
+}
+
+Measure measure_for(const std::vector<Json>& rows, bool is_by_cost) {
+  const bool has_tokens = std::ranges::none_of(rows, [](const Json& row) { return row.at("tokens").is_null(); });
+  Measure measure{is_by_cost ? (has_tokens ? "cost of a million tokens" : "cost of a step")
+                             : (has_tokens ? "billions of tokens a day" : "steps a day"),
+                  is_by_cost};
+  for (const Json& row : rows) {
+    const double steps = row.at("steps");
+    const Json interval = row.value("steps_ci95", Json::array({steps, steps}));
+    const double units =
+        has_tokens && steps > 0 ? row.at("tokens").get<double>() / steps / (is_by_cost ? 1e6 : 1e9) : 1;
+    const auto figure = [&](double count) {
+      return is_by_cost ? row.at("cost").at("total").get<double>() / std::max(count * units, 1e-9)
+                        : count * units * 86400 / row.at("horizon_s").get<double>();
+    };
+    measure.figures.push_back(
+        {figure(steps), figure(interval.at(is_by_cost ? 1 : 0)), figure(interval.at(is_by_cost ? 0 : 1))});
+  }
+  return measure;
+}
+
+void compare_with_second(const std::vector<Json>& rows, Decision& decision) {
+  const Measure& measure = decision.measure;
+  const auto behind = [&](std::size_t row) {
+    const double ratio = measure.figures[row][0] / std::max(measure.figures[decision.row][0], 1e-300);
+    return measure.is_cost ? ratio - 1 : 1 - ratio;
+  };
+  std::optional<std::size_t> second;
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    if (row != decision.row && rows[row].value("fits", true) && (!second || behind(row) < behind(*second)))
+      second = row;
+  }
+  if (!second) return;
+  const Json& best = rows[decision.row];
+  const Json& next = rows[*second];
+  const std::string& name = decision.labels[*second];
+  const double margin = behind(*second);
+  decision.reasons.push_back(
+      measure.is_cost
+          ? fmt::format("The next best, {}, would cost {:.1f}% more for the same training, which is {}.", name,
+                        100 * margin, amount(margin * best.at("cost").at("total").get<double>()))
+          : fmt::format("The next best, {}, trains {:.1f}% less.", name, 100 * margin));
+  const auto [ours, theirs] = std::pair(measure.figures[decision.row], measure.figures[*second]);
+  if (ours[1] <= theirs[2] && theirs[1] <= ours[2])
+    decision.sensitivities.push_back(
+        "Chance: the two best points' intervals overlap. More trials would narrow them.");
+  const auto step_of = [](const Json& row) { return row.at("rehearsed").at("step_s").get<double>(); };
+  if (step_of(best) != step_of(next))
+    decision.sensitivities.push_back(
+        fmt::format("The step: {} wins if the best point's real step is {:.1f}% longer than simulated, which is "
+                    "{} the model's error.",
+                    name, 100 * margin, margin <= kErrorOfStep ? "within" : "beyond"));
+  const auto price_of = [](const Json& row) {
+    return (row.at("cost").at("total").get<double>() - row.at("cost").at("spares").get<double>()) /
+           row.at("gpu_hours").get<double>();
+  };
+  if (measure.is_cost && std::abs(price_of(best) / price_of(next) - 1) > 1e-6)
+    decision.sensitivities.push_back(
+        fmt::format("The price: {} wins if a GPU-hour of the best point costs more than {:.2f}, and not {:.2f}.",
+                    name, price_of(best) * (1 + margin), price_of(best)));
+  // What failures cost grows about in step with their rate.
+  const auto lost_to_failures = [](const Json& row) {
+    return 1 - row.at("goodput").at("mean").get<double>() - row.at("lost").at("checkpoint").get<double>();
+  };
+  const double difference = lost_to_failures(best) - lost_to_failures(next);
+  if (const double factor = 1 + margin / difference; std::abs(difference) > 1e-4 && factor > 0.05 && factor < 5)
+    decision.sensitivities.push_back(
+        fmt::format("The failure rate: {} would win at about {:.2g} times the assumed rate.", name, factor));
+  if (decision.sensitivities.empty())
+    decision.sensitivities.push_back(
+        "Neither the step, nor the price, nor a failure rate up to five times as high would.");
+}
+
+}  // namespace
+
+std::string short_text(const Json& value) {
+  if (!value.is_structured()) return plain_text(value);
+  Cells parts;
+  for (const auto& entry : value.items())
+    parts.push_back((value.is_object() && !entry.value().is_string() ? entry.key() + ' ' : "") +
+                    short_text(entry.value()));
+  return fmt::format("{}", fmt::join(parts, value.is_array() ? " + " : " "));
+}
+
+Decision decision_of(const std::vector<Json>& rows) {
+  const BestPoint point = best_point(rows);
+  Decision decision{point.row, measure_for(rows, point.is_by_cost)};
+  for (const Json& row : rows) decision.labels.push_back(label_of_point(rows, row));
+  const Json& best = rows[point.row];
+  const double goodput = 100 * best.at("goodput").at("mean").get<double>();
+  if (!best.value("fits", true)) {
+    decision.verdict = "No point fits in GPU memory";
+    return decision;
+  }
+  decision.verdict =
+      rows.size() > 1 ? "Choose " + decision.labels[point.row] : fmt::format("Goodput is {:.2f}%", goodput);
+  const bool has_tokens = !best.at("tokens").is_null();
+  decision.reasons.push_back(fmt::format(
+      "In {:.3g} days on {} GPUs it trains {} {}{}, at a goodput of {:.2f}%.",
+      best.at("horizon_s").get<double>() / 86400, best.at("gpus").get<int>(),
+      amount(best.at(has_tokens ? "tokens" : "steps")), has_tokens ? "tokens" : "steps",
+      best.at("cost").is_null() ? "" : " for a cost of " + amount(best.at("cost").at("total")), goodput));
+  compare_with_second(rows, decision);
+  decision.assumptions = best.value("assumptions", Cells{});
+  decision.assumptions.push_back(fmt::format(
+      "A step takes {:.3g} s in the simulator, whose median error on published runs is {:.0f}%, or {:.0f}% once "
+      "calibrated on one run.",
+      best.at("rehearsed").at("step_s").get<double>(), 100 * kErrorOfStep, 100 * kErrorOfCalibratedStep));
+  return decision;
+}
+
+}  // namespace faultline

@@ -1,0 +1,55 @@
+#include "faultline/runner/backends/script_recovery.hpp"
+
+#include <numeric>
+
+#include "faultline/core/error.hpp"
+
+namespace faultline {
+
+void ScriptRecovery::require_possible(const Scenario& scenario, const RunOptions& options) {
+  const RecoverySettings& settings = scenario.recovery.value();
+  if (options.attachment)
+    throw InputError("a launcher's ranks are not ours to start again; remove 'recovery', or use --backend torch");
+  if (settings.policy->losses != nullptr)
+    throw InputError("a script cannot be made to go on with fewer ranks; use the policy restart or replace");
+  if (settings.detector.name != scenario.detectors.front().name)
+    throw InputError("a script's recovery acts on the first detector; list the acting one first");
+}
+
+void ScriptRecovery::look(Duration now) {
+  if (!is_under_way()) {
+    const std::vector<Diagnosis>& diagnoses = job_.diagnoses();
+    for (std::size_t i = treated_; i < diagnoses.size() && !is_under_way(); ++i) {
+      const Diagnosis& diagnosis = diagnoses[i];
+      const Suspicion suspicion = suspicion_of(diagnosis.fault_class, diagnosis.component, diagnosis.ranks);
+      const bool is_wanted =
+          settings_.policy->acts_on == nullptr || settings_.policy->acts_on(suspicion, settings_.of_policies);
+      if (is_wanted && settings_.is_worth_acting_on(diagnosis) && !(suspicion.is_slow && suspicion.ranks.empty()))
+        begin(diagnosis, now);
+    }
+    return;
+  }
+  treated_ = job_.diagnoses().size();
+  if (now < start_at_) return;
+  for (const Rank rank : std::exchange(ended_, {})) processes_.start(rank);
+  if (job_.jobs() > jobs_before_ || recoveries_.back().policy == "replace") recoveries_.back().resumed_at = now;
+}
+
+void ScriptRecovery::begin(const Diagnosis& diagnosis, Duration now) {
+  const bool restarts =
+      !settings_.policy->keeps_state || diagnosis.ranks.empty() || std::ssize(diagnosis.ranks) == ranks_;
+  ended_ = diagnosis.ranks;
+  if (restarts) {
+    ended_.resize(ranks_);
+    std::iota(ended_.begin(), ended_.end(), 0);
+  }
+  job_.stop_analysis(now);
+  if (!restarts) job_.on_notice("the survivors' probes cannot follow a rebuilt group, so the analysis ends here");
+  for (const Rank rank : ended_) processes_.end(rank);
+  timeline_.cure({.evicted = diagnosis.ranks, .renewed = ended_, .restarts = restarts}, now);
+  recoveries_.push_back({.policy = restarts ? "restart" : "replace", .ranks = diagnosis.ranks, .at = now});
+  start_at_ = now + (restarts ? settings_.restart_time : settings_.reconfigure_time);
+  jobs_before_ = job_.jobs();
+}
+
+}  // namespace faultline

@@ -1,0 +1,95 @@
+#include "faultline/runner/study/assumptions.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/format.h>
+
+namespace faultline {
+namespace {
+
+void add_causes(const FailureTrace& trace, std::vector<std::string>& warnings) {
+  constexpr std::size_t kMostCausesShown = 8;
+  std::map<std::string_view, std::vector<std::pair<int, std::string>>> by_kind;
+  for (const auto& [text, cause] : trace.causes)
+    by_kind[cause.kind != nullptr ? cause.kind->name : ""].emplace_back(
+        -cause.failures, text.empty() ? "no cause" : text.substr(0, 60));
+  for (auto& [kind, causes] : by_kind) {
+    std::ranges::sort(causes);
+    std::vector<std::string> shown;
+    for (const auto& [count, text] : std::span(causes).first(std::min(causes.size(), kMostCausesShown)))
+      shown.push_back(fmt::format("'{}' ({})", text, -count));
+    if (causes.size() > shown.size()) shown.push_back(fmt::format("{} more", causes.size() - shown.size()));
+    warnings.push_back(
+        kind.empty()
+            ? fmt::format(
+                  "causes that are not understood, and taken for a crash: {}; study.failures.causes changes that",
+                  fmt::join(shown, ", "))
+            : fmt::format("causes that are read as {}: {}", kind, fmt::join(shown, ", ")));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> assumptions_of(const Scenario& scenario) {
+  const StudySettings& study = scenario.study.value();
+  const FailureModel& failures = study.failures;
+  const RecoverySettings& recovery = study.recovery;
+  const std::optional<Pause>& checkpoint = scenario.workload.checkpoint;
+  return {failures.trace
+              ? fmt::format("Failures are those of a log with {} of them.", failures.trace->failures.size())
+              : fmt::format("A node fails {:.3g} times in 1,000 days, and a repair takes {}.",
+                            failures.per_1000_node_days, approximately(failures.repair)),
+          recovery.detection_time
+              ? fmt::format("Every fault is diagnosed rightly after {}.", approximately(*recovery.detection_time))
+              : fmt::format("Faults are found by {}, from the probe '{}'{}.", recovery.detector.name,
+                            name_of(scenario.telemetry.profile),
+                            scenario.telemetry.profile == ProbeProfile::kFull
+                                ? ", which no real job has; telemetry.profile: torch is one that it can"
+                                : ""),
+          fmt::format("The policy is {}, with {} spare nodes. A restart takes {}.", recovery.policy->name,
+                      recovery.spares ? std::to_string(*recovery.spares) : "unlimited",
+                      approximately(recovery.restart_time)),
+          checkpoint ? fmt::format("A checkpoint every {} pauses the job for {}.",
+                                   approximately(checkpoint->every), approximately(checkpoint->takes))
+                     : "There are no checkpoints."};
+}
+
+std::vector<std::string> warnings_of_study(const Scenario& scenario) {
+  const StudySettings& study = scenario.study.value();
+  std::vector<std::string> warnings;
+  if (study.trials == 1)
+    warnings.emplace_back("one trial says nothing of the scatter, so its interval is no interval");
+  if (!scenario.faults.empty())
+    warnings.emplace_back("a study draws its own failures, and leaves out the file's faults");
+  if (!scenario.workload.checkpoint &&
+      (!study.recovery.policy->keeps_state || scenario.workload.has_single_copy()))
+    warnings.emplace_back("the workload has no checkpoint, so each restart goes back to the very beginning");
+  if (study.recovery.policy->keeps_state && scenario.workload.has_single_copy() &&
+      !scenario.workload.has_checkpoints_in_memory)
+    warnings.push_back(
+        fmt::format("with zero {} a lost shard has no other copy, so {} restarts from a checkpoint; "
+                    "checkpoint.in_memory or parallelism.shard avoids that",
+                    scenario.workload.training.value().zero, study.recovery.policy->name));
+  if (scenario.cluster.fabric.can_block() && !scenario.cluster.is_scattered)
+    warnings.emplace_back(
+        "the job has whole leaves to itself, so little of its traffic meets the spine; on a shared cluster, set "
+        "cluster.placement: scattered");
+  if (const auto warning = study.recovery.policy->warning;
+      warning != nullptr && !warning(scenario.cluster).empty())
+    warnings.emplace_back(warning(scenario.cluster));
+  if (const std::optional<FailureTrace>& trace = study.failures.trace) {
+    add_causes(*trace, warnings);
+    if (trace->length < scaled(study.horizon, 0.99))
+      warnings.push_back(
+          fmt::format("the trace ends after {:.1f} days, and the rest of the horizon has none of its failures",
+                      ratio(trace->length, 24h)));
+    if (!trace->population)
+      warnings.push_back(
+          fmt::format("the trace is taken to have watched {} nodes; if it did not, set study.failures.trace_nodes",
+                      std::max(trace->servers, scenario.cluster.nodes())));
+  }
+  return warnings;
+}
+
+}  // namespace faultline

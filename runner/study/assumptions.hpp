@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "faultline/config/scenario.hpp"
+
+namespace faultline {
+
+/// What a study's answer rests on, a sentence each.
+std::vector<std::string> assumptions_of(const Scenario& scenario);
+
+/// What its user should look at before believing it, such as how the causes in a failure log were read.
+std::vector<std::string> warnings_of_study(const Scenario& scenario);
+
+}  // namespace faultline
