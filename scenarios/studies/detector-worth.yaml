@@ -10,7 +10,9 @@ workload:
   parallelism: {tp: 8, pp: 16, dp: 128}
   global_batch: 2048
   recompute: selective
-  checkpoint: {every: 20min, takes: 30s}
+  checkpoint: {every: 20min, takes: 30s, in_memory: true}
+
+telemetry: {profile: torch}
 
 study:
   horizon: 54d

@@ -1,11 +1,12 @@
-# What does a thinner spine cost a job that shards its weights? Goodput counts from each fabric's own healthy job, so
-# compare the tokens.
+# What does a thinner spine cost a job that shards its weights, and whose nodes lie anywhere in a shared cluster?
+# Goodput counts from each fabric's own healthy job, so compare the tokens.
 version: 1
 name: oversubscription
 
 cluster:
   nodes: 64
   gpu: h100
+  placement: scattered
   fabric: {kind: fat_tree, nodes_per_leaf: 4}
 
 workload:
