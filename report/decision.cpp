@@ -46,8 +46,11 @@ std::string label_of_point(const std::vector<Json>& rows, const Json& row) {
     const bool speaks_for_itself =
         param.value().is_structured() ||
         (value.is_string() && std::isalpha(static_cast<unsigned char>(value.get<std::string>()[0])) != 0);
-    parts.push_back(speaks_for_itself ? short_text(value)
-                                      : (name == "price_per_gpu_hour" ? "at " : name + ' ') + short_text(value));
+    if (name == "price_per_gpu_hour" && !parts.empty()) {
+      parts.back() += fmt::format(" at {} a GPU-hour", short_text(value));
+      continue;
+    }
+    parts.push_back((speaks_for_itself ? "" : name + ' ') + short_text(value));
   }
   return parts.empty() ? "the job" : fmt::format("{}", fmt::join(parts, ", "));
 }

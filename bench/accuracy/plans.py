@@ -37,7 +37,14 @@ def report(folder: Path) -> str:
     runs = layout_sweeps(folder)
     jobs = dict.fromkeys(run.job for run in runs)
     rows = [row_of(job, [run for run in runs if run.job == job]) for job in jobs]
-    titles = ["Job", "Measured layouts", "Planned", "First that was measured", "Best measured", "Behind by"]
+    titles = [
+        "Job",
+        "Measured layouts",
+        "Planned",
+        "First that was measured",
+        "Best measured",
+        "Behind by",
+    ]
     return f"""# `plan` against measured layouts
 
 Made by `scripts/results-model`. The order is **simulated**, with the presets and no calibration. The steps were **measured on GPUs** by

@@ -52,7 +52,9 @@ def main() -> None:
     if options.reconfigure:
         # A store in a file outlives any rank.
         store = dist.FileStore(str(options.folder / "store"), -1)
-        dist.init_process_group("gloo", store=store, rank=rank, world_size=ranks, enable_reconfigure=True)
+        dist.init_process_group(
+            "gloo", store=store, rank=rank, world_size=ranks, enable_reconfigure=True
+        )
         join(store, rank, ranks)
     else:
         dist.init_process_group("gloo")
@@ -67,7 +69,9 @@ def main() -> None:
             if not is_in_step:
                 step, is_in_step = catch_up(weights, step), True
             time.sleep(options.input_time)
-            batch = torch.randn(32, 64, generator=torch.Generator().manual_seed(step * ranks + rank))
+            batch = torch.randn(
+                32, 64, generator=torch.Generator().manual_seed(step * ranks + rank)
+            )
             optimizer.zero_grad()
             (batch @ weights - batch.tanh()).square().mean().backward()
             dist.all_reduce(weights.grad)

@@ -116,16 +116,19 @@ function drawWork(figure, {rows}) {
     beforeDraw({ctx, chartArea: {left, top, width, height}}) {
       rows.forEach((row, i) => row.work.forEach((value, step) => {
         ctx.fillStyle = HEAT_FIGURES.work.colour(value);
-        ctx.fillRect(left + step * width / steps, top + i * height / rows.length, width / steps + 1,
-                     height / rows.length + 1);
+        ctx.fillRect(
+            left + step * width / steps, top + i * height / rows.length, width / steps + 1,
+            height / rows.length + 1);
       }));
     }
   };
-  const scale = (title, max, more) => axis(title, {min: 0, max, grid: {display: false}, ticks: {precision: 0}, ...more});
+  const scale = (title, max, more) =>
+      axis(title, {min: 0, max, grid: {display: false}, ticks: {precision: 0}, ...more});
   plot(figure, 80 + Math.min(24 * rows.length, 400), {
     type: 'scatter',
     data: {datasets: []},
-    options: {scales: {x: scale('traced step', steps), y: scale('rank', rows.length * ranksInRow, {reverse: true})}},
+    options:
+        {scales: {x: scale('traced step', steps), y: scale('rank', rows.length * ranksInRow, {reverse: true})}},
     plugins: [cells]
   });
 }

@@ -39,9 +39,9 @@ std::vector<std::string> assumptions_of(const Scenario& scenario) {
   return {failures.trace
               ? fmt::format("Failures are those of a log with {} of them.", failures.trace->failures.size())
               : fmt::format("A node fails {:.3g} times in 1,000 days, and a repair takes {}.",
-                            failures.per_1000_node_days, approximately(failures.repair)),
+                            failures.per_1000_node_days, to_string(failures.repair)),
           recovery.detection_time
-              ? fmt::format("Every fault is diagnosed rightly after {}.", approximately(*recovery.detection_time))
+              ? fmt::format("Every fault is diagnosed rightly after {}.", to_string(*recovery.detection_time))
               : fmt::format("Faults are found by {}, from the probe '{}'{}.", recovery.detector.name,
                             name_of(scenario.telemetry.profile),
                             scenario.telemetry.profile == ProbeProfile::kFull
@@ -49,9 +49,9 @@ std::vector<std::string> assumptions_of(const Scenario& scenario) {
                                 : ""),
           fmt::format("The policy is {}, with {} spare nodes. A restart takes {}.", recovery.policy->name,
                       recovery.spares ? std::to_string(*recovery.spares) : "unlimited",
-                      approximately(recovery.restart_time)),
-          checkpoint ? fmt::format("A checkpoint every {} pauses the job for {}.",
-                                   approximately(checkpoint->every), approximately(checkpoint->takes))
+                      to_string(recovery.restart_time)),
+          checkpoint ? fmt::format("A checkpoint every {} pauses the job for {}.", to_string(checkpoint->every),
+                                   to_string(checkpoint->takes))
                      : "There are no checkpoints."};
 }
 

@@ -41,7 +41,12 @@ def convert(table, folder):
             "params-all-gather": ("all_gather", "dp", of_stage, {}),
             "grads-reduce-scatter": ("reduce_scatter", "dp", of_stage, {}),
             "optimizer-clip-main-grad": ("all_reduce", "default_pg", world, {}),
-            "embedding-grads-all-reduce": ("all_reduce", "embedding", [replica, (stages - 1) * replicas + replica], {}),
+            "embedding-grads-all-reduce": (
+                "all_reduce",
+                "embedding",
+                [replica, (stages - 1) * replicas + replica],
+                {},
+            ),
         }.get(kind)
 
     events = collections.defaultdict(list)
@@ -49,12 +54,17 @@ def convert(table, folder):
     for row in sorted(rows, key=lambda row: (int(row["step"]), float(row["start_ts"]))):
         replica, stage, step = int(row["dp_rank"]), int(row["stage"]), int(row["step"])
         rank = stage * replicas + replica
-        start, length = 1e6 * (1000 * step + float(row["start_ts"])), 1e6 * float(row["duration"])
+        start, length = (
+            1e6 * (1000 * step + float(row["start_ts"])),
+            1e6 * float(row["duration"]),
+        )
         spans[step, rank] += [start, start + length]
         event = {"cat": "kernel", "name": row["optype"], "ts": start, "dur": length}
         if call := call_of(row["optype"], replica, stage):
             name, label, ranks, more = call
-            size = sizes["send" if row["optype"] in PEERS else row["optype"].split("-")[-1]]
+            size = sizes[
+                "send" if row["optype"] in PEERS else row["optype"].split("-")[-1]
+            ]
             event["name"] = "ncclDevKernel"
             event["args"] = {
                 "Collective name": name,
@@ -71,15 +81,29 @@ def convert(table, folder):
         if row["optype"] == "layernorm-grads-all-reduce":
             # Before it, workers stand still in a barrier that the tables leave out.
             since = max(spans[step, rank][:-2], default=start)
-            events[rank].append({"cat": "wait", "ts": since, "dur": max(start - since, 0)})
+            events[rank].append(
+                {"cat": "wait", "ts": since, "dur": max(start - since, 0)}
+            )
         events[rank].append(event)
 
     steps = collections.defaultdict(list)
     for (step, rank), times in spans.items():
         steps[step] += times
-        events[rank].append({"name": f"ProfilerStep#{step}", "ts": min(times), "dur": max(times) - min(times) + 1})
+        events[rank].append(
+            {
+                "name": f"ProfilerStep#{step}",
+                "ts": min(times),
+                "dur": max(times) - min(times) + 1,
+            }
+        )
     os.makedirs(folder, exist_ok=True)
     for rank in world:
         with open(os.path.join(folder, f"rank-{rank}.json"), "w") as file:
-            json.dump({"distributedInfo": {"rank": rank, "world_size": len(world)}, "traceEvents": events[rank]}, file)
+            json.dump(
+                {
+                    "distributedInfo": {"rank": rank, "world_size": len(world)},
+                    "traceEvents": events[rank],
+                },
+                file,
+            )
     return statistics.mean(max(times) - min(times) for times in steps.values()) / 1e6

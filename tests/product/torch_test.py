@@ -70,7 +70,12 @@ class Torch(PyTorchTest):
             file = self.write("job.yaml", scenario | more)
             self.faultline("run", file, "--out", "out", env=self.environment)
             recoveries = self.read_json("out/result.json").get("recoveries", [])
-            last_line = (self.folder / "out/logs/rank-0.log").read_text().split("weights ")[-1].splitlines()[0]
+            last_line = (
+                (self.folder / "out/logs/rank-0.log")
+                .read_text()
+                .split("weights ")[-1]
+                .splitlines()[0]
+            )
             return last_line, [each["policy"] for each in recoveries]
 
         undisturbed, _ = weights("plain")
@@ -81,7 +86,11 @@ class Torch(PyTorchTest):
                     policy,
                     *flags,
                     faults=[{"kind": "stall", "rank": 1, "at": "6s"}],
-                    recovery={"policy": policy, "restart_time": "1s", "reconfigure_time": "1s"},
+                    recovery={
+                        "policy": policy,
+                        "restart_time": "1s",
+                        "reconfigure_time": "1s",
+                    },
                 )
                 self.assertEqual(recovered, (undisturbed, [policy]))
 
@@ -92,11 +101,18 @@ class Torch(PyTorchTest):
             ({"kind": "stall"}, "H1 (hang, not entered) on rank 1"),
             ({"kind": "crash"}, "H3 (hang, hardware) on rank 1"),
             ({"kind": "exception"}, "H3 (hang, hardware) on rank 1, software"),
-            ({"kind": "mismatch", "what": "size"}, "H2 (hang, inconsistent calls) on rank"),
+            (
+                {"kind": "mismatch", "what": "size"},
+                "H2 (hang, inconsistent calls) on rank",
+            ),
         ):
             with self.subTest(fault):
-                scenario = self.scenario(command, {"rank": 1, "at": "1s"} | fault, ranks=3)
-                self.run_until("the job ended", "run", scenario, "--backend", "torchrun")
+                scenario = self.scenario(
+                    command, {"rank": 1, "at": "1s"} | fault, ranks=3
+                )
+                self.run_until(
+                    "the job ended", "run", scenario, "--backend", "torchrun"
+                )
                 self.assertIn(said, self.faultline("diagnose", "out/logs").stdout)
 
     def test_h3_crash(self):

@@ -33,16 +33,22 @@ class Twin(PyTorchTest):
             ("SE", "sequence_imbalance", []),
         ):
             with self.subTest(job):
-                measured = stragglers.convert(TRACES / f"stragglers/trace-{job}.tsv.gz", self.folder / job)
+                measured = stragglers.convert(
+                    TRACES / f"stragglers/trace-{job}.tsv.gz", self.folder / job
+                )
                 self.faultline("diagnose", job, "--out", "out")
                 result = self.read_json("out/result.json")
                 self.assertAlmostEqual(result["step_s"] / measured, 1, delta=0.03)
                 first = result["causes"][0]
                 self.assertEqual((first["cause"], first["ranks"]), (cause, ranks))
-                blamed = [rank for each in result["diagnoses"] for rank in each["ranks"]]
+                blamed = [
+                    rank for each in result["diagnoses"] for rank in each["ranks"]
+                ]
                 self.assertEqual(blamed, [0] if job == "AR" else [])
                 if job == "AR":
-                    self.assertAlmostEqual(first["step_s_without"] / 23.5, 1, delta=0.05)
+                    self.assertAlmostEqual(
+                        first["step_s_without"] / 23.5, 1, delta=0.05
+                    )
 
     def test_old_and_new_profiler_traces_replay(self):
         self.need_traces()
@@ -53,7 +59,9 @@ class Twin(PyTorchTest):
 
     def test_a_cut_or_foreign_file_is_refused(self):
         text = b'{"traceEvents": [' + b'{"name": "aten::add", "ts": 1, "dur": 1},' * 99
-        file = self.write("twin.yaml", "{cluster: {nodes: 1}, workload: {trace: traces}}")
+        file = self.write(
+            "twin.yaml", "{cluster: {nodes: 1}, workload: {trace: traces}}"
+        )
         self.assertIn("does not exist", self.faultline("run", file, status=2).stderr)
         (self.folder / "traces").mkdir()
         for content, cause in (
@@ -69,16 +77,32 @@ class Twin(PyTorchTest):
         for layout in ("fsdp", "pipeline"):
             with self.subTest(layout):
                 command = ["python3", str(TRAIN), "--layout", layout, "--steps", "30"]
-                scenario = {"cluster": {"nodes": 2, "gpus_per_node": 1}, "workload": {"command": command}}
-                self.faultline("run", self.write("real.yaml", scenario), "--record", "--out", layout, env=self.environment)
+                scenario = {
+                    "cluster": {"nodes": 2, "gpus_per_node": 1},
+                    "workload": {"command": command},
+                }
+                self.faultline(
+                    "run",
+                    self.write("real.yaml", scenario),
+                    "--record",
+                    "--out",
+                    layout,
+                    env=self.environment,
+                )
                 events = self.read_json(f"{layout}/calls/rank-0.json")["traceEvents"]
                 steps = [each["dur"] / 1e6 for each in events if each["cat"] == "step"]
                 self.assertEqual(len(steps), 25)
                 # On a busy machine the steps are far apart, so this is only their range.
-                twin = self.run_twin(layout, 2, duration=f"{sum(steps):.3f}s")["steps"]["median_s"]
-                self.assertTrue(min(steps) < twin < max(steps), (twin, statistics.median(steps)))
+                twin = self.run_twin(layout, 2, duration=f"{sum(steps):.3f}s")["steps"][
+                    "median_s"
+                ]
+                self.assertTrue(
+                    min(steps) < twin < max(steps), (twin, statistics.median(steps))
+                )
                 self.run_twin(
-                    layout, 64, duration="90s",
+                    layout,
+                    64,
+                    duration="90s",
                     faults=[{"kind": "stall", "rank": 41, "at": "20s"}],
                     expect=[{"class": "H1", "ranks": [41]}],
                 )

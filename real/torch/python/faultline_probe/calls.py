@@ -195,7 +195,11 @@ class Recorder:
         )
         if self.recording and self.recording.is_on and not is_in_background:
             self.recording.note_call(
-                number, group, operation.kind, bytes_in(tensors), (send_to, receive_from)
+                number,
+                group,
+                operation.kind,
+                bytes_in(tensors),
+                (send_to, receive_from),
             )
         if self._probe.faultline_program_issue(call) > 0:
             self._probe.faultline_program_offer_stack(

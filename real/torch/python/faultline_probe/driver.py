@@ -14,7 +14,17 @@ from dataclasses import dataclass, field
 HELLO, IDENTITY, EFFECT, SOCKETS, CONDITION = 0, 2, 9, 16, 17
 # Site
 STALL, MISMATCH, _, CRASH, COMPUTE, INPUT, LINK = range(7)
-MISMATCHES = (None, "op", "size", "dtype", "skip", "extra", "order", "send_order", "send_size")
+MISMATCHES = (
+    None,
+    "op",
+    "size",
+    "dtype",
+    "skip",
+    "extra",
+    "order",
+    "send_order",
+    "send_size",
+)
 
 PROTOCOL_VERSION = 1
 NEVER_NS = 1 << 61

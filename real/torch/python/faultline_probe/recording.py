@@ -59,7 +59,9 @@ class CallRecording:
             "dtype": "Byte",
         }
         if kind == lib.SEND_RECV:
-            details["Dst Rank" if send_to >= 0 else "Src Rank"] = max(send_to, receive_from)
+            details["Dst Rank" if send_to >= 0 else "Src Rank"] = max(
+                send_to, receive_from
+            )
         if group not in self._described:
             self._described.add(group)
             details["Process Group Ranks"] = str(group.ranks)
@@ -72,7 +74,9 @@ class CallRecording:
         now = _now_us()
         began_at, self._wait_began_at = self._wait_began_at or now, 0.0
         for number in numbers:
-            self._events.append(("wait", "wait", began_at, now - began_at, {"Call": number}))
+            self._events.append(
+                ("wait", "wait", began_at, now - began_at, {"Call": number})
+            )
 
     @guard.guarded
     def end_step(self) -> None:
@@ -83,14 +87,28 @@ class CallRecording:
         now = _now_us()
         began_at, self._step_began_at = self._step_began_at, now
         if self.is_on:
-            self._events.append(("step", f"ProfilerStep#{self._steps}", began_at, now - began_at, {}))
+            self._events.append(
+                ("step", f"ProfilerStep#{self._steps}", began_at, now - began_at, {})
+            )
             self._write()
-        self.is_on = STEPS_OF_START_UP <= self._steps < MOST_STEPS and self._written < MOST_EVENTS
+        self.is_on = (
+            STEPS_OF_START_UP <= self._steps < MOST_STEPS
+            and self._written < MOST_EVENTS
+        )
 
     def _write(self) -> None:
         events = json.dumps(
             [
-                {"ph": "X", "pid": self._job["rank"], "tid": 0, "cat": category, "name": name, "ts": start, "dur": length, "args": details}
+                {
+                    "ph": "X",
+                    "pid": self._job["rank"],
+                    "tid": 0,
+                    "cat": category,
+                    "name": name,
+                    "ts": start,
+                    "dur": length,
+                    "args": details,
+                }
                 for category, name, start, length, details in self._events
             ]
         )[1:-1]
@@ -105,7 +123,9 @@ class CallRecording:
     def _profile(self) -> None:
         if self._steps == STEPS_OF_START_UP and not torch.autograd._profiler_enabled():
             self._profiler = torch.profiler.profile(
-                schedule=torch.profiler.schedule(wait=0, warmup=1, active=PROFILED_STEPS, repeat=1),
+                schedule=torch.profiler.schedule(
+                    wait=0, warmup=1, active=PROFILED_STEPS, repeat=1
+                ),
                 on_trace_ready=lambda done: done.export_chrome_trace(self._path),
                 record_shapes=True,
             )
