@@ -85,6 +85,7 @@ Point point_of(Node document, const std::vector<Axis>& axes, std::size_t number,
   } catch (const LayoutError& error) {
     if (axes.empty()) throw;
     std::vector<std::string> values;
+    values.reserve(params.children.size());
     for (const Node& value : params.children) values.push_back(value.key + '=' + value_of(value).dump());
     throw LayoutError(fmt::format("point {} ({}) is left out: {}", number, fmt::join(values, ", "), error.what()));
   } catch (const InputError& error) {

@@ -13,7 +13,7 @@ using Kind = Fact::Kind;
 /// Every process on a host hears of a port's event, so the port's own rank is the one that used it.
 Ranks ranks_behind(const Incident& incident, const Facts& events) {
   const Fact& event = *events.front();
-  const Ranks users = ranks_of(incident.those([&](const Fact& fact) {
+  Ranks users = ranks_of(incident.those([&](const Fact& fact) {
     return fact.kind == Kind::kRetriesExceeded && fact.host == event.host &&
            (fact.name == event.name || fact.name.empty() || event.name.empty());
   }));

@@ -67,7 +67,7 @@ std::string margin_of(const std::vector<Json>& rows) {
 }  // namespace
 
 std::string to_text(const PlanResult& result, const Colorizer& colorize) {
-  const std::string text = fmt::format("{}: {}\n", printable(result.name), extent_of(result));
+  std::string text = fmt::format("{}: {}\n", printable(result.name), extent_of(result));
   if (result.rows.empty()) return text;
   return fmt::format("{}\n{}\n{}\n{}\n", text, aligned(layout_table(result.rows), 2),
                      colorize(Severity::kPlain, "Best: " + label_of_layout(result.rows.front())),

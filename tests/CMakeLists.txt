@@ -48,11 +48,11 @@ target_compile_definitions(real_tests PRIVATE PROGRAM="$<TARGET_FILE:faultline>"
 add_dependencies(real_tests faultline fake_rank tsan_plugin)
 
 # scripts/fuzz links these with libFuzzer. Here they are only compiled, so that they are kept up and linted.
-add_library(fuzzers OBJECT fuzz/dump.cpp fuzz/frames.cpp fuzz/job_log.cpp fuzz/nccl_log.cpp fuzz/profile.cpp
-  fuzz/telemetry.cpp)
+add_library(fuzzers OBJECT fuzz/dump.cpp fuzz/failure_log.cpp fuzz/frames.cpp fuzz/job_log.cpp fuzz/nccl_log.cpp
+  fuzz/profile.cpp fuzz/telemetry.cpp)
 set_target_properties(fuzzers PROPERTIES UNITY_BUILD OFF)
 target_include_directories(fuzzers PRIVATE .)
-target_link_libraries(fuzzers PRIVATE faultline::detectors faultline::logs faultline::real faultline::sim)
+target_link_libraries(fuzzers PRIVATE faultline::config faultline::detectors faultline::logs faultline::real faultline::sim)
 add_library(example_detector OBJECT ../examples/cpp-detector/silent_rank.cpp release/all_headers/all_headers.cpp)
 set_target_properties(example_detector PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(example_detector PRIVATE faultline::detectors)

@@ -69,6 +69,7 @@ void EdgeCosts::read_lanes(Rank rank, bool is_valid) {
 
 void EdgeCosts::price(Cohort& cohort) const {
   std::vector<double> costs;
+  costs.reserve(cohort.edges.size());
   for (const WatchedEdge* edge : cohort.edges) costs.push_back(edge->over_cohort - edge->usual);
   const double now = quantile(costs, 0.25);
   if (cohort.windows == 0) cohort.usual_cost = now;

@@ -122,8 +122,9 @@ void ExcessTests::weigh(Subject& subject, double excess, const Scatter& scatter,
     subject.excess_sum = 0;
     subject.windows = subject.gap = subject.longest_gap = 0;
   }
-  subject.evidence = static_cast<float>(std::clamp(
-      subject.evidence + std::min(independence_ * gain, threshold_ / windows_to_raise(window)), 0.0, threshold_));
+  const double most_gain = threshold_ / options_.strictness / windows_to_raise(window);
+  subject.evidence = static_cast<float>(
+      std::clamp(subject.evidence + std::min(independence_ * gain, most_gain), 0.0, threshold_));
   subject.excess_sum += static_cast<float>(over_usual);
   ++subject.windows;
   if (gain > 0) subject.longest_gap = std::max(subject.longest_gap, subject.gap);

@@ -34,7 +34,7 @@ void Imbalances::observe(const std::vector<Effort>& efforts, const Window& windo
 }
 
 std::vector<Imbalance> Imbalances::list() const {
-  constexpr double kLeastCost = 0.03;
+  constexpr double kWorthListing = 0.03;
   if (std::ranges::any_of(roles_, [](const Load& load) { return load.windows < 3; })) return {};
   const auto mean_of = [](const Load& load) { return load.mean / load.windows; };
   const auto heaviest = std::ranges::max_element(roles_, {}, mean_of);
@@ -43,13 +43,13 @@ std::vector<Imbalance> Imbalances::list() const {
 
   std::vector<Imbalance> found;
   const Ranks& ranks = view_.roles()[heaviest - roles_.begin()];
-  if (const double cost = mean_of(*heaviest) - mean; cost >= kLeastCost) {
+  if (const double cost = mean_of(*heaviest) - mean; cost >= kWorthListing) {
     found.push_back(
         {"stage", ranks, cost,
          fmt::format("The stage of {} has {:.2f} times the work of the average stage; move layers off it.",
                      describe_ranks(ranks), mean_of(*heaviest) / mean)});
   }
-  if (const double cost = std::min(heaviest->above_mean / heaviest->windows, 1 - mean); cost >= kLeastCost) {
+  if (const double cost = std::min(heaviest->above_mean / heaviest->windows, 1 - mean); cost >= kWorthListing) {
     found.push_back({"uneven_work",
                      {},
                      cost,

@@ -26,6 +26,7 @@ void SuspectLog::note_doubt(const Ranks& ranks, std::string test, const ExcessTe
 
 std::vector<Suspect> SuspectLog::all() const {
   std::vector<Suspect> all;
+  all.reserve(suspects_.size());
   for (const auto& [key, suspect] : suspects_) all.push_back(suspect);
   std::ranges::stable_sort(all, {}, &Suspect::at);
   return all;

@@ -112,7 +112,8 @@ class DumpReader {
   }
 
   void count_listed(std::size_t bytes) {
-    if ((text_read_ += bytes) > std::size_t{1} << 28) throw InputError("its groups list too many ranks");
+    text_read_ += bytes;
+    if (text_read_ > std::size_t{1} << 28) throw InputError("its groups list too many ranks");
   }
 
   void read_config(Id name, Id config) {

@@ -33,6 +33,7 @@ Markup paragraphs_of(const std::vector<Statement>& statements) {
 
 Markup imbalances_of(const Insights& insights) {
   std::vector<Statement> statements;
+  statements.reserve(insights.imbalances.size());
   for (const Imbalance& each : insights.imbalances) statements.push_back({headline(each), each.evidence});
   return paragraphs_of(statements);
 }

@@ -148,8 +148,8 @@ bool StepSolver::pass_wait(Rank rank, const Action& wait) {
 void StepSolver::enter(const Seat& seat, Duration at, const Runner* blocked) {
   Gathering& op = ops_[seat.series];
   op.filled_at = std::max(op.filled_at, at);
-  op.is_alone = op.is_alone && blocked != nullptr && !(op.uses[0] && blocked->queued[0] > 0) &&
-                !(op.uses[1] && blocked->queued[1] > 0);
+  op.is_alone = op.is_alone && blocked != nullptr && (!op.uses[0] || blocked->queued[0] <= 0) &&
+                (!op.uses[1] || blocked->queued[1] <= 0);
   if (!op.in_lockstep)
     op.begun = std::max(op.begun, at - table_.series()[seat.series].profile->slack_of(seat.member));
   if (++op.entered == op.size) full_.push_back(seat.series);

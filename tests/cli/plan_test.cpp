@@ -1,6 +1,5 @@
 // Capacity answers that once misled, and the search for a layout.
 #include <gmock/gmock.h>
-
 #include <nlohmann/json.hpp>
 
 #include "cli/cli_fixture.hpp"

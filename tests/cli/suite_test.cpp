@@ -13,7 +13,7 @@ constexpr const char* kCampaign = R"(
 name: a <small> & "odd" one
 duration: 40s
 cluster: {nodes: {between: [3, 4]}, gpus_per_node: 2}
-workload: {step: [{op: compute, time: 100ms}, {op: all_reduce, size: 16MiB}], noise: {jitter: 3%}}
+workload: {step: [{op: compute, time: 100ms}, {op: all_reduce, size: 16MiB}]}
 detectors: [faultline]
 campaign:
   runs: 12

@@ -269,11 +269,10 @@ class Report(ProgramTest):
             "--out",
             "out",
         )
-        page = self.open("out", {"goodput", "losses"})
+        page = self.open("out", {"bars", "goodput", "losses"})
         result = self.read_json("out/result.json")
-        self.assertIn(
-            f"{100 * result['best']['goodput']['mean']:.2f}%", page["verdict"]
-        )
+        self.assertRegex(page["verdict"], "^Choose")
+        self.assertIn(f"{100 * result['best']['goodput']['mean']:.2f}%", page["text"])
         goodput = figure_of(page, "goodput")
         self.assertEqual(
             [curve["name"] for curve in goodput["series"]],

@@ -62,7 +62,24 @@ SAMPLES = [
             },
             "framework": {"preset": "fsdp1"},
         },
+        "study": {
+            "failures": {
+                "trace": "failures.csv",
+                "trace_nodes": 9,
+                "causes": [{"words": "fan", "kind": "throttle"}],
+            }
+        },
     },
+    {
+        "cluster": {"nodes": 1, "gpus_per_node": 1},
+        "workload": {"trace": "traces", "links": "recorded"},
+    },
+]
+FAILURES = "time,node,cause\n2025-01-01,a,fan\n2025-02-01,b,fan\n"
+EVENTS = [
+    event | {"ts": 1000 * step, "dur": 1000}
+    for step in range(4)
+    for event in ({"name": f"ProfilerStep#{step}"}, {"cat": "kernel", "name": "gemm"})
 ]
 
 
@@ -115,6 +132,9 @@ class Schema(ProgramTest):
         return set(listed[1].split(", ")) if listed else set()
 
     def test_it_has_the_keys_and_choices_of_the_loader(self):
+        self.write("failures.csv", FAILURES)
+        (self.folder / "traces").mkdir()
+        self.write("traces/0.json", json.dumps({"traceEvents": EVENTS}))
         detectors = json.loads(self.faultline("list", "detectors", "--json").stdout)[
             "detectors"
         ]

@@ -27,7 +27,8 @@ class Stream {
     fill();
   }
 
-  // NOLINTBEGIN(readability-identifier-naming): RapidJSON calls these.
+  // RapidJSON calls these.
+  // NOLINTBEGIN(readability-identifier-naming,bugprone-derived-method-shadowing-base-method)
   char Peek() const { return *next_; }
   char Take() {
     const char taken = *next_;
@@ -85,7 +86,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   bool Int64(std::int64_t value) { return on_number(static_cast<double>(value)); }
   bool Uint64(std::uint64_t value) { return on_number(static_cast<double>(value)); }
   bool Double(double value) { return on_number(value); }
-  // NOLINTEND(readability-identifier-naming)
+  // NOLINTEND(readability-identifier-naming,bugprone-derived-method-shadowing-base-method)
 
   Profile profile;
   bool has_events = false;
@@ -112,7 +113,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
     if (depth_ == 3) {
       if (key == "name") event_.name = text.substr(0, 64);
       if (key == "cat") category_ = text;
-      if (key == "ts" || key == "dur") on_number(std::strtod(text.data(), nullptr));
+      if (key == "ts" || key == "dur") on_number(std::strtod(std::string(text).c_str(), nullptr));
       return true;
     }
     if (key == "Collective name") event_.collective = text;
@@ -181,7 +182,8 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
       profile.transfers.push_back(event_);
     } else if (category == "wait") {
       profile.waits.push_back(span);
-    } else if (category == "kernel" && (name.starts_with("nccl") || name.starts_with("rccl"))) {
+    } else if ((category == "kernel" && (name.starts_with("nccl") || name.starts_with("rccl"))) ||
+               (name.starts_with("gloo:") && !category.starts_with("gpu_"))) {
       profile.transfers.push_back(event_);
     } else if (category == "kernel" || category.ends_with("memcpy") || category.ends_with("memset")) {
       profile.kernels.push_back(span);
@@ -191,12 +193,10 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
     } else if (category.starts_with("gpu_")) {
       return;  // the host's annotations once more
     } else if (name.starts_with("ProfilerStep#")) {
-      span.id = std::strtoll(name.substr(name.find('#') + 1).data(), nullptr, 10);
+      span.id = std::strtoll(std::string(name.substr(name.find('#') + 1)).c_str(), nullptr, 10);
       profile.steps.push_back(span);
     } else if (name.starts_with("Optimizer.step")) {
       profile.optimizer_steps.push_back(span);
-    } else if (name.starts_with("gloo:")) {
-      profile.transfers.push_back(event_);
     } else if (name.starts_with("nccl:") || (!event_.collective.empty() && event_.collective != "wait")) {
       profile.descriptions.push_back(event_);
     } else if (name.starts_with("aten::") && profile.kernels.empty()) {
