@@ -21,6 +21,7 @@ namespace {
 
 constexpr std::size_t kJobsOfAKind = 5;
 constexpr int kBisections = 7;
+constexpr double kStepDown = 0.2;
 
 struct Interrupted {};
 
@@ -53,8 +54,9 @@ struct Bisection {
   Duration step{};
   double missed = 0;
   std::optional<double> seen;
+  double strongest = 1;  ///< lowered until it is seen, as a very slow rank is taken for a hung one
 
-  double next() const { return seen ? (missed + *seen) / 2 : 1; }
+  double next() const { return seen ? (missed + *seen) / 2 : strongest; }
 
   Scenario at(double place) const {
     Scenario variant = scenario;
@@ -101,11 +103,13 @@ std::vector<BlindSpots::Weakest> find_weakest(const std::vector<Case>& cases,
       const double place = searches[i].next();
       if (tried[i].is_faulty() && is_named_rightly(tried[i])) {
         searches[i].seen = place;
-      } else {
+      } else if (searches[i].seen) {
         searches[i].missed = place;
+      } else {
+        searches[i].strongest -= kStepDown;
       }
     }
-    std::erase_if(searches, [](const Bisection& each) { return !each.seen; });
+    std::erase_if(searches, [](const Bisection& each) { return !each.seen && each.strongest < 0.5; });
   }
   for (const Bisection& search : searches)
     by_kind[std::string(search.scenario.faults.front().kind->name)].strengths.push_back(search.strength());
