@@ -15,7 +15,7 @@ study:
   horizon: 30d
   recovery: {policy: restart, detection_time: 30s}
   sweep:
-    workload.global_batch: [256, 2048]
+    workload.parallelism.pp: [1, 2]
     cluster.pools + cluster.cross_vendor:
       - [[{nodes: 32, gpu: h100}], direct]
       - [[{nodes: 64, gpu: h100}], direct]

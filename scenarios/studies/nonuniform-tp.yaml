@@ -9,6 +9,7 @@ workload:
   model: llama3-70b
   parallelism: {tp: 32}
   global_batch: 32768
+  zero: 0    # every replica has the whole state, so that the others can go on without one
 
 study:
   horizon: 60d

@@ -9,6 +9,7 @@ workload:
   model: llama3-70b
   parallelism: {tp: 8, pp: 2}
   global_batch: 18432
+  zero: 0    # every replica has the whole state, so that the others can go on without one
   checkpoint: {every: 25min, takes: 30s}
 
 study:
