@@ -35,7 +35,8 @@ double steps_done_in(std::vector<Step> log, Span span, Duration duration) {
   const Duration unfinished = std::max(log.back().time, duration - began);
   log.push_back({began + unfinished, unfinished});
   double steps = 0;
-  for (const Step& step : log) steps += ratio(span.overlap({step.end - step.time, step.end}), step.time);
+  for (const Step& step : log)
+    steps += ratio(span.overlap({step.end - scaled(step.time, step.count), step.end}), step.time);
   return steps;
 }
 
@@ -52,7 +53,9 @@ Damage damage_of(const StepStatistics& steps, const std::vector<Injected>& fault
 
   Damage damage{.checkpoint_share = duration > 0s ? ratio(checkpoints_in(log, whole), duration) : 0};
   if (healthy) {
-    const auto undone = static_cast<double>(log.size() - std::min<std::size_t>(steps.completed, log.size()));
+    double logged = 0;
+    for (const Step& step : log) logged += step.count;
+    const double undone = std::max(logged - static_cast<double>(steps.completed), 0.0);
     damage.lost_gpu_hours =
         gpu_hours_of(duration - scaled(*healthy, steps_done_in(log, whole, duration) - undone));
   }

@@ -12,6 +12,7 @@ struct Step {
   Duration end{};
   Duration time{};
   Duration checkpoint{};  ///< the pause after it
+  double count = 1;       ///< of steps in a row that this stands for, as a real job reports only their mean time
 };
 
 struct StepStatistics {

@@ -1,6 +1,7 @@
 #include "faultline/runner/backends/script_recovery.hpp"
 
 #include <numeric>
+#include <utility>
 
 #include "faultline/core/error.hpp"
 
@@ -19,13 +20,13 @@ void ScriptRecovery::require_possible(const Scenario& scenario, const RunOptions
 void ScriptRecovery::look(Duration now) {
   if (!is_under_way()) {
     const std::vector<Diagnosis>& diagnoses = job_.diagnoses();
-    for (std::size_t i = treated_; i < diagnoses.size() && !is_under_way(); ++i) {
+    for (std::size_t i = treated_; i < diagnoses.size(); ++i) {
       const Diagnosis& diagnosis = diagnoses[i];
       const Suspicion suspicion = suspicion_of(diagnosis.fault_class, diagnosis.component, diagnosis.ranks);
       const bool is_wanted =
           settings_.policy->acts_on == nullptr || settings_.policy->acts_on(suspicion, settings_.of_policies);
       if (is_wanted && settings_.is_worth_acting_on(diagnosis) && !(suspicion.is_slow && suspicion.ranks.empty()))
-        begin(diagnosis, now);
+        return begin(diagnosis.ranks, now);
     }
     return;
   }
@@ -35,10 +36,10 @@ void ScriptRecovery::look(Duration now) {
   if (job_.jobs() > jobs_before_ || recoveries_.back().policy == "replace") recoveries_.back().resumed_at = now;
 }
 
-void ScriptRecovery::begin(const Diagnosis& diagnosis, Duration now) {
-  const bool restarts =
-      !settings_.policy->keeps_state || diagnosis.ranks.empty() || std::ssize(diagnosis.ranks) == ranks_;
-  ended_ = diagnosis.ranks;
+/// `blamed` is a copy, as stopping the analysis replaces the diagnoses.
+void ScriptRecovery::begin(Ranks blamed, Duration now) {
+  const bool restarts = !settings_.policy->keeps_state || blamed.empty() || std::ssize(blamed) == ranks_;
+  ended_ = blamed;
   if (restarts) {
     ended_.resize(ranks_);
     std::iota(ended_.begin(), ended_.end(), 0);
@@ -46,8 +47,8 @@ void ScriptRecovery::begin(const Diagnosis& diagnosis, Duration now) {
   job_.stop_analysis(now);
   if (!restarts) job_.on_notice("the survivors' probes cannot follow a rebuilt group, so the analysis ends here");
   for (const Rank rank : ended_) processes_.end(rank);
-  timeline_.cure({.evicted = diagnosis.ranks, .renewed = ended_, .restarts = restarts}, now);
-  recoveries_.push_back({.policy = restarts ? "restart" : "replace", .ranks = diagnosis.ranks, .at = now});
+  timeline_.cure({.evicted = blamed, .renewed = ended_, .restarts = restarts}, now);
+  recoveries_.push_back({.policy = restarts ? "restart" : "replace", .ranks = std::move(blamed), .at = now});
   start_at_ = now + (restarts ? settings_.restart_time : settings_.reconfigure_time);
   jobs_before_ = job_.jobs();
 }

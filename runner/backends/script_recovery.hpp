@@ -29,7 +29,7 @@ class ScriptRecovery {
   const std::vector<Recovery>& recoveries() const { return recoveries_; }
 
  private:
-  void begin(const Diagnosis& diagnosis, Duration now);
+  void begin(Ranks blamed, Duration now);
 
   const RecoverySettings& settings_;
   int ranks_;

@@ -19,7 +19,7 @@ void StepTimes::receive(const Report& report, Duration now) {
     if (before && step.position > std::max(before->position, logged_)) {
       logged_ = step.position;
       const auto steps = static_cast<double>(step.position - before->position);
-      log_.push_back({now - (report.clock - step.at), scaled(step.at - before->at, 1 / steps)});
+      log_.push_back({now - (report.clock - step.at), scaled(step.at - before->at, 1 / steps), {}, steps});
     }
   }
   if (report.phase != Phase::kTraining) last_steps_[report.rank].reset();

@@ -76,7 +76,7 @@ class Torch(PyTorchTest):
                 .split("weights ")[-1]
                 .splitlines()[0]
             )
-            return last_line, [each["policy"] for each in recoveries]
+            return last_line, [(each["policy"], each["ranks"]) for each in recoveries]
 
         undisturbed, _ = weights("plain")
         self.assertIn("after 200 steps", undisturbed)
@@ -92,7 +92,7 @@ class Torch(PyTorchTest):
                         "reconfigure_time": "1s",
                     },
                 )
-                self.assertEqual(recovered, (undisturbed, [policy]))
+                self.assertEqual(recovered, (undisturbed, [(policy, [1])]))
 
     def test_the_jobs_own_logs_show_each_fault_that_ends_it(self):
         self.need_pytorch()

@@ -1,0 +1,104 @@
+"""Sets a study's goodput beside that of a real job under repeated faults, and prints results/recovery.md.
+
+Usage: recovery.py PROGRAM SCRATCH HARDWARE
+"""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+SCRIPT = Path(__file__).resolve().parent.parent / "examples/pytorch/resilient.py"
+CLUSTER = {"nodes": 2, "gpus_per_node": 1}
+SAVE_EVERY, STEPS, FAULTS_S = 60, 900, (11, 30, 52, 70)
+
+
+def result_of(program: str, command: str, file: Path, scenario: Any) -> Any:
+    file.write_text(json.dumps({"cluster": CLUSTER} | scenario))
+    done = subprocess.run(
+        [program, command, file, "--json"], capture_output=True, check=True
+    )
+    return json.loads(done.stdout)
+
+
+def train(program: str, folder: Path, steps: int, faults_s: tuple[int, ...]) -> Any:
+    flags = ["--steps", str(steps), "--save-every", str(SAVE_EVERY)]
+    scenario = {
+        "duration": "5min",
+        "workload": {
+            "command": ["python3", str(SCRIPT), str(folder / str(steps)), *flags]
+        },
+        "detectors": [{"name": "faultline", "hang_after": "4s"}],
+        "recovery": {"policy": "restart", "restart_time": "1s"},
+        "faults": [
+            {"kind": "stall", "rank": i % 2, "at": f"{at}s"}
+            for i, at in enumerate(faults_s)
+        ],
+    }
+    return result_of(program, "run", folder / "real.yaml", scenario)
+
+
+def main() -> None:
+    program, folder, hardware = sys.argv[1], Path(sys.argv[2]), sys.argv[3]
+    healthy = train(program, folder, 100, ())
+    step_s = healthy["steps"]["median_s"]
+    start_s = healthy["duration_s"] - 100 * step_s
+
+    once = train(program, folder, 250, (9,))
+    detection_s = once["detectors"]["faultline"]["verdicts"][0]["latency_s"]
+    restart_s = (
+        once["duration_s"] - start_s - once["steps"]["completed"] * step_s - detection_s
+    )
+
+    repeated = train(program, folder, STEPS, FAULTS_S)
+    horizon_s = repeated["duration_s"] - start_s
+    real = STEPS * step_s / horizon_s
+
+    failures = len(repeated["recoveries"])
+    study = {
+        "workload": {
+            "step": [
+                {"op": "compute", "time": f"{step_s:.4f}s"},
+                {"op": "all_reduce", "size": "16KiB"},
+            ],
+            "checkpoint": {"every": f"{SAVE_EVERY * step_s:.2f}s", "takes": "1ms"},
+        },
+        "study": {
+            "horizon": f"{horizon_s:.1f}s",
+            "failures": {
+                "trace": "failures.csv",
+                "trace_nodes": 2,
+                "causes": [{"words": "stall", "kind": "stall"}],
+            },
+            "recovery": {
+                "policy": "restart",
+                "detection_time": f"{detection_s:.2f}s",
+                "restart_time": f"{restart_s:.2f}s",
+            },
+        },
+    }
+    rows = [
+        f"{(at - start_s) / 86400:.9f},node{i % 2},stall"
+        for i, at in enumerate(FAULTS_S)
+    ]
+    (folder / "failures.csv").write_text("\n".join(["day,node,cause", *rows]))
+    predicted = result_of(program, "study", folder / "study.yaml", study)["rows"][0][
+        "goodput"
+    ]["mean"]
+
+    print(f"""# Recovery
+
+Made by `scripts/results-recovery` on {hardware}. The job is `examples/pytorch/resilient.py` on two ranks of Gloo, under
+`restart`. Its figures are **measured on host processes**, and the study's are **simulated**.
+
+Two earlier runs, one healthy and one with a single stall, give the study its times: {1000 * step_s:.0f} ms for a step, {detection_s:.1f} s for
+detection and {restart_s:.1f} s for a restart. It also gets the length of the third run and the times of its faults.
+
+| Restarts | Real goodput | The study's | Difference, in points |
+|---|---|---|---|
+| {failures} in {horizon_s:.0f} s | {real:.1%} | {predicted:.1%} | {100 * (predicted - real):+.1f} |""")
+
+
+if __name__ == "__main__":
+    main()
