@@ -173,6 +173,8 @@ def print_speeds(program: str, folder: Path, traces: Path) -> None:
         text = json.dumps(events, indent=1)[1:-1]
         # The copies are of no step, so they are read and kept, but not replayed.
         earlier = text.replace('"ts": 4', '"ts": 3').replace("ProfilerStep", "Earlier")
+        for key in ('"correlation": ', '"External id": '):
+            earlier = earlier.replace(key, key + "99")
         large.writelines([earlier + ","] * ((1 << 30) // len(text)) + [text, "]}"])
     cost = subprocess.run(
         ["time", "-f", "%e %M", program, "diagnose", folder / "large"],
