@@ -29,7 +29,7 @@ class Stream {
   }
 
   // RapidJSON calls these.
-  // NOLINTBEGIN(readability-identifier-naming,bugprone-derived-method-shadowing-base-method)
+  // NOLINTBEGIN(readability-identifier-naming)
   char Peek() const { return *next_; }
   char Take() {
     const char taken = *next_;
@@ -65,7 +65,7 @@ class Stream {
 
 class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
  public:
-  // NOLINTBEGIN(readability-identifier-naming): RapidJSON calls these.
+  // NOLINTBEGIN(readability-identifier-naming,bugprone-derived-method-shadowing-base-method)
   bool StartObject() { return enter(); }
   bool StartArray() { return enter(); }
   bool EndArray(rapidjson::SizeType /*size*/) { return leave(); }
