@@ -147,7 +147,8 @@ void ExcessTests::learn(Subject& subject, double excess, double noise) {
   const double residual = excess - subject.usual;
   if (subject.observations > 0 && !subject.is_raised && excess < options_.never_noise) {
     const bool is_spike = tail_.surprise(residual / noise) > -std::log(kSpikeChance) && subject.evidence > 0;
-    if (!is_spike) tail_.add(residual / noise);
+    // A subject in doubt would otherwise hide behind its own slow windows.
+    if (!is_spike && subject.evidence <= kDoubt) tail_.add(residual / noise);
     // A first spike counts as noise from the next window on, until a second shows that it was none.
     const bool was_counted = subject.spikes == 1 && subject.spike < 0;
     if (is_spike && was_counted) tail_.add(-subject.spike, -1);
