@@ -71,15 +71,20 @@ SAMPLES = [
         },
     },
     {
-        "cluster": {"nodes": 1, "gpus_per_node": 1},
+        "cluster": {"nodes": 1, "gpus_per_node": 2},
         "workload": {"trace": "traces", "links": "recorded"},
     },
 ]
 FAILURES = "time,node,cause\n2025-01-01,a,fan\n2025-02-01,b,fan\n"
+REDUCTION = {"Collective name": "allreduce", "In msg nelems": 1024, "dtype": "Float"}
 EVENTS = [
-    event | {"ts": 1000 * step, "dur": 1000}
+    event | {"ts": 1000 * step + start, "dur": length}
     for step in range(4)
-    for event in ({"name": f"ProfilerStep#{step}"}, {"cat": "kernel", "name": "gemm"})
+    for start, length, event in (
+        (0, 1000, {"name": f"ProfilerStep#{step}"}),
+        (0, 800, {"cat": "kernel", "name": "gemm"}),
+        (800, 200, {"cat": "kernel", "name": "ncclKernel", "args": REDUCTION}),
+    )
 ]
 
 
@@ -89,6 +94,10 @@ class Schema(ProgramTest):
         self.schema = json.loads(self.faultline("schema").stdout)
         jsonschema.Draft7Validator.check_schema(self.schema)
         self.validator = jsonschema.Draft7Validator(self.schema)
+        self.write("failures.csv", FAILURES)
+        (self.folder / "traces").mkdir()
+        trace = {"distributedInfo": {"rank": 0, "world_size": 2}, "traceEvents": EVENTS}
+        self.write("traces/0.json", json.dumps(trace))
 
     def filled_in(self, path):
         return json.loads(self.faultline("check", path, "--json").stdout)
@@ -132,9 +141,6 @@ class Schema(ProgramTest):
         return set(listed[1].split(", ")) if listed else set()
 
     def test_it_has_the_keys_and_choices_of_the_loader(self):
-        self.write("failures.csv", FAILURES)
-        (self.folder / "traces").mkdir()
-        self.write("traces/0.json", json.dumps({"traceEvents": EVENTS}))
         detectors = json.loads(self.faultline("list", "detectors", "--json").stdout)[
             "detectors"
         ]
