@@ -11,7 +11,8 @@ faultline_library(logs
   ras_findings.cpp
   ras_reader.cpp
   silence.cpp
-  waits.cpp)
+  waits.cpp
+  xids.cpp)
 pkg_check_modules(Re2 REQUIRED IMPORTED_TARGET re2)
 # Never faultline::faults, as for the detectors.
 target_link_libraries(faultline_logs PUBLIC faultline::detectors PRIVATE PkgConfig::Re2 ZLIB::ZLIB)

@@ -26,6 +26,7 @@ struct Fact {
     kFinished,
     kDumpSignal,  ///< the rank's monitor has heard of another's timeout
     kBatch,       ///< of a loop over validation data
+    kPortUp,
     // The launcher's.
     kExit,
     kTerminate,
@@ -48,6 +49,7 @@ struct Fact {
     // Parts of longer messages, which only the reader sees.
     kTraceback,
     kIgnoredTraceback,
+    kSpawnedFailed,
     kSummaryHost,
     kSummaryRank,
     kSummaryExit,
@@ -71,11 +73,12 @@ struct Fact {
   std::int64_t bus = -1;  ///< the GPU's PCI address, as NCCL numbers it
 
   std::string group;
-  std::string description;   ///< of the group, as in "mesh_tp"
-  std::int64_t place = -1;   ///< the rank's, within the group
-  std::int64_t size = -1;    ///< of the group
-  std::int64_t number = -1;  ///< of an op in its group; an exit status; an Xid
-  std::string name;          ///< of an op, an error or a NIC
+  std::string description;     ///< of the group, as in "mesh_tp"
+  std::int64_t place = -1;     ///< the rank's, within the group
+  std::int64_t size = -1;      ///< of the group
+  std::int64_t number = -1;    ///< of an op in its group; an exit status; an Xid; a Slurm job
+  std::string name;            ///< of an op, an error or a NIC
+  std::int64_t enqueued = -1;  ///< the last op's number, where `number` is that of the last completed
   std::int64_t elements_in = -1;
   std::int64_t elements_out = -1;
   std::int64_t timeout_ms = -1;

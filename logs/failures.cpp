@@ -14,19 +14,18 @@ namespace {
 using Kind = Fact::Kind;
 using Diagnoses = std::vector<Diagnosis>;
 
-// From NVIDIA's catalogue of Xid errors. The others, such as 13, 31 and 43, are an application's, or only inform.
-constexpr std::array kXidsOfGpu{48, 61, 62, 64, 79, 94, 95, 109, 110, 119, 120, 140, 143};
-constexpr std::array kXidsOfNvlink{74, 149};
-
 bool is_signal(const Fact& exit, std::initializer_list<int> signals) {
   return std::ranges::any_of(signals,
                              [&](int signal) { return exit.number == -signal || exit.number == 128 + signal; });
 }
 
+/// A rank gets this when a link fails, but also when the peer whose memory it reads has ended.
+bool is_of_peer_memory(const Fact& fact) { return fact.name.find("peer GPU memory") != std::string::npos; }
+
 std::string subject_of(const Facts& facts) {
   const Ranks ranks = ranks_of(facts);
   if (!ranks.empty()) return describe_ranks(ranks);
-  return facts.front()->host.empty() ? "a process" : "a process on " + facts.front()->host;
+  return facts.front()->host.empty() ? "an unknown rank" : "a rank on " + facts.front()->host;
 }
 
 class FailureSearch {
@@ -36,10 +35,11 @@ class FailureSearch {
   }
 
   Diagnoses run() const {
+    if (Diagnoses found = find_xids(incident_); !found.empty()) return found;
     for (const auto find :
-         {&FailureSearch::find_xids, &FailureSearch::find_failed_nodes, &FailureSearch::find_oom_kills,
-          &FailureSearch::find_gpu_errors, &FailureSearch::find_mismatches, &FailureSearch::find_own_errors,
-          &FailureSearch::find_signals}) {
+         {&FailureSearch::find_failed_nodes, &FailureSearch::find_oom_kills, &FailureSearch::find_gpu_errors,
+          &FailureSearch::find_mismatches, &FailureSearch::find_own_errors, &FailureSearch::find_signals,
+          &FailureSearch::find_peer_memory_errors}) {
       if (Diagnoses found = (this->*find)(); !found.empty()) return found;
     }
     return {};
@@ -50,73 +50,24 @@ class FailureSearch {
     return incident_.those([&](const Fact& fact) { return fact.kind == kind && !incident_.is_late(fact); });
   }
 
-  bool has_job_trouble() const {
-    return !incident_
-                .those([](const Fact& fact) {
-                  return fact.is_trouble() && fact.kind != Kind::kXid && fact.kind != Kind::kOomKill;
-                })
-                .empty();
-  }
-
-  bool is_of_other_host(const Fact& fact) const {
-    return !fact.host.empty() && processes_.on_host(fact.host).empty() && processes_.size() > 0 &&
-           std::ranges::none_of(processes_.all(), [&](Rank rank) { return processes_[rank].host.empty(); });
-  }
-
-  /// The ranks that may be on the Xid's GPU, narrowed to those that have failed if that leaves any.
-  Ranks ranks_hit_by(const Fact& xid, const Ranks& failed) const {
-    if (xid.rank != kNoRank) return {xid.rank};
-    const Ranks near = processes_.on_host(xid.host);
-    const Ranks fitting = those_of(near.empty() ? processes_.all() : near, [&](Rank rank) {
-      const Processes::Process& process = processes_[rank];
-      return (process.bus < 0 || process.bus == xid.bus) &&
-             (!near.empty() || xid.host.empty() || process.host.empty());
-    });
-    const Ranks both = those_of(fitting, [&](Rank rank) { return contains(failed, rank); });
-    return both.empty() ? fitting : both;
-  }
-
-  Diagnoses find_xids() const {
-    const Facts errors = incident_.all(Kind::kGpuError);
-    const Ranks failed = ranks_of(errors);
-    const bool has_trouble = has_job_trouble();
-    Diagnoses found;
-    std::set<std::pair<std::string, std::int64_t>> gpus;
-    for (const Fact* xid : incident_.all(Kind::kXid)) {
-      constexpr std::size_t kMostGpus = 64;
-      const bool is_of_nvlink = std::ranges::count(kXidsOfNvlink, xid->number) > 0;
-      if ((!is_of_nvlink && std::ranges::count(kXidsOfGpu, xid->number) == 0) || gpus.size() == kMostGpus ||
-          !gpus.emplace(xid->host, xid->bus).second || is_of_other_host(*xid))
-        continue;
-      const Ranks ranks = ranks_hit_by(*xid, failed);
-      // A time since boot could be weeks old, so then the job must show the error too.
-      const bool is_dated = xid->time.earliest != kLongAgo;
-      if (processes_.size() > 0 && (ranks.empty() || (!is_dated && !overlap(ranks, failed)))) continue;
-      if (!has_trouble && incident_.has_ended_by_itself()) continue;
-      Facts lines{xid};
-      std::ranges::copy_if(errors, std::back_inserter(lines),
-                           [&](const Fact* error) { return ranks == Ranks{error->rank}; });
-      Diagnosis& diagnosis = found.emplace_back(incident_.diagnose(
-          FaultClass::kH3, is_of_nvlink ? Component::kNvlink : Component::kGpu, Action::kDrain, lines,
-          fmt::format("The driver reports Xid {}, a fault of the hardware, for {}; drain the node.", xid->number,
-                      ranks.size() == 1 ? "the GPU of " + describe_ranks(ranks)
-                                        : "a GPU whose rank the logs do not give")));
-      if (ranks.size() == 1) diagnosis.ranks = ranks;
-    }
-    // A GPU that is lost takes the links to it down.
-    if (std::ranges::count(found, Component::kGpu, &Diagnosis::component) > 0)
-      std::erase_if(found, [](const Diagnosis& diagnosis) { return diagnosis.component == Component::kNvlink; });
-    return found;
-  }
-
   Diagnoses find_failed_nodes() const {
-    Facts facts = incident_.all(Kind::kNodeFailure);
+    // slurmctld's log has the whole cluster's failures.
+    std::set<std::int64_t> jobs;
+    for (const Fact* fact : incident_.all(Kind::kNodeFailure)) {
+      if (fact->host.empty() && fact->number >= 0) jobs.insert(fact->number);
+    }
+    Facts facts = incident_.those([&](const Fact& fact) {
+      if (fact.kind != Kind::kNodeFailure) return false;
+      return fact.number < 0 ||
+             (jobs.empty() ? !processes_.is_outside_job(fact.host) : jobs.contains(fact.number));
+    });
     if (facts.empty()) return {};
     std::ranges::stable_partition(facts, [](const Fact* fact) { return !fact->host.empty(); });
     Diagnosis diagnosis = incident_.diagnose(
         FaultClass::kH3, Component::kHost, Action::kDrain, facts,
-        facts.front()->host.empty() ? "Slurm reports that a node has failed, and slurmctld's log says which."
-                                    : "Slurm reports that the node has failed; drain it.");
+        facts.front()->host.empty()
+            ? "The scheduler reports that a node has failed; its own log, such as slurmctld's, says which."
+            : "Slurm reports that the node has failed; drain it.");
     for (const std::string& host : diagnosis.hosts)
       diagnosis.ranks = united(diagnosis.ranks, processes_.on_host(host));
     return {diagnosis};
@@ -132,9 +83,9 @@ class FailureSearch {
 
   Diagnoses find_oom_kills() const {
     const Facts killed = exits_by({SIGKILL});
-    const bool has_trouble = has_job_trouble();
+    const bool has_trouble = incident_.has_job_trouble();
     Facts facts = incident_.those([&](const Fact& fact) {
-      if (fact.kind != Kind::kOomKill || is_of_other_host(fact)) return false;
+      if (fact.kind != Kind::kOomKill || processes_.is_outside_job(fact.host)) return false;
       if (fact.pid < 0 || processes_.size() == 0) return true;
       // The victim may be a loader's worker, or no part of the job.
       const auto is_same = [&](const Fact* exit) { return exit->pid == fact.pid; };
@@ -143,8 +94,9 @@ class FailureSearch {
               (fact.name.starts_with("python") || fact.name.starts_with("pt_")));
     });
     if (facts.empty()) return {};
-    if (ranks_of(facts).empty())
-      std::ranges::copy(killed.empty() ? own_errors() : killed, std::back_inserter(facts));
+    for (const Facts& victims : {killed, own_errors(), timely(Kind::kSignal)}) {
+      if (ranks_of(facts).empty()) std::ranges::copy(victims, std::back_inserter(facts));
+    }
     return {incident_.diagnose(
         FaultClass::kH3, Component::kHost, Action::kInvestigate, facts,
         fmt::format("The host of {} ran out of memory, and the kernel killed a process; ask for more "
@@ -188,7 +140,9 @@ class FailureSearch {
         RE2::Latin1);
     const auto saying = [&](const RE2& words) {
       Facts facts = timely(Kind::kGpuError);
-      std::erase_if(facts, [&](const Fact* fact) { return !RE2::PartialMatch(fact->name, words); });
+      std::erase_if(facts, [&](const Fact* fact) {
+        return is_of_peer_memory(*fact) || !RE2::PartialMatch(fact->name, words);
+      });
       return with_their_exits(earliest_of(facts));
     };
     if (const Facts facts = saying(kOfHardware); !facts.empty()) {
@@ -231,7 +185,7 @@ class FailureSearch {
       const bool has_lived_on =
           !fact.has_rank_prefix && fact.rank != kNoRank && incident_.wait_of(fact.rank) != nullptr;
       return (fact.kind == Kind::kException || fact.kind == Kind::kGpuError) && !incident_.is_late(fact) &&
-             !has_lived_on;
+             !has_lived_on && !is_of_peer_memory(fact);
     });
     const Facts named = with_their_exits(earliest_of(errors));
     // A script may print an exception that it has caught.
@@ -252,20 +206,34 @@ class FailureSearch {
   Diagnoses find_signals() const {
     Facts killed = exits_by({SIGKILL});
     Facts crashed = exits_by({SIGSEGV, SIGBUS, SIGILL, SIGFPE});
-    for (const Fact* fact : timely(Kind::kSignal)) (fact->name == "Killed" ? killed : crashed).push_back(fact);
+    for (const Fact* fact : timely(Kind::kSignal)) {
+      const bool is_kill = fact->name == "Killed" || fact->name == "SIGKILL" || fact->name.starts_with("exited");
+      (is_kill ? killed : crashed).push_back(fact);
+    }
     if (!crashed.empty()) {
       crashed = earliest_of(crashed);
       return {incident_.diagnose(
           FaultClass::kH3, Component::kSoftware, Action::kInvestigate, crashed,
-          fmt::format("The process of {} crashed; PYTHONFAULTHANDLER=1 would show where.", subject_of(crashed)))};
+          fmt::format("A process of {} crashed; PYTHONFAULTHANDLER=1 would show where.", subject_of(crashed)))};
     }
     if (killed.empty()) return {};
     killed = earliest_of(killed);
     return {incident_.diagnose(
         FaultClass::kH3, Component::kHost, Action::kInvestigate, killed,
-        fmt::format("The process of {} was killed, and not by its launcher; look for an out-of-memory "
+        fmt::format("A process of {} was killed, and not by its launcher; look for an out-of-memory "
                     "kill in that host's dmesg -T.",
                     subject_of(killed)))};
+  }
+
+  Diagnoses find_peer_memory_errors() const {
+    Facts facts = timely(Kind::kGpuError);
+    std::erase_if(facts, [](const Fact* fact) { return !is_of_peer_memory(*fact); });
+    if (facts.empty()) return {};
+    return {incident_.diagnose(
+        FaultClass::kH3, Component::kNvlink, Action::kInvestigate, facts,
+        fmt::format("The GPU of {} could not reach a peer's memory. A bad NVLink does that, and so does a peer "
+                    "that has ended; an Xid in that host's dmesg -T would tell which.",
+                    subject_of(facts)))};
   }
 
   const Incident& incident_;

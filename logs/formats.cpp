@@ -26,12 +26,13 @@ struct Format {
 
 // clang-format off
 constexpr std::array kFormats = std::to_array<Format>({
-    // PyTorch's NCCL watchdog. Its "last enqueued" is not read, as hosts run ahead of their GPUs.
+    // PyTorch's NCCL watchdog. Its "last enqueued" is not compared between ranks, as hosts run ahead of their GPUs.
     {Kind::kTimeout, R"(WorkNCCL\(SeqNum=)",
      R"(WorkNCCL\(SeqNum=(?P<number>\d+), OpType=(?P<name>\w+),(?: NumelIn=(?P<in>\d+), NumelOut=(?P<out>\d+),)? Timeout\(ms\)=(?P<timeout>\d+)\) ran for)"},
     {Kind::kAborting, "detected by watchdog at work", R"(at work(?: sequence id)?: (?P<number>\d+)[, ])"},
     {Kind::kTimeout, "Timeout at NCCL work", R"(work: (?P<number>\d+),)"},
     {Kind::kTimeout, "Watchdog caught collective|First PG on this rank|timeout from this local rank"},
+    {Kind::kDumpSignal, "Last enqueued NCCL work", R"(enqueued NCCL work: (?P<enqueued>\d+), last completed NCCL work: (?P<number>\d+)\.)"},
     {Kind::kDumpSignal, "dump signal|timeout signal from another rank|global timeout from another rank"},
     // nccl2.
     {Kind::kTimeout, R"(\[TC\])",
@@ -47,11 +48,13 @@ constexpr std::array kFormats = std::to_array<Format>({
     {Kind::kTimeout, "Timed out waiting", R"(Timed out waiting (?P<timeout>\d+)ms for (?:send|recv))"},
     {Kind::kTimeout, "Application timeout caused pair closure|monitoredBarrier after|reached monitoredBarrier|Error: Operation timed out!"},
     {Kind::kMismatch, "Detected mismatch between collectives", R"(Rank \d+ is running collective.*but Rank (?P<peer>\d+) is)"},
-    {Kind::kMismatch, R"(preamble\.length <=|data size doesn't match expected|Message truncated : received)"},
+    {Kind::kMismatch, "DDP expects same model", R"(while rank (?P<peer>\d+) has)"},
+    {Kind::kMismatch, R"(of the same param in process 0|preamble\.length <=|data size doesn't match expected|Message truncated : received)"},
     // NCCL.
     {Kind::kRetriesExceeded, "Got completion from peer",
      R"(from peer (?P<peer>[^\s<]+)<\d+> with (?:error |status=(?:\w+\()?)12\b(?:.* hca (?P<name>\w+))?)"},
     {Kind::kPortDown, "NET/IB ?:", R"(NET/IB ?: (?:(?P<name>\w+):\d+ )?(?:Got [\w -]*async[\w ]*event ?: port error|async fatal event: ))"},
+    {Kind::kPortUp, "port active", R"(NET/IB ?: (?:(?P<name>\w+):\d+ )?Got [\w -]*async[\w ]*event ?: port active)"},
     {Kind::kPeerGone, "Connection closed by remote peer", R"(remote peer (?P<peer>[^\s<]+)<)"},
     {Kind::kPeerGone, "Got completion from peer|Connection closed by (remote )?peer|remote process exited|ncclRemoteError|connectFullMesh failed|"
                       "Failed to recv, got 0 bytes|DistNetworkError|unhandled system error|ncclSystemError|RendezvousConnectionError"},
@@ -64,10 +67,13 @@ constexpr std::array kFormats = std::to_array<Format>({
     {Kind::kRasStart, R"(Job summary|"nccl_version":)", R"(^Job summary\s*$|"nccl_version":)"},
     // The kernel.
     {Kind::kXid, "NVRM: Xid", R"((?:(?P<host>[\w.-]+) kernel: .*)?Xid \((?:PCI:)?(?P<pci>[0-9a-fA-F:]+)[.\d]*\): (?P<number>\d+),(?: pid=(?P<pid>\d+),)?)"},
+    {Kind::kXid, "SXid", R"((?:(?P<host>[\w.-]+) kernel: .*)?SXid \([^)]*\): (?P<number>\d+), Fatal)"},
     {Kind::kOomKill, "ut of memory: Kill", R"((?:(?P<host>[\w.-]+) kernel: .*)?Kill(?:ed)? process (?P<pid>\d+) \((?P<name>[^)]*)\))"},
     // Slurm. The host in "JOB 7 ON node1 CANCELLED" is the job's first, and not one that has failed.
     {Kind::kNodeFailure, "Node failure on", R"(Node failure on (?P<host>[\w.-]+))"},
-    {Kind::kNodeFailure, "DUE TO NODE FAILURE"},
+    {Kind::kNodeFailure, "on failed node", R"((?:Killing|requeue job) JobId=(?P<number>\d+).* on failed node (?P<host>[\w.-]+))"},
+    {Kind::kNodeFailure, "DUE TO NODE FAILURE", R"((?:JOB|STEP) (?P<number>\d+))"},
+    {Kind::kNodeFailure, "DUE TO NODE FAILURE|because its node has died"},
     {Kind::kCancelled, "CANCELLED AT"},
     {Kind::kOomKill, "srun: error: ", R"(error: (?P<host>[\w.-]+): tasks? (?P<task>\d+)[\d,-]*: Out Of Memory)"},
     {Kind::kSignal, "srun: error: ",
@@ -80,14 +86,22 @@ constexpr std::array kFormats = std::to_array<Format>({
     {Kind::kSummaryHost, "host +: ", R"(^\s*host +: (?P<host>[\w.-]+)\s*$)"},
     {Kind::kSummaryRank, R"(\(local_rank: )", R"(rank +: (?P<rank>\d+) \(local_rank: (?P<local>\d+)\))"},
     {Kind::kSummaryExit, "exitcode +: ", R"(exitcode +: (?P<number>-?\d+) \(pid: (?P<pid>\d+)\))"},
+    // DeepSpeed's launcher, and PyTorch's spawn.
+    {Kind::kExit, "exits with return code", R"(return code = (?P<number>-?\d+))"},
+    {Kind::kSpawnedFailed, "terminated with the following error", R"(Process (?P<local>\d+) terminated)"},
+    {Kind::kSignal, "terminated with signal", R"(process (?P<local>\d+) terminated with signal (?P<name>SIG(?:KILL|SEGV|BUS|ILL|FPE)))"},
     // A process's own errors.
+    {Kind::kSignal, "DataLoader worker", R"(\) (?:is killed by signal: )?(?P<name>Killed|Segmentation fault|Bus error|exited unexpectedly))"},
+    {Kind::kHarmless, "is killed by signal: Terminated"},
     {Kind::kHarmless, "ChildFailedError|SignalException|KeyboardInterrupt|CalledProcessError|ProcessRaisedException|ProcessExitedException"},
     {Kind::kGpuError, "CUDA error: |HIP error: ", R"((?:Error: |exception: |what\(\): +)(?:CUDA|HIP) error: (?P<name>.{1,80}))"},
     {Kind::kGpuError, "NCCL WARN Cuda failure", R"(Cuda failure (?:\d+ )?'(?P<name>[^']+)')"},
     {Kind::kSignal, "Fatal Python error: ", "error: (?P<name>Segmentation fault|Bus error|Illegal instruction|Floating point)"},
-    {Kind::kIgnoredTraceback, "Exception ignored|--- Logging error ---"},
+    {Kind::kIgnoredTraceback, R"(Exception ignored|--- Logging error ---|^ +finalizer\(\))"},
     {Kind::kTraceback, R"(Traceback \(most recent call last\))"},
     {Kind::kException, "Error|Exception|StopIteration", R"(^(?P<name>[\w.]*(?:Error|Exception|StopIteration))(?::|\s*$))"},
+    // Python prints any other exception with its module.
+    {Kind::kException, R"(^\w+(?:\.\w+)*\.[A-Z]\w*(?::|\s*$))", R"(^(?P<name>[a-z_][\w.]*\.[A-Z][a-z]\w*)(?::|\s*$))"},
     // What scripts commonly print.
     {Kind::kBatch, "(?i:valid|eval)[a-z]* (?:batch|step|iter)", R"((?i:valid|eval)[a-z]* (?:batch|step|iter)[a-z]*[ :=]+(?P<number>\d+)\b)"},
     {Kind::kProgress, R"([lL]oss['"]?[ :=|]+-?\d|\d(?:it/s|s/it| ms/step))"},
@@ -145,6 +159,7 @@ Setter setter_of(std::string_view field) {
       {"size", [](Fact& fact, Text text) { fact.size = count_in(text); }},
       {"number", [](Fact& fact, Text text) { fact.number = number_in(text); }},
       {"name", [](Fact& fact, Text text) { fact.name = text; }},
+      {"enqueued", [](Fact& fact, Text text) { fact.enqueued = number_in(text); }},
       {"in", [](Fact& fact, Text text) { fact.elements_in = number_in(text); }},
       {"out", [](Fact& fact, Text text) { fact.elements_out = number_in(text); }},
       {"timeout", [](Fact& fact, Text text) { fact.timeout_ms = number_in(text); }},

@@ -136,16 +136,24 @@ void Incident::drop_earlier_trouble() {
     if (fact->kind <= Kind::kCommunicator && fact->time.earliest != kLongAgo)
       job_began = std::min(job_began, fact->time.earliest);
   }
-  if (times.empty()) times = kernel_times;
+  const bool is_dated = !times.empty();
+  if (!is_dated) times = kernel_times;
   if (times.empty()) return;
   std::ranges::sort(times, std::greater{});
   const auto gap =
       std::ranges::adjacent_find(times, [&](Clock later, Clock earlier) { return later - earlier > reach; });
   const Clock first = gap == times.end() ? times.back() : *gap;
+  if (is_dated) failed_at_ = first;
   std::erase_if(facts_, [&](const Fact* fact) {
     if (!is_of_kernel(*fact)) return fact->is_trouble() && fact->time.latest < first;
     return fact->time.latest < first - reach || fact->time.earliest > times.front() + reach ||
            (job_began != kFarAhead && fact->time.latest < job_began);
+  });
+}
+
+bool Incident::has_job_trouble() const {
+  return std::ranges::any_of(facts_, [](const Fact* fact) {
+    return fact->is_trouble() && fact->kind != Kind::kXid && fact->kind != Kind::kOomKill;
   });
 }
 

@@ -42,6 +42,12 @@ class Incident {
   /// It ended in good order, or the scheduler ended it before anything went wrong.
   bool has_ended_by_itself() const { return has_ended_by_itself_; }
 
+  /// Any that is not the kernel's.
+  bool has_job_trouble() const;
+
+  /// When the job's own lines first show this trouble. None if they have no times.
+  std::optional<Clock> failed_at() const { return failed_at_; }
+
   bool is_before_progress(const TimeSpan& time) const;
   std::size_t outlived_errors() const { return outlived_errors_; }
 
@@ -61,6 +67,7 @@ class Incident {
   Facts facts_;
   Facts waits_;
   Clock first_wait_ = kFarAhead;
+  std::optional<Clock> failed_at_;
   std::size_t outlived_errors_ = 0;
   bool began_with_lost_peer_ = false;
   bool has_ended_by_itself_ = false;
@@ -72,6 +79,12 @@ Ranks ranks_of(const Facts& facts);
 
 /// Errors of hardware, of the system, and of a process's own.
 std::vector<Diagnosis> find_failures(const Incident& incident);
+
+/// The part of those that the GPU's driver reports.
+std::vector<Diagnosis> find_xids(const Incident& incident);
+
+/// For when no Xid is the cause, and one might have been.
+std::optional<std::string> warning_of_unused_xids(const Incident& incident);
 
 /// Ports that went down, and hosts that their peers cannot reach.
 std::vector<Diagnosis> find_network_failures(const Incident& incident);

@@ -149,8 +149,21 @@ bool LogReader::follow(Fact& fact, Context& context) {
       if (context.traceback != Kind::kIgnoredTraceback && !fact.has_rank_prefix) context.traceback = fact.kind;
       return false;
     case Kind::kException:
+    case Kind::kGpuError:
+      if (context.spawned >= 0) fact.local_rank = std::exchange(context.spawned, -1);
+      if (fact.kind == Kind::kGpuError) return true;
       // PyTorch gives the rank's prefix only to an exception that nothing has caught.
       return fact.has_rank_prefix || std::exchange(context.traceback, Kind::kHarmless) == Kind::kTraceback;
+    case Kind::kSpawnedFailed:
+      context.spawned = fact.local_rank;
+      return false;
+    case Kind::kDumpSignal:
+      // With an op still open, the rank waits too, and only its own timeout has not come yet.
+      if (fact.enqueued > fact.number) {
+        fact.kind = Kind::kAborting;
+        ++fact.number;
+      }
+      return true;
     case Kind::kSummaryHost:
       context.summary = fact;
       return false;

@@ -56,6 +56,7 @@ class LogReader {
   /// The messages of several lines that a stream is in the middle of.
   struct Context {
     Fact::Kind traceback = Fact::Kind::kHarmless;
+    std::int64_t spawned = -1;  ///< the local rank whose error its parent is about to print
     Fact summary;
     std::optional<RasReader> ras;
   };

@@ -42,7 +42,8 @@ std::vector<Diagnosis> find_uneven_validation(const Incident& incident) {
 std::string advice_for(const Incident& incident) {
   const Processes& processes = incident.processes();
   std::string advice =
-      " No line shows a failed GPU, a port that went down, a killed process, an error of a rank's own, or calls "
+      " No line of this failure shows a failed GPU, a port that went down, a killed process, an error of a rank's "
+      "own, or calls "
       "that differ.";
   if (const Ranks unseen = those_of(processes.all(), [&](Rank rank) { return !processes[rank].has_log; });
       !unseen.empty())
@@ -79,6 +80,10 @@ analyzer::JobState state_of(JobLog& log, int least_size) {
   }
 
   std::vector<Diagnosis> failures = find_failures(incident);
+  if (std::ranges::count(failures, Action::kDrain, &Diagnosis::action) == 0) {
+    if (const std::optional<std::string> warning = warning_of_unused_xids(incident))
+      state.warnings.push_back(*warning);
+  }
   if (failures.empty()) failures = find_network_failures(incident);
   add_waits(incident, state);
   add_ras_reports(incident, state);

@@ -54,7 +54,7 @@ std::size_t read_prefix(std::string_view text, LineHeader& header) {
     header.task = number_at(text, indent);
     return indent + srun;
   }
-  for (const std::string_view shape : {"[#,#]<@>:", "[#,#]<@> "}) {
+  for (const std::string_view shape : {"[#,#]<@>: ", "[#,#]<@>:", "[#,#]<@> "}) {
     if (const std::size_t mpirun = length_of(text, shape)) {
       header.task = number_at(text, text.find(',') + 1);
       return mpirun;
@@ -79,10 +79,12 @@ std::optional<std::pair<int, int>> date_in(std::string_view before) {
   };
   const auto number = [&](std::size_t from_end) { return number_at(before, before.size() - from_end); };
   if (ends_as("9999?99?99?")) return std::pair(number(6), number(3));
-  for (const std::size_t digits : {4, 3}) {
-    if (ends_as(std::string_view("?9999 ").substr(4 - digits)) && before.size() >= digits + 2 &&
-        std::string_view("IWEF").find(before[before.size() - digits - 2]) != kNowhere)
-      return std::pair(number(digits + 1) / 100, number(digits + 1) % 100);
+  // As in "E0610" or "E610": a severity, the month and the day.
+  for (const std::string_view shape : {"?9999 ", "?999 "}) {
+    if (!ends_as(shape) || std::string_view("IWEF").find(before[before.size() - shape.size()]) == kNowhere)
+      continue;
+    const int month_and_day = number(shape.size() - 1);
+    return std::pair(month_and_day / 100, month_and_day % 100);
   }
   if (!ends_as("??? ?9 ")) return std::nullopt;
   const std::size_t month =

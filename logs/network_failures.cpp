@@ -24,8 +24,15 @@ Ranks ranks_behind(const Incident& incident, const Facts& events) {
 
 std::vector<Diagnosis> find_ports(const Incident& incident) {
   constexpr std::size_t kMostPorts = 256;
-  const Facts events =
-      incident.those([&](const Fact& fact) { return fact.kind == Kind::kPortDown && !incident.is_late(fact); });
+  // A port that came back before any connection ran out of retries has done no harm.
+  std::map<std::tuple<int, std::string, std::string>, std::int64_t> back_at;
+  for (const Fact* up : incident.has(Kind::kRetriesExceeded) ? Facts{} : incident.all(Kind::kPortUp))
+    back_at[{up->stream, up->host, up->name}] = up->line;
+  const Facts events = incident.those([&](const Fact& fact) {
+    if (fact.kind != Kind::kPortDown || incident.is_late(fact)) return false;
+    const auto back = back_at.find({fact.stream, fact.host, fact.name});
+    return back == back_at.end() || back->second < fact.line;
+  });
   if (events.empty()) return {};
   std::map<std::string, Facts> ports;
   for (const Fact* event : events)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include <re2/re2.h>
 
@@ -41,8 +42,9 @@ std::string host_in_name(const std::string& name, const std::set<std::string, st
     }
   }
   static const RE2 kOfKernel(R"((?:dmesg|kern|kernel|journal)[-_.]([\w-]+)\.\w[^/]*$)", RE2::Latin1);
+  static const RE2 kBeforeKernel(R"((?:^|/)([a-zA-Z][\w-]*\d)[-_.](?:dmesg|kern|journal)[^/]*$)", RE2::Latin1);
   std::string host(best);
-  if (host.empty()) RE2::PartialMatch(name, kOfKernel, &host);
+  if (host.empty() && !RE2::PartialMatch(name, kOfKernel, &host)) RE2::PartialMatch(name, kBeforeKernel, &host);
   return host;
 }
 
@@ -87,7 +89,7 @@ void Processes::find_size(int least_size) {
     if (part > 0 && whole % part == 0 && whole / part < flight::kMostRanks && fact.name.ends_with("_BASE") &&
         fact.name.find("ALLTOALL") == std::string::npos)
       size = std::max(size, whole / part);
-    if (fact.is_of_launcher()) children[fact.stream].insert(fact.pid);
+    if (fact.is_of_launcher() && fact.pid >= 0) children[fact.stream].insert(fact.pid);
   }
   if (children.size() == 1 && std::ranges::count(log_.facts, Kind::kExit, &Fact::kind) > 0 &&
       std::ssize(children.begin()->second) == size + 1)
@@ -266,6 +268,11 @@ Ranks Processes::all() const {
 Ranks Processes::on_host(const std::string& host) const {
   const auto known = by_host_.find(host);
   return known == by_host_.end() ? Ranks{} : known->second;
+}
+
+bool Processes::is_outside_job(const std::string& host) const {
+  return !host.empty() && !by_host_.contains(host) && size() > 0 &&
+         std::ranges::none_of(processes_, [](const Process& process) { return process.host.empty(); });
 }
 
 std::string Processes::host_at(const std::string& address) const {

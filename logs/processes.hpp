@@ -23,6 +23,10 @@ class Processes {
   const Process& operator[](Rank rank) const { return processes_[rank]; }
   Ranks all() const;
   Ranks on_host(const std::string& host) const;
+
+  /// Every rank is known to be on another host.
+  bool is_outside_job(const std::string& host) const;
+
   Rank find(const std::string& host, std::int64_t pid) const;
 
   /// The name for an address, or else the same.

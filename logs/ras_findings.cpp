@@ -39,15 +39,17 @@ class RasSearch {
     Facts lines;
     bool is_dead = false;
     for (const RasReport::Missing& missing : report_.missing) {
-      if (const Rank rank = rank_of(missing.process); rank != kNoRank) ranks.push_back(rank);
-      hosts.insert(processes_.host_at(missing.process.address));
+      const RasReport::Process& process = missing.process;
+      const Rank rank = is_rank(process.place, missing.communicator) ? process.place : rank_of(process);
+      if (rank != kNoRank) ranks.push_back(rank);
+      if (!process.address.empty()) hosts.insert(processes_.host_at(process.address));
       lines.insert(missing.is_dead && !is_dead ? lines.begin() : lines.end(), &missing.source);
       is_dead = is_dead || missing.is_dead;
     }
     ranks = sorted_set(std::move(ranks));
     // One process can die of its own error, but hardly all of a host at once.
-    const bool is_host_dead = is_dead && ranks.size() > 1 && processes_.on_host(*hosts.begin()) == ranks &&
-                              !incident_.has(Fact::Kind::kExit);
+    const bool is_host_dead = is_dead && ranks.size() > 1 && !hosts.empty() &&
+                              processes_.on_host(*hosts.begin()) == ranks && !incident_.has(Fact::Kind::kExit);
     state_.causes.push_back(
         {.fault_class = FaultClass::kH3,
          .ranks = ranks,
@@ -103,11 +105,14 @@ class RasSearch {
   };
 
   /// In a communicator of all ranks, a place is a rank.
-  void note(const RasReport::Process& process, const std::string& hash) {
+  bool is_rank(int place, const std::string& hash) const {
     const auto communicator = report_.communicators.find(hash);
-    if (communicator == report_.communicators.end() || communicator->second.size != processes_.size() ||
-        process.place < 0 || process.place >= processes_.size())
-      return;
+    return communicator != report_.communicators.end() && communicator->second.size == processes_.size() &&
+           place >= 0 && place < processes_.size();
+  }
+
+  void note(const RasReport::Process& process, const std::string& hash) {
+    if (!is_rank(process.place, hash) || process.address.empty()) return;
     ranks_[{process.address, process.pid}] = process.place;
     std::string& host = state_.hosts[process.place];
     if (host.empty()) host = processes_.host_at(process.address);

@@ -40,6 +40,8 @@ bool RasReader::read_text(std::string_view text, const Fact& source) {
       R"(^ +(?:(\d+) ranks have|Rank \d+ has) (?:launched up to operation (\d+)|not launched))", RE2::Latin1);
   static const RE2 kMember(R"(^ +Rank (\d+) .*-- GPU .* by process (\d+) on node (\S+))", RE2::Latin1);
   static const RE2 kProcess(R"(^ +Process (\d+) on node (\S+) managing)", RE2::Latin1);
+  static const RE2 kAbsent(R"(^ +The missing ranks?: ([\d, ]{1,200})\s*$)", RE2::Latin1);
+  static const RE2 kNumber(R"((\d{1,6}))", RE2::Latin1);
   const re2::StringPiece line(text.data(), text.size());
   std::string first;
   std::string second;
@@ -56,6 +58,12 @@ bool RasReader::read_text(std::string_view text, const Fact& source) {
   }
   if (RE2::PartialMatch(line, kDifference, &op_)) {
     tally_ = nullptr;
+    return true;
+  }
+  if (RE2::PartialMatch(line, kAbsent, &first)) {
+    re2::StringPiece places(first);
+    while (RE2::FindAndConsume(&places, kNumber, &process.place))
+      report_.missing.push_back({process, hash_, false, quoting(source, text)});
     return true;
   }
   const bool is_tally = section_ == "MISMATCH" && RE2::PartialMatch(line, kTally, &first, &second);

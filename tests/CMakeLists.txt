@@ -26,7 +26,7 @@ faultline_tests(sim LINKS faultline::runner SOURCES calibration_test.cpp fidelit
 faultline_tests(runner LINKS faultline::report SOURCES baselines_test.cpp comparison_test.cpp diagnosis_test.cpp estimate_test.cpp load_test.cpp failure_log_test.cpp model_config_test.cpp profile_test.cpp
           recovery_test.cpp score_test.cpp
           study_test.cpp)
-faultline_tests(cli LINKS faultline::core nlohmann_json::nlohmann_json SOURCES cli_test.cpp flight_test.cpp logs_test.cpp plan_test.cpp study_test.cpp
+faultline_tests(cli LINKS faultline::core nlohmann_json::nlohmann_json SOURCES cli_test.cpp flight_test.cpp log_causes_test.cpp logs_test.cpp plan_test.cpp study_test.cpp
                 suite_test.cpp yardstick_test.cpp)
 target_compile_definitions(cli_tests PRIVATE PROGRAM="$<TARGET_FILE:faultline>")
 add_dependencies(cli_tests faultline)
