@@ -22,7 +22,8 @@ constexpr double kMostCommonChange = 1.6;
 constexpr double kPeerMargin = 1.2;
 // A message of this size spends about as long on latency as on its bytes, and a slow port slows only the bytes.
 constexpr double kBytesInALatency = 128 << 10;
-constexpr double kLeastSensitivity = 0.01;
+// Scaling up further would turn the noise in latency into alarms.
+constexpr double kLeastSensitivity = 0.25;
 // An edge gets much cheaper when the traffic that it shares a link with moves away. That says nothing of its
 // ports.
 constexpr float kMostRelief = 0.15F;

@@ -83,7 +83,8 @@ ExcessTests::Scatter ExcessTests::measure_scatter(std::span<const float> excesse
   return scatter;
 }
 
-void ExcessTests::observe(std::span<const float> excesses, const Window& window) {
+void ExcessTests::observe(std::span<const float> excesses, const Window& window, double least_level) {
+  least_level_ = least_level;
   threshold_ = options_.strictness *
                std::log(static_cast<double>(subjects_.size()) * ratio(kBetweenFalseAlarms, window.length()));
   // Windows that resemble each other count for less than one each.
@@ -129,8 +130,8 @@ void ExcessTests::weigh(Subject& subject, double excess, const Scatter& scatter,
   ++subject.windows;
   if (gain > 0) subject.longest_gap = std::max(subject.longest_gap, subject.gap);
   subject.gap = gain > 0 ? 0 : subject.gap + 1;
-  subject.is_raised =
-      subject.evidence >= static_cast<float>(threshold_) && subject.level() >= options_.least_excess;
+  subject.is_raised = subject.evidence >= static_cast<float>(threshold_) &&
+                      subject.level() >= std::max(options_.least_excess, least_level_);
 }
 
 /// A fault that has come and gone before must stay away for longer.

@@ -70,9 +70,11 @@ class ExcessTests {
 
   ExcessTests(std::size_t subjects, const Options& options) : options_(options), subjects_(subjects) {}
 
-  void observe(std::span<const float> excesses, const Window& window);
+  /// No alarm is raised under `least_level`, where that is above the options' least excess.
+  void observe(std::span<const float> excesses, const Window& window, double least_level = 0);
 
   const std::vector<Subject>& subjects() const { return subjects_; }
+  double usual_noise() const { return usual_noise_; }
   double threshold() const { return threshold_; }
 
   /// Those with a third of the evidence that an alarm needs, in order.
@@ -99,6 +101,7 @@ class ExcessTests {
   std::vector<int> suspects_;
   NoiseTail tail_;
   double threshold_ = 0;
+  double least_level_ = 0;
   double usual_noise_ = 0;
   int windows_ = 0;
   // Of two residuals in a row, how often they have had the same sign. The first pairs are imagined.

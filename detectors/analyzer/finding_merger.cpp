@@ -149,7 +149,10 @@ void FindingMerger::refine(std::size_t index, const Finding& finding, Duration n
   record.last_seen = now;
   const bool adds_ranks = !includes(known.ranks, finding.ranks);
   const bool adds_class = known.fault_class != finding.fault_class && known.fault_class != FaultClass::kS3;
-  if ((!adds_ranks && !adds_class) || is_suspicion_of(finding, known)) return;
+  const bool settles = known.is_ambiguous && !finding.is_ambiguous && !adds_ranks && !adds_class &&
+                       finding.fault_class == FaultClass::kS2 && 2 * finding.ranks.size() == known.ranks.size();
+  if (settles) known.ranks = finding.ranks;
+  if ((!adds_ranks && !adds_class && !settles) || is_suspicion_of(finding, known)) return;
 
   if (adds_class && known.fault_class != FaultClass::kUndetermined) {
     known.fault_class = FaultClass::kS3;

@@ -15,12 +15,11 @@ constexpr float kInsensitiveShare = 0.15F;
 // An edge counts as slow from this share of its port's excess on.
 constexpr double kSlowShare = 0.2;
 
-// `slow_link` counts from the top of the range in which a healthy edge varies.
-constexpr double kUsualVariation = 1.15;
+// `slow_link` counts from the top of the range in which a healthy port varies.
+constexpr double kDeviationsInRange = 3;
 
 ExcessTests tests_for(const JobView& view, const DetectorSettings& settings) {
-  return {view.manifest().ranks.size(),
-          {std::log(settings.slow_link * kUsualVariation), strictness_of(settings), 0.0, kOutage}};
+  return {view.manifest().ranks.size(), {std::log(settings.slow_link), strictness_of(settings), 0.0, kOutage}};
 }
 
 }  // namespace
@@ -28,6 +27,7 @@ ExcessTests tests_for(const JobView& view, const DetectorSettings& settings) {
 SlowLinks::SlowLinks(const JobView& view, const DetectorSettings& settings, SuspectLog& log)
     : view_(view),
       log_(log),
+      least_excess_(std::log(settings.slow_link)),
       costs_(view, settings.slow_link),
       tests_{tests_for(view, settings), tests_for(view, settings)} {}
 
@@ -62,7 +62,7 @@ void SlowLinks::test_ports(Transport transport, const Window& window) {
     bytes_left[end.port] -= end.bytes;
   }
   ExcessTests& tests = tests_of(transport);
-  tests.observe(excesses, window);
+  tests.observe(excesses, window, least_excess_ + kDeviationsInRange * tests.usual_noise());
   for (std::vector<WatchedEdge>& edges : costs_.edges()) {
     for (WatchedEdge& edge : edges) {
       const bool is_in_doubt =

@@ -37,6 +37,7 @@ class SlowLinks {
 
   const JobView& view_;
   SuspectLog& log_;
+  double least_excess_;
   EdgeCosts costs_;
   std::array<ExcessTests, 2> tests_;  ///< by Transport; a subject is a port
   Findings findings_;

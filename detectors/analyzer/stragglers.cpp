@@ -18,6 +18,8 @@ namespace {
 constexpr double kLeastWork = 0.3;
 // Where a probe sees no compute, much of the work hides behind overlapped ops.
 constexpr double kLeastUnseenWork = 0.7;
+// Own time that is inferred from stays drifts by a few percent with the job's waits.
+constexpr double kLeastInferredExcess = 0.04;
 // A margin, since the peers that wait for such a rank keep their own ops open for longer too.
 constexpr double kWaitPerLongerStay = 1.1;
 
@@ -51,17 +53,15 @@ Stragglers::Stragglers(const JobView& view, const DetectorSettings& settings, Su
       step_meter_(view),
       all_hosts_(1, {least_excess_of(settings), strictness_of(settings)}),
       imbalances_(view) {
-  for (const auto measure : {&Effort::own, &Effort::other}) {
-    const auto add = [&](Reference reference, bool needs_whole_steps) {
-      ExcessTests::Options options{least_excess_of(settings), strictness_of(settings)};
-      if (reference != Reference::kPast) options.allowance = allowance_for(view.ranks());
-      comparisons_.push_back({reference, measure, needs_whole_steps, {view.manifest().ranks.size(), options}});
-    };
-    if (measure == &Effort::own) add(Reference::kOps, false);
-    add(Reference::kGroup, false);
-    add(Reference::kGroup, true);
-    add(Reference::kRole, true);
-    add(Reference::kPast, true);
+  const auto add = [&](Reference reference, float Effort::*measure, bool needs_whole_steps) {
+    ExcessTests::Options options{least_excess_of(settings), strictness_of(settings)};
+    if (reference != Reference::kPast) options.allowance = allowance_for(view.ranks());
+    comparisons_.push_back({reference, measure, needs_whole_steps, {view.manifest().ranks.size(), options}});
+  };
+  add(Reference::kOps, &Effort::own, false);
+  for (const auto measure : {&Effort::own, &Effort::other}) add(Reference::kGroup, measure, false);
+  for (const Reference reference : {Reference::kGroup, Reference::kRole, Reference::kPast}) {
+    for (const auto measure : {&Effort::own, &Effort::other}) add(reference, measure, true);
   }
 }
 
@@ -153,7 +153,8 @@ void Stragglers::compare(const std::vector<Effort>& efforts, const Window& windo
     } else {
       compare_with_past(comparison, efforts, excesses);
     }
-    comparison.tests.observe(excesses, window);
+    const bool is_exact = sees_compute() || comparison.reference == Reference::kOps;
+    comparison.tests.observe(excesses, window, is_exact ? 0 : kLeastInferredExcess);
     for (const Rank rank : comparison.tests.suspects()) {
       if (!comparison.tests.subjects()[rank].is_raised)
         log_.note_doubt({rank}, name_of_test(comparison), comparison.tests, rank, window.end);
@@ -213,6 +214,10 @@ bool Stragglers::may_be_echo(const Finding& finding, const Comparison& compariso
     return false;
   return std::ranges::any_of(others, [&](const Finding& other) {
     if (other.ranks == finding.ranks) return false;
+    // A link's ranks all wait for it alike, so it does not set one of them apart.
+    if (contains(other.ranks, finding.ranks.front()) &&
+        std::ranges::any_of(other.ranks, [&](Rank rank) { return !comparison.tests.is_in_doubt(rank); }))
+      return false;
     if (other.fault_class == FaultClass::kS2) return has_overlapped_ops_ || finding.severity < kBeyondDoubt;
     return other.severity - 1 > 3 * (finding.severity - 1) && (finding.severity < kBeyondDoubt || !sees_compute());
   });

@@ -66,7 +66,8 @@ std::optional<double> Windows::cost_since(Duration onset) const {
     seconds[side] += to_seconds(pace.window.length());
     calls[side] += pace.calls;
   }
-  if (calls[0] <= 0 || calls[1] <= 0) return std::nullopt;
+  // No test judges the first window, so it may have been slow already.
+  if (calls[0] <= 0 || calls[1] <= 0 || paces_[1].window.end > onset) return std::nullopt;
   return std::max(1 - seconds[0] / calls[0] / (seconds[1] / calls[1]), 0.0);
 }
 
