@@ -4,6 +4,7 @@
 
 #include "console.hpp"
 #include "faultline/config/load.hpp"
+#include "faultline/config/rewrite.hpp"
 #include "faultline/config/sweep.hpp"
 #include "faultline/config/write.hpp"
 #include "faultline/core/error.hpp"
@@ -65,6 +66,7 @@ ExitStatus run_command(const Arguments& arguments) {
   RunOptions options{.backend = arguments.backend,
                      .fidelity = parse_name<sim::Fidelity>(arguments.fidelity, "--fidelity"),
                      .on_warning = warn,
+                     .estimates_damage = true,
                      .on_job_output = pass_on,
                      .on_event =
                          [](const DiagnosisEvent& event) {
@@ -141,7 +143,13 @@ ExitStatus calibrate_command(const Arguments& arguments) {
   if (arguments.out) prepare_file(*arguments.out);
   const auto publish = [&](const auto& calibration) {
     std::ranges::for_each(calibration.warnings, warn);
-    if (arguments.out) replace_file(*arguments.out, calibration.scenario);
+    if (arguments.out) {
+      const auto folder_of = [](const std::string& file) { return std::filesystem::absolute(file).parent_path(); };
+      const std::filesystem::path folder = folder_of(arguments.path);
+      replace_file(*arguments.out, folder == folder_of(*arguments.out)
+                                       ? calibration.scenario
+                                       : with_whole_paths(calibration.scenario, folder));
+    }
     print(arguments.json ? to_json(calibration) : to_text(calibration));
     return kDone;
   };

@@ -45,8 +45,11 @@ std::optional<double> date_in(const std::string& text, std::span<const char* con
     std::tm date{};
     const char* rest = strptime(text.c_str(), format, &date);
     if (rest == nullptr || date.tm_year < 70 || std::isdigit(static_cast<unsigned char>(*rest)) != 0) continue;
-    if (const std::optional<double> seconds = time_of_day(rest))
-      return (static_cast<double>(timegm(&date)) + *seconds) / kSecondsInADay;
+    const int day = date.tm_mday;
+    const auto midnight = static_cast<double>(timegm(&date));
+    // timegm moves the 30th of February into March.
+    if (const std::optional<double> seconds = time_of_day(rest); seconds && date.tm_mday == day)
+      return (midnight + *seconds) / kSecondsInADay;
   }
   return std::nullopt;
 }
@@ -72,6 +75,10 @@ std::optional<double> DateReader::days_of(const std::string& text) const {
   if (const std::optional<double> days = date_in(text, kPlainDates)) return days;
   for (const bool is_day_first : {is_day_first_, !is_day_first_}) {
     if (const std::optional<double> days = date_in(text, is_day_first ? kDayFirst : kMonthFirst)) return days;
+  }
+  if (std::tm time{}; (text.size() == 8 || text.size() == 14) && text.starts_with("20")) {
+    const char* rest = strptime(text.c_str(), text.size() == 8 ? "%Y%m%d" : "%Y%m%d%H%M%S", &time);
+    if (rest != nullptr && *rest == '\0') return static_cast<double>(timegm(&time)) / kSecondsInADay;
   }
   std::string digits = text;
   std::ranges::replace(digits, ',', '.');

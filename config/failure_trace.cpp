@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "faultline/config/dates.hpp"
-#include "faultline/config/table_file.hpp"
+#include "faultline/config/failure_columns.hpp"
 #include "faultline/core/error.hpp"
 #include "faultline/core/files.hpp"
 
@@ -16,22 +16,14 @@ namespace {
 constexpr Bytes kLargestTrace{64 << 20};
 constexpr double kMostDays = 3650;
 
-using Columns = std::span<const std::string_view>;
-constexpr auto kNodeColumns =
-    name_list("nodeid", "node", "nodename", "host", "hostname", "server", "machine", "asset");
-constexpr auto kStartColumns =
-    name_list("eventtime", "start", "starttime", "started", "startedat", "startdate", "failedat", "timestamp",
-              "datetime", "created", "createdat", "opened", "openedat", "date", "time", "day");
-constexpr auto kEndColumns = name_list("end", "endtime", "ended", "endedat", "enddate", "repaired", "repairedat",
-                                       "resolved", "resolvedat", "resolutiondate", "closed", "closedat");
-constexpr auto kCauseColumns =
-    name_list("cause", "rootcause", "reason", "class", "category", "component", "desc", "description", "summary",
-              "faulttype", "fault", "failure", "failuretype", "type", "kind");
-
 /// Words of a cause, and the kind that they mean. Each word must begin a word of the cause. The first that fits
 /// holds.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 46> kCauseWords{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 50> kCauseWords{
     {{"throttl", "throttle"},
+     {"shutdown", "crash"},
+     {"power cable", "crash"},
+     {"pcie width", "pcie_degrade"},
+     {"pcie degrad", "pcie_degrade"},
      {"thermal", "throttle"},
      {"temperature", "throttle"},
      {"overheat", "throttle"},
@@ -111,33 +103,8 @@ const FaultKind* kind_of_cause(const std::string& cause, const std::vector<Cause
   return nullptr;
 }
 
-std::string first_in(const Record& record, Columns columns) {
-  for (const std::string_view column : columns) {
-    if (const auto value = record.values.find(std::string(column)); value != record.values.end())
-      return value->second;
-  }
-  return "";
-}
-
-std::string cause_in(const Record& record) {
-  std::vector<std::string> parts;
-  for (const std::string_view column : kCauseColumns) {
-    // A nested fault_type only repeats its class and description.
-    if (column == "faulttype" && record.values.contains("class")) continue;
-    if (std::string part = first_in(record, {&column, 1}); !part.empty() && std::ranges::count(parts, part) == 0)
-      parts.push_back(std::move(part));
-  }
-  return fmt::format("{}", fmt::join(parts, ": "));
-}
-
-std::string start_in(const Record& record) {
-  const std::string start = first_in(record, kStartColumns);
-  const std::string time = first_in(record, name_list("time"));
-  return start == first_in(record, name_list("date")) && !time.empty() && start != time ? start + ' ' + time
-                                                                                        : start;
-}
-
 struct LoggedEvent {
+  std::size_t number = 0;
   double day = 0;
   std::optional<double> end;
   bool starts = true;
@@ -145,54 +112,87 @@ struct LoggedEvent {
   std::string cause;
 };
 
-std::vector<LoggedEvent> events_in(const std::string& path) {
-  const std::vector<Record> records = records_in(read_file(path, kLargestTrace), [](const Record& row) {
-    return !first_in(row, kNodeColumns).empty() && !first_in(row, kStartColumns).empty();
-  });
-  if (records.empty())
-    throw InputError("it has no failure under a header with a node and a time, such as node,start,end,cause");
-  std::vector<std::string> times;
-  for (const Record& record : records)
-    times.insert(times.end(), {start_in(record), first_in(record, kEndColumns)});
-  const DateReader dates(times);
+LoggedEvent event_of(const FailureEntry& entry, const DateReader& dates) {
+  const auto day_of = [&](const std::string& text) {
+    const std::optional<double> day = dates.days_of(text);
+    if (!day) throw InputError(fmt::format("'{}' is no time; write it as 2025-03-31 14:05, or in days", text));
+    return *day;
+  };
+  if (entry.node.empty() || entry.start.empty())
+    throw InputError("it needs a node and a time, such as node_id and event_time");
+  if (entry.node.find('[') != std::string::npos)
+    throw InputError(fmt::format("'{}' is a list of nodes; give each a row of its own", entry.node));
+  LoggedEvent event{.day = day_of(entry.start), .server = lower_case(entry.node), .cause = entry.cause};
+  if (!entry.end.empty()) event.end = day_of(entry.end);
+  if (std::string length = entry.length; !length.empty()) {
+    std::ranges::replace(length, ',', '.');
+    event.end = event.day + ratio(parse_duration(length), 24h);
+  }
+  if (event.end && event.end < event.day) throw InputError("it ends before it begins");
+  if (!entry.event_type.empty())
+    event.starts = index_of_name(entry.event_type, name_list("fault_start", "fault_end"), "event_type") == 0;
+  return event;
+}
 
-  std::vector<LoggedEvent> events;
+std::vector<LoggedEvent> events_in(const std::string& path, std::set<std::string>& unused_columns) {
+  const std::vector<Record> records = records_in(read_file(path, kLargestTrace), [](const Record& row) {
+    std::set<std::string> ignored;
+    const FailureEntry header = entry_of(row, ignored);
+    return !header.node.empty() && !header.start.empty();
+  });
+  std::set<std::string> used;
+  std::vector<std::pair<std::size_t, FailureEntry>> entries;
+  std::vector<std::string> times;
   for (const Record& record : records) {
-    const auto day_of = [&](const std::string& text) {
-      const std::optional<double> day = dates.days_of(text);
-      if (!day)
-        throw InputError(fmt::format("entry {}: '{}' is no time; write it as 2025-03-31 14:05, or in days",
-                                     record.number, text));
-      return *day;
-    };
-    LoggedEvent event{.server = lower_case(first_in(record, kNodeColumns)), .cause = cause_in(record)};
-    if (event.server.empty() || start_in(record).empty())
-      throw InputError(
-          fmt::format("entry {} needs a node and a time, such as node_id and event_time", record.number));
-    event.day = day_of(start_in(record));
-    if (const std::string end = first_in(record, kEndColumns); !end.empty()) event.end = day_of(end);
-    if (event.end && event.end < event.day)
-      throw InputError(fmt::format("entry {} ends before it begins", record.number));
-    if (const std::string type = first_in(record, name_list("eventtype")); !type.empty())
-      event.starts = index_of_name(type, name_list("fault_start", "fault_end"), "event_type") == 0;
-    events.push_back(std::move(event));
+    const auto is_total = [](const auto& cell) { return same_name(cell.second, "total"); };
+    if (record.number == records.back().number && std::ranges::any_of(record.values, is_total)) continue;
+    const FailureEntry& entry = entries.emplace_back(record.number, entry_of(record, used)).second;
+    times.insert(times.end(), {entry.start, entry.end});
+    for (const auto& [column, value] : record.values) unused_columns.insert(column);
+  }
+  if (entries.empty())
+    throw InputError("it has no failure under a header with a node and a time, such as node,start,end,cause");
+  for (const std::string& column : used) unused_columns.erase(column);
+
+  const DateReader dates(times);
+  std::vector<LoggedEvent> events;
+  for (const auto& [number, entry] : entries) {
+    try {
+      events.emplace_back(event_of(entry, dates)).number = number;
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("entry {}: {}", number, error.what()));
+    }
   }
   std::ranges::stable_sort(events, {}, &LoggedEvent::day);
   return events;
 }
 
+/// The entry that one long gap sets apart from all others, as a mistyped year does.
+std::optional<std::size_t> stray_entry(const std::vector<LoggedEvent>& events) {
+  constexpr std::size_t kFewestToTell = 10;
+  if (events.size() < kFewestToTell) return std::nullopt;
+  const double half = (events.back().day - events.front().day) / 2;
+  if (events[1].day - events.front().day > half) return events.front().number;
+  if (events.back().day - events[events.size() - 2].day > half) return events.back().number;
+  return std::nullopt;
+}
+
 }  // namespace
 
 FailureTrace read_trace(const std::string& path, Duration repair, const std::vector<CauseRule>& rules) try {
-  const std::vector<LoggedEvent> events = events_in(path);
+  FailureTrace trace{.path = path, .rules = rules};
+  const std::vector<LoggedEvent> events = events_in(path, trace.unused_columns);
+  trace.stray_entry = stray_entry(events);
   // Days may count from the log's own start. Otherwise it begins with its first failure.
   const double origin =
       events.front().day <= std::max(events.back().day - events.front().day, 1.0) / 4 ? 0 : events.front().day;
   const auto time_of = [&](double day) {
-    if (day - origin > kMostDays) throw InputError("it spans more than 3650 days; look for a mistyped time");
+    if (day - origin > kMostDays)
+      throw InputError(
+          fmt::format("it spans more than 3650 days, from entry {} to entry {}; look for a mistyped time",
+                      events.front().number, events.back().number));
     return from_seconds((day - origin) * 86400);
   };
-  FailureTrace trace{.path = path, .rules = rules};
   std::map<std::string, int> servers;
   std::map<std::string, std::deque<std::size_t>> open;
   for (const LoggedEvent& event : events) {
@@ -216,6 +216,7 @@ FailureTrace read_trace(const std::string& path, Duration repair, const std::vec
       unrepaired.pop_front();
     }
   }
+  for (const auto& [server, unrepaired] : open) trace.without_end += unrepaired.size();
   trace.servers = static_cast<int>(servers.size());
   return trace;
 } catch (const InputError& error) {

@@ -80,4 +80,25 @@ std::string rewrite_section(const std::string& original, const Node& document, s
   return says_the_same(text, document) ? text : to_yaml(document);
 }
 
+std::string with_whole_paths(std::string text, const std::filesystem::path& folder) {
+  using KeyPath = std::vector<std::string_view>;
+  for (const KeyPath& keys : {KeyPath{"workload", "model", "config"}, KeyPath{"workload", "trace"},
+                              KeyPath{"study", "failures", "trace"}}) {
+    Node document = parse_document(text, "");
+    Node* node = &document;
+    for (std::size_t i = 0; i < keys.size() && node != nullptr; ++i) {
+      const auto child =
+          std::ranges::find_if(node->children, [&](const Node& each) { return same_name(each.key, keys[i]); });
+      node = child == node->children.end() ? nullptr : &*child;
+    }
+    if (node == nullptr || node->kind != Node::Kind::kScalar) continue;
+    // A failure log may also be named from the current folder.
+    const std::filesystem::path beside = folder / node->text;
+    node->text =
+        std::filesystem::absolute(exists(beside) ? beside : std::filesystem::path(node->text)).lexically_normal();
+    text = rewrite_section(text, document, keys.front());
+  }
+  return text;
+}
+
 }  // namespace faultline

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "faultline/faults/fault.hpp"
 
@@ -42,6 +43,9 @@ struct FailureTrace {
   Duration length{};
   std::vector<CauseRule> rules;
   std::map<std::string, Cause> causes;
+  std::set<std::string> unused_columns;
+  std::size_t without_end = 0;             ///< failures that got the scenario's repair time
+  std::optional<std::size_t> stray_entry;  ///< one that lies far from all others in time
 };
 
 enum class RepairTimes { kFixed, kExponential };

@@ -102,10 +102,10 @@ void compare_with_second(const std::vector<Json>& rows, Decision& decision) {
         "Chance: the two best points' intervals overlap. More trials would narrow them.");
   const auto step_of = [](const Json& row) { return row.at("rehearsed").at("step_s").get<double>(); };
   if (step_of(best) != step_of(next))
-    decision.sensitivities.push_back(
-        fmt::format("The step: {} wins if the best point's real step is {:.1f}% longer than simulated, which is "
-                    "{} the model's error.",
-                    name, 100 * margin, margin <= kErrorOfStep ? "within" : "beyond"));
+    decision.sensitivities.push_back(fmt::format(
+        "The step: {} wins if the best point's real step is {:.1f}% longer than simulated. The model's "
+        "median error is {:.0f}%, and one run in ten is off by a quarter.",
+        name, 100 * margin, 100 * kErrorOfStep));
   const auto price_of = [](const Json& row) {
     return (row.at("cost").at("total").get<double>() - row.at("cost").at("spares").get<double>()) /
            row.at("gpu_hours").get<double>();
@@ -114,17 +114,35 @@ void compare_with_second(const std::vector<Json>& rows, Decision& decision) {
     decision.sensitivities.push_back(
         fmt::format("The price: {} wins if a GPU-hour of the best point costs more than {:.2f}, and not {:.2f}.",
                     name, price_of(best) * (1 + margin), price_of(best)));
-  // What failures cost grows about in step with their rate.
-  const auto lost_to_failures = [](const Json& row) {
-    return 1 - row.at("goodput").at("mean").get<double>() - row.at("lost").at("checkpoint").get<double>();
-  };
-  const double difference = lost_to_failures(best) - lost_to_failures(next);
-  if (const double factor = 1 + margin / difference; std::abs(difference) > 1e-4 && factor > 0.05 && factor < 5)
+}
+
+/// What failures cost is not in step with their rate, as spares run out. So the study was repeated at other rates.
+void compare_at_other_rates(const std::vector<Json>& rows, Decision& decision) {
+  constexpr double kLeastMargin = 0.002;
+  const std::size_t count = rows[decision.row].value("other_rates", Json::array()).size();
+  if (rows.size() == 1 || std::ranges::any_of(rows, [&](const Json& row) {
+        return row.value("other_rates", Json::array()).size() != count;
+      }))
+    return;
+  Cells unchanged;
+  for (std::size_t i = 0; i < count; ++i) {
+    std::vector<Json> others = rows;
+    for (Json& row : others) row.update(Json(row.at("other_rates").at(i)));
+    const double factor = others.front().at("factor");
+    const BestPoint best = best_point(others);
+    const Measure measure = measure_for(others, best.is_by_cost);
+    const auto [low, high] = std::minmax(measure.figures[best.row][0], measure.figures[decision.row][0]);
+    if (high - low <= kLeastMargin * high) {
+      unchanged.push_back(fmt::format("{}", factor));
+      continue;
+    }
     decision.sensitivities.push_back(
-        fmt::format("The failure rate: {} would win at about {:.2g} times the assumed rate.", name, factor));
-  if (decision.sensitivities.empty())
+        fmt::format("The failure rate: at {} times the assumed one, {} wins by {:.1f}%.", factor,
+                    decision.labels[best.row], 100 * (1 - low / high)));
+  }
+  if (!unchanged.empty())
     decision.sensitivities.push_back(
-        "Neither the step, nor the price, nor a failure rate up to five times as high would.");
+        fmt::format("The choice holds at {} times the assumed failure rate.", fmt::join(unchanged, " and ")));
 }
 
 }  // namespace
@@ -157,6 +175,7 @@ Decision decision_of(const std::vector<Json>& rows) {
       amount(best.at(has_tokens ? "tokens" : "steps")), has_tokens ? "tokens" : "steps",
       best.at("cost").is_null() ? "" : " for a cost of " + amount(best.at("cost").at("total")), goodput));
   compare_with_second(rows, decision);
+  compare_at_other_rates(rows, decision);
   decision.assumptions = best.value("assumptions", Cells{});
   decision.assumptions.push_back(fmt::format(
       "A step takes {:.3g} s in the simulator, whose median error on published runs is {:.0f}%, or {:.0f}% once "

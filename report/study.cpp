@@ -134,9 +134,9 @@ std::string to_text(const StudyResult& result, const Colorizer& colorize) {
   for (const std::string& assumption : decision.assumptions) text += fmt::format("  {}\n", printable(assumption));
   if (rows.size() == 1) return text;
   text += fmt::format("\n{}\n", colorize(Severity::kPlain, describe_best(rows)));
-  for (const Cells& lines : {decision.reasons, decision.sensitivities}) {
-    for (const std::string& line : lines) text += fmt::format("  {}\n", printable(line));
-  }
+  for (const std::string& line : decision.reasons) text += fmt::format("  {}\n", printable(line));
+  if (!decision.sensitivities.empty()) text += "\nWhat would change the answer\n";
+  for (const std::string& line : decision.sensitivities) text += fmt::format("  {}\n", printable(line));
   return text;
 }
 

@@ -113,10 +113,12 @@ std::string losses_line(const RunResult& result) {
 }
 
 std::string describe(const FaultDamage& damage) {
-  if (!damage.step_before || !damage.lost_gpu_hours) return "";
-  return fmt::format(
-      "steps took {} before it, and {} during it; {} GPU-hours lost", approximately(*damage.step_before),
-      damage.step_during ? approximately(*damage.step_during) : "none ended", gpu_hours(*damage.lost_gpu_hours));
+  if (!damage.lost_gpu_hours) return "";
+  const std::string during = damage.step_during ? approximately(*damage.step_during) : "none ended";
+  const std::string steps = damage.step_before ? fmt::format("steps took {} before it, and {}",
+                                                             approximately(*damage.step_before), during)
+                                               : (damage.step_during ? "steps took " + during : "no step ended");
+  return fmt::format("{} during it; {} GPU-hours lost", steps, gpu_hours(*damage.lost_gpu_hours));
 }
 
 std::string describe(const Injected& fault) {

@@ -31,6 +31,7 @@ Duration checkpoints_in(const std::vector<Step>& log, Span span) {
 /// A step counts in part if it lies in part in the span. The one that the run's end cut off is taken to be as long
 /// as the one before, or as long as it had lasted.
 double steps_done_in(std::vector<Step> log, Span span, Duration duration) {
+  if (log.empty()) return 0;
   const Duration began = log.back().end + log.back().checkpoint;
   const Duration unfinished = std::max(log.back().time, duration - began);
   log.push_back({began + unfinished, unfinished});
@@ -42,14 +43,16 @@ double steps_done_in(std::vector<Step> log, Span span, Duration duration) {
 
 }  // namespace
 
-Damage damage_of(const StepStatistics& steps, const std::vector<Injected>& faults, Duration duration, int ranks) {
+Damage damage_of(const StepStatistics& steps, const std::vector<Injected>& faults, const RunCourse& run) {
+  const Duration duration = run.duration;
   const std::vector<Step>& log = steps.log;
   const Span whole{{}, duration};
   Duration first_effect = duration;
   for (const Injected& fault : faults)
     first_effect = std::min(first_effect, fault.first_effect.value_or(duration));
-  const std::optional<Duration> healthy = median_step_ending_in(log, {{}, first_effect});
-  const auto gpu_hours_of = [&](Duration time) { return ratio(std::max(time, Duration{}), 1h) * ranks; };
+  std::optional<Duration> healthy = median_step_ending_in(log, {{}, first_effect});
+  if (!healthy && first_effect < duration && run.estimate_healthy_step) healthy = run.estimate_healthy_step();
+  const auto gpu_hours_of = [&](Duration time) { return ratio(std::max(time, Duration{}), 1h) * run.ranks; };
 
   Damage damage{.checkpoint_share = duration > 0s ? ratio(checkpoints_in(log, whole), duration) : 0};
   if (healthy) {
@@ -62,12 +65,18 @@ Damage damage_of(const StepStatistics& steps, const std::vector<Injected>& fault
   for (const Injected& fault : faults) {
     FaultDamage& own = damage.by_fault.emplace_back();
     if (!fault.first_effect) continue;
-    const Span span{*fault.first_effect, std::max(std::min(fault.end, duration), *fault.first_effect)};
+    Span span{*fault.first_effect, std::max(std::min(fault.end, duration), *fault.first_effect)};
     own.step_before = median_step_ending_in(log, {{}, span.from});
     own.step_during = median_step_ending_in(log, span);
-    if (healthy)
-      own.lost_gpu_hours = gpu_hours_of(span.length() - checkpoints_in(log, span) -
-                                        scaled(*healthy, steps_done_in(log, span, duration)));
+    if (!healthy) continue;
+    double undone = 0;
+    for (const Recovery& recovery : run.recoveries) {
+      if (recovery.at < span.from || recovery.at > span.to) continue;
+      span.to = std::clamp(recovery.resumed_at.value_or(duration), span.to, std::max(duration, span.to));
+      undone += static_cast<double>(recovery.steps_lost);
+    }
+    own.lost_gpu_hours = gpu_hours_of(span.length() - checkpoints_in(log, span) -
+                                      scaled(*healthy, steps_done_in(log, span, duration) - undone));
   }
   return damage;
 }

@@ -2,10 +2,12 @@
 
 #include "faultline/core/job/step_log.hpp"
 #include "faultline/faults/truth.hpp"
+#include "faultline/recovery/controller.hpp"
 
 namespace faultline {
 
-/// What happened to training from a fault's first effect until its end. Faults that overlap each count all of it.
+/// What happened to training from a fault's first effect until its end, and in the recovery that ended it. Faults
+/// that overlap each count all of it.
 struct FaultDamage {
   std::optional<Duration> step_before;
   std::optional<Duration> step_during;  ///< absent if none was completed
@@ -18,7 +20,16 @@ struct Damage {
   std::optional<double> lost_gpu_hours;  ///< to faults, recoveries and checkpoints together
 };
 
-/// Losses are counted against the steps before the first fault. Without any, they are unknown.
-Damage damage_of(const StepStatistics& steps, const std::vector<Injected>& faults, Duration duration, int ranks);
+struct RunCourse {
+  Duration duration{};
+  int ranks = 0;
+  std::vector<Recovery> recoveries;
+  /// For a run that has no step before its first fault.
+  std::function<Duration()> estimate_healthy_step;
+};
+
+/// Losses are counted against the steps before the first fault, or else the estimate. Without either, they are
+/// unknown.
+Damage damage_of(const StepStatistics& steps, const std::vector<Injected>& faults, const RunCourse& run);
 
 }  // namespace faultline

@@ -7,6 +7,7 @@
 #include "faultline/config/sections.hpp"
 #include "faultline/core/files.hpp"
 #include "faultline/sim/simulate.hpp"
+#include "faultline/workloads/layer_time.hpp"
 #include "faultline/workloads/trace/trace.hpp"
 
 namespace faultline {
@@ -84,6 +85,13 @@ StepCalibration calibrate_step(const std::string& path, const std::vector<std::s
     calibration.after = step_at(calibration.speed);
     (calibration.after < measured ? fast : slow) = {slowness, calibration.after};
   }
+  // The MFU counts against the peak in 16 bits.
+  const double share_of_peak = before.throughput.value().mfu * ratio(before.step, measured) *
+                               bytes_of(scenario.workload.training->precision) / 2;
+  if (share_of_peak > 1)
+    throw InputError(fmt::format(
+        "a step of {} would need {:.0f}% of the GPUs' peak; check the batch, sequence_length and precision in {}",
+        approximately(measured), 100 * share_of_peak, path));
   if (std::max(calibration.speed, 1 / calibration.speed) > kPlausibleSpeedFactor)
     calibration.warnings.push_back(
         fmt::format("software seldom explains a speed of {:.2f}; check the batch, precision, recompute and "

@@ -1,5 +1,6 @@
 #include "faultline/runner/run.hpp"
 
+#include "faultline/runner/estimate.hpp"
 #include "faultline/runner/score/expectations.hpp"
 
 namespace faultline {
@@ -34,10 +35,12 @@ RunResult Observers::result(RunOutcome outcome, const std::vector<Injected>* inj
   result.is_judged = scenario_.expect.has_value();
   if (result.is_scored) result.injected = *injected;
   for (Injected& fault : result.injected) fault.peers = link_peers_.of(fault);
-  result.damage = damage_of(result.steps, result.injected, result.duration, result.ranks);
+  RunCourse course{result.duration, result.ranks, result.recoveries.value_or(std::vector<Recovery>{})};
+  if (options_.estimates_damage && kind.is_simulated)
+    course.estimate_healthy_step = [&] { return estimate_job(scenario_).step; };
+  result.damage = damage_of(result.steps, result.injected, course);
   RunFacts facts{result.duration, result.steps.median.value_or(0s), scenario_.telemetry.period};
-  for (const Recovery& recovery : result.recoveries.value_or(std::vector<Recovery>{}))
-    facts.recoveries.push_back(recovery.at);
+  for (const Recovery& recovery : course.recoveries) facts.recoveries.push_back(recovery.at);
   for (std::size_t i = 0; i < scenario_.detectors.size(); ++i) {
     const std::vector<Diagnosis> diagnoses = fanout_.diagnoses(i);
     result.detectors.push_back({scenario_.detectors[i].name, diagnoses,

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <csignal>
 #include <unordered_map>
+#include <utility>
 
 #include <simgrid/kernel/routing/NetZoneImpl.hpp>
 #include <simgrid/s4u/Comm.hpp>

@@ -1,6 +1,7 @@
 #include "faultline/sim/ranks.hpp"
 
 #include <ranges>
+#include <utility>
 
 namespace faultline::sim {
 

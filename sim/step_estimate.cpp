@@ -7,6 +7,7 @@
 #include <cmath>
 #include <deque>
 #include <set>
+#include <utility>
 
 #include <boost/math/distributions/normal.hpp>
 

@@ -73,6 +73,9 @@ std::vector<std::string> DescribedJob::warnings() const {
   }
   if (!workload_.training) return warnings;
   std::ranges::copy(workload_.training->model.warnings, std::back_inserter(warnings));
+  if (const int heads = workload_.training->model.heads; heads % workload_.layout.tp != 0)
+    warnings.push_back(fmt::format("tp {} does not divide the model's {} attention heads, which frameworks refuse",
+                                   workload_.layout.tp, heads));
   if (const RoleMemory fullest = std::ranges::max(memory(), {}, &RoleMemory::share); fullest.share() > 1) {
     constexpr double kGibibyte = 1 << 30;
     const MemoryNeed& need = fullest.need;

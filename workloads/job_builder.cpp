@@ -49,13 +49,23 @@ class JobBuilder {
 
   Program transformer_step(const Role& role, const Training& training) const {
     const auto group_of = [&](Group group) { return layout_.group_of(role.first_rank, group); };
-    const auto healthy_time = [&](Group group, const Signature& signature) {
-      return from_seconds(
-          Communicator(job_.cluster, group_of(group), job_.communicator_settings).cost(signature).seconds());
+    const auto seconds = [&](const Ranks& ranks, const Signature& signature) {
+      return Communicator(job_.cluster, ranks, job_.communicator_settings).cost(signature).seconds();
     };
-    return transformer_program({training, layout_, role},
-                               {job_.cluster.pools[role.pool].gpu, healthy_time,
-                                topology_of(job_.cluster, group_of(Group::kEp)).domains});
+    const auto healthy_time = [&](Group group, const Signature& signature) {
+      return from_seconds(seconds(group_of(group), signature));
+    };
+    const Ranks experts = group_of(Group::kEp);
+    StageHardware hardware{job_.cluster.pools[role.pool].gpu, healthy_time,
+                           topology_of(job_.cluster, experts).domains};
+    const Ranks near = those_of(experts, [&](Rank rank) {
+      return job_.cluster.domain_of(rank) == job_.cluster.domain_of(role.first_rank);
+    });
+    if (hardware.expert_domains > 1 && near.size() > 1) {
+      constexpr Signature kLarge{Op::kAllToAll, DataType::kUint8, Bytes{256 << 20}};
+      hardware.forwarding_time = seconds(near, kLarge) / seconds(experts, kLarge);
+    }
+    return transformer_program({training, layout_, role}, hardware);
   }
 
   void write_programs() {

@@ -124,12 +124,15 @@ class StageWriter {
       start(Group::kDpReplicate, signature_of(Op::kAllReduce, training_.gradient_type, reduced));
   }
 
-  /// What a rank sends to the experts. Merged, a token goes once to each place that has any of its experts.
+  /// What a rank sends to the experts. Merged, a token goes once to each domain that has any of its experts, and
+  /// from there once to each such rank. The two legs overlap, so the slower one counts.
   Signature routed(DataType type) const {
-    const double places = hardware_.expert_domains > 1 ? hardware_.expert_domains : layout_.ep;
     const double chosen = model_.experts_per_token;
-    const double copies =
-        training_.framework.merges_dispatch ? places * (1 - std::pow(1 - 1 / places, chosen)) : chosen;
+    const auto reached = [&](double places) { return places * (1 - std::pow(1 - 1 / places, chosen)); };
+    const double merged = hardware_.expert_domains > 1 ? std::max(reached(hardware_.expert_domains),
+                                                                  hardware_.forwarding_time * reached(layout_.ep))
+                                                       : reached(layout_.ep);
+    const double copies = training_.framework.merges_dispatch ? merged : chosen;
     return signature_of(Op::kAllToAll, type, tokens_ / layout_.tp * copies * model_.hidden);
   }
 

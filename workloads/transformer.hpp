@@ -66,6 +66,7 @@ struct StageHardware {
   Gpu gpu;
   std::function<Duration(Group, const Signature&)> healthy_time;  ///< of a call in a group of several ranks
   int expert_domains = 1;                                         ///< NVLink domains that an ep group spans
+  double forwarding_time = 0;  ///< of an all-to-all within one of those domains, as a share of one among all
 };
 
 Program transformer_program(const Stage& stage, const StageHardware& hardware);

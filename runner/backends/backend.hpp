@@ -36,6 +36,7 @@ struct RunOptions {
   std::function<void(const std::string&)> on_warning;  ///< before the run
   bool keeps_timeline = false;
   bool outlives_detectors = false;  ///< a user's detector that breaks then fails alone, and the run goes on
+  bool estimates_damage = false;    ///< also of a fault that comes before any healthy step
 
   // For a user's own job.
   std::optional<Attachment> attachment;

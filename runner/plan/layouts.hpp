@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@ namespace faultline {
 /// The layouts that `plan` weighs for one file.
 struct LayoutSpace {
   Node document;
+  std::filesystem::path folder;
   Scenario scenario;                 ///< whose own layout means nothing
   std::vector<Workload> candidates;  ///< that fit in memory
   std::size_t too_large = 0;

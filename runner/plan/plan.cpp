@@ -106,9 +106,9 @@ Scenario with_layout(Scenario scenario, const Workload& workload) {
 PlanResult run_plan(const LayoutSpace& space, const PlanOptions& options) {
   PlanResult result{.name = space.scenario.name,
                     .too_large = space.too_large,
-                    .scenario = to_yaml(space.document),
+                    .scenario = with_whole_paths(to_yaml(space.document), space.folder),
                     .shard = options.shard};
-  if (result.shard) result.shard->whole = fingerprint_of(result.scenario);
+  if (result.shard) result.shard->whole = fingerprint_of(to_yaml(space.document));
   Scenario base = space.scenario;
   std::optional<Rehearsed> rehearsed;
   if (base.study) {

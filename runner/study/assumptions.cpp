@@ -17,7 +17,8 @@ void add_causes(const FailureTrace& trace, std::vector<std::string>& warnings) {
   for (auto& [kind, causes] : by_kind) {
     std::ranges::sort(causes);
     std::vector<std::string> shown;
-    for (const auto& [count, text] : std::span(causes).first(std::min(causes.size(), kMostCausesShown)))
+    for (const auto& [count, text] :
+         std::span(causes).first(std::min(causes.size(), kind.empty() ? 5 * kMostCausesShown : kMostCausesShown)))
       shown.push_back(fmt::format("'{}' ({})", text, -count));
     if (causes.size() > shown.size()) shown.push_back(fmt::format("{} more", causes.size() - shown.size()));
     warnings.push_back(
@@ -36,10 +37,10 @@ std::vector<std::string> assumptions_of(const Scenario& scenario) {
   const FailureModel& failures = study.failures;
   const RecoverySettings& recovery = study.recovery;
   const std::optional<Pause>& checkpoint = scenario.workload.checkpoint;
-  return {failures.trace
-              ? fmt::format("Failures are those of a log with {} of them.", failures.trace->failures.size())
-              : fmt::format("A node fails {:.3g} times in 1,000 days, and a repair takes {}.",
-                            failures.per_1000_node_days, to_string(failures.repair)),
+  return {failures.trace ? fmt::format("Failures are those of a log with {} of them in {:.1f} days.",
+                                       failures.trace->failures.size(), ratio(failures.trace->length, 24h))
+                         : fmt::format("A node fails {:.3g} times in 1,000 days, and a repair takes {}.",
+                                       failures.per_1000_node_days, to_string(failures.repair)),
           recovery.detection_time
               ? fmt::format("Every fault is diagnosed rightly after {}.", to_string(*recovery.detection_time))
               : fmt::format("Faults are found by {}, from the probe '{}'{}.", recovery.detector.name,
@@ -80,6 +81,17 @@ std::vector<std::string> warnings_of_study(const Scenario& scenario) {
     warnings.emplace_back(warning(scenario.cluster));
   if (const std::optional<FailureTrace>& trace = study.failures.trace) {
     add_causes(*trace, warnings);
+    if (!trace->unused_columns.empty())
+      warnings.push_back(fmt::format("the trace's columns that are not read: {:.300}",
+                                     fmt::format("{}", fmt::join(trace->unused_columns, ", "))));
+    if (trace->without_end > 0)
+      warnings.push_back(fmt::format(
+          "{} of the trace's {} failures have no end, so their repair takes {}, from study.failures.repair",
+          trace->without_end, trace->failures.size(), to_string(study.failures.repair)));
+    if (trace->stray_entry)
+      warnings.push_back(
+          fmt::format("the trace's entry {} is far from all others in time, which lowers the rate; check its date",
+                      *trace->stray_entry));
     if (trace->length < scaled(study.horizon, 0.99))
       warnings.push_back(
           fmt::format("the trace ends after {:.1f} days, and the rest of the horizon has none of its failures",

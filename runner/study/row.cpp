@@ -135,4 +135,22 @@ Json sample_row(const Scenario& scenario, const Rehearsed& rehearsed) {
   return row;
 }
 
+Json sample_other_rates(Scenario scenario, const Rehearsed& rehearsed) {
+  StudySettings& study = scenario.study.value();
+  if (study.failures.trace) return Json::array();
+  // Points share their trials' failures, so a few trials rank them.
+  study.trials = std::max(study.trials / 10, std::min(study.trials, 4));
+  const FailureModel assumed = study.failures;
+  Json samples = Json::array();
+  for (const double factor : {0.5, 2.0, 5.0}) {
+    study.failures.per_1000_node_days = factor * assumed.per_1000_node_days;
+    study.failures.racks.per_1000_days = factor * assumed.racks.per_1000_days;
+    study.failures.switches.per_1000_days = factor * assumed.switches.per_1000_days;
+    const Json row = sample_row(scenario, rehearsed);
+    samples.push_back(
+        {{"factor", factor}, {"steps", row["steps"]}, {"tokens", row["tokens"]}, {"cost", row["cost"]}});
+  }
+  return samples;
+}
+
 }  // namespace faultline

@@ -11,4 +11,7 @@ Json sample_row(const Scenario& scenario, const Rehearsed& rehearsed);
 
 bool fits_in_memory(const Scenario& scenario);
 
+/// The row's `steps`, `tokens` and `cost` at a few multiples of the failure rate. None for a failure log.
+Json sample_other_rates(Scenario scenario, const Rehearsed& rehearsed);
+
 }  // namespace faultline

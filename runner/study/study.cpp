@@ -45,8 +45,11 @@ StudyResult run_study(const std::vector<Point>& points, const StudyOptions& opti
         const Scenario& scenario = points[number].scenario;
         if (cache.find(key) != nullptr) continue;
         if (const std::optional<Rehearsed> rehearsed = rehearse(scenario, cache))
-          cache.ask(key, fmt::format("point {}", number),
-                    [&scenario, rehearsed] { return sample_row(scenario, *rehearsed); });
+          cache.ask(key, fmt::format("point {}", number), [&scenario, rehearsed] {
+            Json row = sample_row(scenario, *rehearsed);
+            row["other_rates"] = sample_other_rates(scenario, *rehearsed);
+            return row;
+          });
       }
       const std::size_t tasks = cache.wanted();
       if (tasks == 0) break;

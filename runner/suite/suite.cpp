@@ -1,6 +1,7 @@
 #include "faultline/runner/suite/suite.hpp"
 
 #include <set>
+#include <utility>
 
 #include <fmt/core.h>
 

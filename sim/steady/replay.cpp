@@ -3,6 +3,7 @@
 #include "faultline/sim/steady/replay.hpp"
 
 #include <ranges>
+#include <utility>
 
 namespace faultline::sim {
 

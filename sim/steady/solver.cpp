@@ -3,6 +3,8 @@
 // event. Only those that may meet others are taken in the order of time, and share links through Traffic.
 #include "faultline/sim/steady/solver.hpp"
 
+#include <utility>
+
 namespace faultline::sim {
 
 constexpr double kLongDrain = 0.9;

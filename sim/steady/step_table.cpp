@@ -1,6 +1,7 @@
 #include "faultline/sim/steady/step_table.hpp"
 
 #include <unordered_map>
+#include <utility>
 
 namespace faultline::sim {
 namespace {

@@ -81,6 +81,65 @@ TEST_F(Capacity, ACheapStragglerIsKeptAndAFalseAlarmDrainsANode) {
   EXPECT_GT(row("--set study.false_alarms_per_1000_node_days=20").at("wrong_drains"), 5);
 }
 
+TEST_F(Capacity, TheRateAtWhichMoreSparesWinIsSimulated) {
+  replace_file(
+      folder / "s.yaml",
+      R"({cluster: {nodes: 64}, workload: {step: [{op: compute, time: 1s}], checkpoint: {every: 30min, takes: 5s}},
+      study: {trials: 40, price_per_gpu_hour: 2, failures: {per_1000_node_days: 6, repair: 2d}, recovery: {detection_time: 30s},
+              sweep: {study.recovery.spares: [2, 8]}}})");
+  EXPECT_THAT(faultline("study s.yaml").out, testing::HasSubstr("at 5 times the assumed one, spares 8 wins"));
+}
+
+TEST_F(Capacity, WrittenScenariosStillFindTheirFiles) {
+  replace_file(folder / "config.json",
+               R"({"model_type": "llama", "num_hidden_layers": 2, "hidden_size": 896, "num_attention_heads": 7,
+                   "intermediate_size": 2048, "vocab_size": 1000})");
+  const double step =
+      answer("plan", "{cluster: {nodes: 1}, workload: {model: {config: config.json}, global_batch: 8}}",
+             "--out out")
+          .at("rows")[0]
+          .at("step_s");
+  EXPECT_EQ(faultline("estimate out/best.yaml").status, 0);
+  EXPECT_EQ(faultline("calibrate s.yaml --step-time {}s --out out/fit.yaml", 2 * step).status, 0);
+  EXPECT_EQ(faultline("estimate out/fit.yaml").status, 0);
+  EXPECT_THAT(faultline("estimate s.yaml --set workload.parallelism.tp=2").err,
+              testing::HasSubstr("7 attention heads"));
+}
+
+TEST_F(Capacity, AStepBeyondThePeakIsNoCalibration) {
+  const double step =
+      answer("estimate", "{cluster: {nodes: 1}, workload: {model: llama3-8b, global_batch: 64, zero: 3}}")
+          .at("step_s");
+  EXPECT_THAT(faultline("calibrate s.yaml --step-time {}s", 0.35 * step).err,
+              testing::HasSubstr("of the GPUs' peak"));
+}
+
+TEST_F(Capacity, ExpertsAreNoFasterAcrossDomainsThanWithinOne) {
+  const auto step = [&](int domain) -> double {
+    return answer("estimate", R"({cluster: {nodes: 64, gpus_per_node: 4, gpu: gb300, nic: {bandwidth: 800G}},
+        workload: {model: deepseek-v3, parallelism: {pp: 4, ep: 64}, sequence_length: 4096, global_batch: 4096}})",
+                  fmt::format("--set cluster.nvlink_domain={}", domain))
+        .at("step_s");
+  };
+  EXPECT_GT(step(32), 0.99 * step(64));
+}
+
+TEST_F(Capacity, AFaultsLossHasItsRecoveryAndNeedsNoEarlierStep) {
+  // With 36 ranks, 100 s are a GPU-hour.
+  const auto lost = [&](const char* flags) -> double {
+    return answer("run", R"({duration: 200s, cluster: {nodes: 9, gpus_per_node: 4},
+        workload: {step: [{op: compute, time: 1s}, {op: all_reduce, size: 1KiB}]}})",
+                  flags)
+        .at("injected")[0]
+        .at("lost_gpu_hours");
+  };
+  EXPECT_NEAR(lost("--set 'faults=[{kind: throttle, rank: 1, at: 0s, factor: 2}]'"), 1, 0.05);
+  EXPECT_NEAR(lost("--set 'faults=[{kind: stall, rank: 1, at: 0s}]'"), 2, 0.02);
+  EXPECT_NEAR(lost("--set 'faults=[{kind: crash, rank: 1, at: 50s}]' --set 'recovery={policy: restart, "
+                   "restart_time: 45s}'"),
+              1, 0.05);
+}
+
 TEST_F(Capacity, APlanKeepsWhatIsGivenAndWritesAWinnerThatRuns) {
   const std::string job =
       R"({cluster: {nodes: 4}, workload: {model: llama3-8b, global_batch: 48, parallelism: {cp: 1}, micro_batch: 1},

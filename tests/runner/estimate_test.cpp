@@ -156,7 +156,7 @@ TEST(Damage, CountsEveryStepThatARealJobsReportStandsFor) {
   StepStatistics steps{.completed = 160};
   for (int second = 1; second <= 8; ++second) steps.log.push_back({second * 1s, 50ms, {}, 20});
   // Of ten seconds, the last two have no step. With 3,600 ranks a second is a GPU-hour.
-  EXPECT_NEAR(damage_of(steps, {}, 10s, 3600).lost_gpu_hours.value(), 2, 0.06);
+  EXPECT_NEAR(damage_of(steps, {}, {10s, 3600}).lost_gpu_hours.value(), 2, 0.06);
 }
 
 }  // namespace

@@ -32,6 +32,9 @@ TEST(FailureLog, ReadsTheSameHoweverItWasSaved) {
        "18:00;\"Thermal; \"\"hot\"\"\"\r\nB;14.03.2025 06:00;;SOFTWARE",
        "Server\tCreated\tResolved\tSummary\nb\t3/14/25 6:00 AM\t\tbug\na\t3/12/25 6:00 AM\t3/12/25 6:00 "
        "PM\toverheating",
+       "Host,Start Date,Start Time,Date Resolved,Short Description\na,2025-03-12,06:00,2025-03-12 18:00,thermal\n"
+       "b,2025-03-14,06:00,N/A,bug\nTotal,2",
+       "node,opened_at,downtime_hours,title\na,20250312060000,12,thermal\nb,20250314060000,,bug",
        "node;day;end;cause\na;1000,25;1000,75;throttle\nb;1002,25;;stall",
        R"({"host": "a", "time": "2025-03-12T07:00:00.000+01:00", "end": 1741802400, "reason": "GPU temperature"}
            {"host": "b", "time": "14 Mar 2025 06:00", "reason": "deadlock"})",
@@ -49,10 +52,22 @@ TEST(FailureLog, AScenariosRulesComeFirst) {
 TEST(FailureLog, DoesNotGuess) {
   for (const auto& [text, cause] :
        {std::pair("node,date\na,03/04/2025", "day or the month"), std::pair("node,date\na,soon", "entry 2"),
+        std::pair("node,date\na,2025-02-30", "no time"), std::pair("node,date\ngpu-[1-8],1", "list of nodes"),
         std::pair("what,when\na,1", "node,start,end,cause"), std::pair("node,start,end\na,2,1", "ends before")}) {
     const std::string log = text;
     EXPECT_THAT([&] { failures_in(log); }, testing::ThrowsMessage<InputError>(testing::HasSubstr(cause)));
   }
+}
+
+TEST(FailureLog, SaysWhatItLeftOutOrAssumed) {
+  const ScratchFolder folder;
+  std::string text = "node,start,back in service\na,2023-03-01,2023-03-02\n";
+  for (int day = 10; day < 20; ++day) text += fmt::format("a,2025-03-{},\n", day);
+  replace_file(folder / "log", text);
+  const FailureTrace trace = read_trace(folder / "log", 1h, {});
+  EXPECT_THAT(trace.unused_columns, testing::ElementsAre("backinservice"));
+  EXPECT_EQ(trace.without_end, 11U);
+  EXPECT_EQ(trace.stray_entry, 2U);
 }
 
 TEST(FailureLog, AnyDamageIsReadOrRefused) {

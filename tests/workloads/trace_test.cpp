@@ -64,6 +64,9 @@ TEST(Trace, WaitsAreNotWorkAndEachCauseHasItsPrice) {
   };
   EXPECT_EQ(costliest(even), "");
   EXPECT_EQ(costliest([](Rank rank, int) { return rank == 2 ? 18'000 : 9000; }), "slow_worker rank 2 10.0");
+  EXPECT_EQ(costliest([](Rank rank, int) { return rank > 0 ? 18'000 : 9000; }), "slow_worker ranks 1-3 10.0");
+  EXPECT_EQ(costliest([](Rank rank, int step) { return rank == 2 && step % 2 == 0 ? 18'000 : 9000; }),
+            "slow_worker rank 2 10.0");
   EXPECT_EQ(costliest([](Rank rank, int step) { return rank == step ? 90'000 : 9000; }), "pauses no rank 10.0");
   EXPECT_EQ(costliest([](Rank rank, int step) { return (rank + step) % 2 == 0 ? 6000 : 12'000; }),
             "sequence_imbalance no rank 10.0");

@@ -1,6 +1,6 @@
 // Splits the ranks' work into what is lasting and what is not. A pause is a rare, long piece of work. Apart from
-// pauses, a slow worker is behind its like in nearly every step, a heavy stage is so as a whole, and what is left
-// changes from step to step, as it does with the lengths of sequences.
+// pauses, a slow worker is behind its like in nearly every step or far behind in many, a heavy stage is so as a
+// whole, and what is left changes from step to step, as it does with the lengths of sequences.
 #include "faultline/workloads/trace/causes.hpp"
 
 #include <algorithm>
@@ -17,6 +17,7 @@ namespace {
 
 constexpr double kLeastSaving = 0.01;
 constexpr double kSlowWorker = 1.1;
+constexpr double kSlowMajority = 1.25;
 constexpr double kSlowLink = 1.5;
 // Fewer steps do not tell what lasts.
 constexpr std::size_t kFewestSteps = 3;
@@ -107,26 +108,62 @@ class CauseSearch {
     return usual;
   }
 
+  /// By step: the work of a healthy rank. Where most ranks are steadily behind, it is that of the quick few.
+  static std::vector<double> healthy_of(const Trace& trace, Ranks ranks) {
+    const std::vector<double> usual = usual_of(trace, ranks);
+    std::ranges::sort(ranks, {}, [&](Rank rank) { return sum_of(totals_of(trace.ranks[rank])); });
+    ranks.resize((ranks.size() + 3) / 4);
+    const std::vector<double> quick = usual_of(trace, ranks);
+    std::vector<double> ratios = usual;
+    std::ranges::transform(ratios, quick, ratios.begin(), std::divides());
+    if (lasting(ratios) < kSlowMajority) return usual;
+    const auto [least, most] = std::ranges::minmax(ratios);
+    return std::isfinite(most) && least - 1 > 2 * (most - least) ? quick : usual;
+  }
+
+  /// The ratio to the healthy work that the usual rank exceeds in hardly any step.
+  static double ceiling_of(const Trace& trace, const Ranks& ranks, const std::vector<double>& healthy) {
+    std::vector<double> scatters;
+    for (const Rank rank : ranks) {
+      std::vector<double> errors = totals_of(trace.ranks[rank]);
+      std::ranges::transform(errors, healthy, errors.begin(),
+                             [](double own, double usual) { return usual > 0 ? std::abs(own / usual - 1) : 0; });
+      scatters.push_back(mean_of(errors));
+    }
+    std::ranges::sort(scatters);
+    return kSlowWorker + 10 * scatters[scatters.size() / 2];
+  }
+
   Trace remove_slow_workers(Trace steady) {
     Trace without = trace_;
     std::vector<Rank> slow;
     double worst = 1;
     for (const auto& [like, ranks] : likes_) {
-      const std::vector<double> usual = usual_of(steady, ranks);
+      const std::vector<double> usual = healthy_of(steady, ranks);
+      const double ceiling = ceiling_of(steady, ranks, usual);
       for (const Rank rank : ranks) {
         std::vector<double> ratios = totals_of(steady.ranks[rank]);
         const double factor = sum_of(ratios) / sum_of(usual);
         std::ranges::transform(ratios, usual, ratios.begin(), std::divides());
-        if (lasting(ratios) < kSlowWorker || trace_.ranks[rank].source != rank) continue;
+        const auto is_outlier = [&](double ratio) { return std::isfinite(ratio) && ratio > ceiling; };
+        const std::size_t outliers = std::ranges::count_if(ratios, is_outlier);
+        const bool is_lasting = lasting(ratios) >= kSlowWorker;
+        const bool recurs = outliers >= std::max<std::size_t>(2, ratios.size() / 4);
+        if ((!is_lasting && !recurs) || trace_.ranks[rank].source != rank) continue;
         slow.push_back(rank);
-        worst = std::max(worst, factor);
-        for (Trace* trace : {&without, &steady}) scale(trace->ranks[rank], 1 / factor);
+        for (std::size_t step = 0; step < ratios.size(); ++step) {
+          const double by = is_lasting ? factor : (is_outlier(ratios[step]) ? ratios[step] : 1);
+          worst = std::max(worst, by);
+          for (Trace* trace : {&without, &steady}) {
+            for (double& piece : trace->ranks[rank].work[step]) piece /= by;
+          }
+        }
       }
     }
     const Ranks ranks = sorted_set(std::move(slow));
     price(Cause::Kind::kSlowWorker, without, ranks,
-          fmt::format("In nearly every step, {} needs up to {:.2f} times as long for its work as ranks with the "
-                      "same calls; check its GPU and its host.",
+          fmt::format("Again and again, the work of {} takes up to {:.2f} times as long as that of ranks with the "
+                      "same calls; check the GPU and the host.",
                       describe_ranks(ranks), worst));
     return steady;
   }

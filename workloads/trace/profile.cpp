@@ -65,6 +65,7 @@ class Stream {
 
 class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
  public:
+  // RapidJSON calls these.
   // NOLINTBEGIN(readability-identifier-naming,bugprone-derived-method-shadowing-base-method)
   bool StartObject() { return enter(); }
   bool StartArray() { return enter(); }

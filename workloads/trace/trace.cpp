@@ -52,8 +52,10 @@ class TraceBuilder {
     for (Rank rank = 0; rank < world_size_; ++rank) add_rank(rank);
     for (std::size_t op = 0; op < trace_.ops.size(); ++op) measure(op);
     if (std::ssize(traced_) < world_size_)
-      assumptions_.insert(fmt::format("{} of {} ranks were not traced, and copy a rank that was",
-                                      world_size_ - std::ssize(traced_), world_size_));
+      assumptions_.insert(
+          fmt::format("{} of {} ranks were not traced, and copy a rank that was; a wait for one of them counts as "
+                      "a slow transfer",
+                      world_size_ - std::ssize(traced_), world_size_));
     trace_.groups = std::move(table_.groups);
     find_likes();
     trace_.assumptions.assign(assumptions_.begin(), assumptions_.end());
