@@ -71,8 +71,12 @@ void EdgeCosts::read_lanes(Rank rank, bool is_valid) {
 void EdgeCosts::price(Cohort& cohort) const {
   std::vector<double> costs;
   costs.reserve(cohort.edges.size());
-  for (const WatchedEdge* edge : cohort.edges) costs.push_back(edge->over_cohort - edge->usual);
-  const double now = quantile(costs, 0.25);
+  for (const WatchedEdge* edge : cohort.edges) costs.push_back(edge->usual);
+  // Edges learn against the reference, which is taken from them. Without this anchor the two drift apart for ever.
+  const double anchor = quantile(costs, 0.25);
+  std::ranges::transform(cohort.edges, costs.begin(),
+                         [](const WatchedEdge* edge) { return edge->over_cohort - edge->usual; });
+  const double now = quantile(costs, 0.25) + anchor;
   if (cohort.windows == 0) cohort.usual_cost = now;
   const double most_change = costs.size() >= kFewestToCompare ? std::log(kMostCommonChange) : 0;
   const double reference = cohort.usual_cost + std::clamp(now - cohort.usual_cost, 0.0, most_change);
