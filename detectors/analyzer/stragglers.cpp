@@ -212,13 +212,18 @@ bool Stragglers::may_be_echo(const Finding& finding, const Comparison& compariso
   if ((comparison.reference == Reference::kOps && others.size() < 2) ||
       (comparison.reference == Reference::kGroup && sees_compute()))
     return false;
+  Ranks on_slow_links;
+  for (const Finding& other : others) {
+    if (other.fault_class == FaultClass::kS2) on_slow_links = united(on_slow_links, other.ranks);
+  }
+  // The ranks on slow links all wait alike, so that does not set one of them apart.
+  const auto is_behind = [&](Rank rank) { return comparison.tests.is_in_doubt(rank); };
+  const bool stands_out =
+      contains(on_slow_links, finding.ranks.front()) && !std::ranges::all_of(on_slow_links, is_behind);
   return std::ranges::any_of(others, [&](const Finding& other) {
     if (other.ranks == finding.ranks) return false;
-    // A link's ranks all wait for it alike, so it does not set one of them apart.
-    if (contains(other.ranks, finding.ranks.front()) &&
-        std::ranges::any_of(other.ranks, [&](Rank rank) { return !comparison.tests.is_in_doubt(rank); }))
-      return false;
-    if (other.fault_class == FaultClass::kS2) return has_overlapped_ops_ || finding.severity < kBeyondDoubt;
+    if (other.fault_class == FaultClass::kS2)
+      return !stands_out && (has_overlapped_ops_ || finding.severity < kBeyondDoubt);
     return other.severity - 1 > 3 * (finding.severity - 1) && (finding.severity < kBeyondDoubt || !sees_compute());
   });
 }
