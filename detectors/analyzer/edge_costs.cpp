@@ -22,8 +22,11 @@ constexpr double kMostCommonChange = 1.6;
 constexpr double kPeerMargin = 1.2;
 // A message of this size spends about as long on latency as on its bytes, and a slow port slows only the bytes.
 constexpr double kBytesInALatency = 128 << 10;
-// Scaling up further would turn the noise in latency into alarms.
-constexpr double kLeastSensitivity = 0.25;
+// The excess of small messages is scaled up for that: by the first factor at most, or by the second if they vary
+// so little that no noise is scaled up with it.
+constexpr float kMostScaling = 4;
+constexpr float kMostQuietScaling = 20;
+constexpr float kQuietScatter = 0.01F;
 // An edge gets much cheaper when the traffic that it shares a link with moves away. That says nothing of its
 // ports.
 constexpr float kMostRelief = 0.15F;
@@ -58,8 +61,7 @@ void EdgeCosts::read_lanes(Rank rank, bool is_valid) {
     if (sent.bytes < kLeastMessage * sent.messages) continue;
     edge.bytes = static_cast<float>(sent.bytes);
     edge.over_cohort = static_cast<float>(std::log(sent.cost()));
-    edge.sensitivity = static_cast<float>(
-        std::max(sent.message_size() / (sent.message_size() + kBytesInALatency), kLeastSensitivity));
+    edge.sensitivity = static_cast<float>(sent.message_size() / (sent.message_size() + kBytesInALatency));
     // Latency makes a byte of a small message dearer, so only like sizes are compared.
     const int size = std::bit_width(sent.bytes / std::max<std::uint64_t>(sent.messages, 1) * 3);
     const std::size_t label = std::hash<std::string>{}(manifest.communicators[edge.communicator].label);
@@ -77,6 +79,8 @@ void EdgeCosts::price(Cohort& cohort) const {
   std::ranges::transform(cohort.edges, costs.begin(),
                          [](const WatchedEdge* edge) { return edge->over_cohort - edge->usual; });
   const double now = quantile(costs, 0.25) + anchor;
+  const bool is_quiet = costs.size() >= kFewestToCompare && quantile(costs, 0.75) + anchor - now < kQuietScatter;
+  const float least_sensitivity = 1 / (is_quiet ? kMostQuietScaling : kMostScaling);
   if (cohort.windows == 0) cohort.usual_cost = now;
   const double most_change = costs.size() >= kFewestToCompare ? std::log(kMostCommonChange) : 0;
   const double reference = cohort.usual_cost + std::clamp(now - cohort.usual_cost, 0.0, most_change);
@@ -108,7 +112,8 @@ void EdgeCosts::price(Cohort& cohort) const {
   for (std::size_t i = 0; i < usuals.size(); ++i) {
     WatchedEdge& edge = *cohort.edges[i];
     edge.excess = edge.over_cohort - static_cast<float>(std::min(usuals[i], ceiling + std::log(kPeerMargin)));
-    const float on_bytes = std::log1p(std::expm1(std::abs(edge.excess)) / edge.sensitivity);
+    const float on_bytes =
+        std::log1p(std::expm1(std::abs(edge.excess)) / std::max(edge.sensitivity, least_sensitivity));
     edge.excess = edge.excess < 0 ? -std::min(on_bytes, kMostRelief)
                                   : std::max(edge.excess, std::min(on_bytes, 0.9F * kOutage));
     edge.recent_excess += (edge.excess - edge.recent_excess) / 3;

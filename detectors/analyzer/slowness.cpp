@@ -25,11 +25,12 @@ void blame_pcie_if_narrow(const JobView& view, Finding& link) {
       view.describe(narrow), view.report(narrow.front()).pcie_percent);
 }
 
-/// Of a slow link's two ends, the one that also computes slowly explains both with one bad host.
-void settle_by_straggler(const Findings& stragglers, Finding& link) {
+/// Of a slow link's two ends, the one that also flaps or computes slowly explains both with one bad host.
+void settle_by_other_fault(const Findings& others, Finding& link) {
   if (!link.is_ambiguous || link.ranks.size() != 2) return;
   const Ranks slow = those_of(link.ranks, [&](Rank rank) {
-    return std::ranges::any_of(stragglers, [&](const Finding& each) { return contains(each.ranks, rank); });
+    return std::ranges::any_of(
+        others, [&](const Finding& each) { return !each.is_ambiguous && contains(each.ranks, rank); });
   });
   if (slow.size() != 1) return;
   link.ranks = slow;
@@ -53,9 +54,9 @@ class SlownessOnGpus final : public Slowness {
     for (Finding& link : links) blame_pcie_if_narrow(view_, link);
     append(links, ports_.find(now));
     Findings findings = stragglers_->find(windows, links, now);
-    for (Finding& link : links) settle_by_straggler(findings, link);
     // Links first, so that a diagnosis is narrowed to one end before that end's S1 joins it.
     append(links, findings);
+    for (Finding& link : links) settle_by_other_fault(links, link);
     return links;
   }
 
