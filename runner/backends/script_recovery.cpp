@@ -33,12 +33,13 @@ void ScriptRecovery::look(Duration now) {
   treated_ = job_.diagnoses().size();
   if (now < start_at_) return;
   for (const Rank rank : std::exchange(ended_, {})) processes_.start(rank);
-  if (job_.jobs() > jobs_before_ || recoveries_.back().policy == "replace") recoveries_.back().resumed_at = now;
+  if (job_.jobs() > jobs_before_ || has_survivors_) recoveries_.back().resumed_at = now;
 }
 
 /// `blamed` is a copy, as stopping the analysis replaces the diagnoses.
 void ScriptRecovery::begin(Ranks blamed, Duration now) {
   const bool restarts = !settings_.policy->keeps_state || blamed.empty() || std::ssize(blamed) == ranks_;
+  has_survivors_ = !restarts;
   ended_ = blamed;
   if (restarts) {
     ended_.resize(ranks_);

@@ -41,6 +41,7 @@ class ScriptRecovery {
   Ranks ended_;
   Duration start_at_{};
   int jobs_before_ = 0;
+  bool has_survivors_ = false;  ///< in the last recovery
 };
 
 }  // namespace faultline

@@ -22,6 +22,8 @@ namespace {
 constexpr std::size_t kJobsOfAKind = 5;
 constexpr int kBisections = 7;
 constexpr double kStepDown = 0.2;
+// A job in which no fault down to this strength is named rightly is given up.
+constexpr double kLastStepDown = 0.5;
 
 struct Interrupted {};
 
@@ -109,7 +111,7 @@ std::vector<BlindSpots::Weakest> find_weakest(const std::vector<Case>& cases,
         searches[i].strongest -= kStepDown;
       }
     }
-    std::erase_if(searches, [](const Bisection& each) { return !each.seen && each.strongest < 0.5; });
+    std::erase_if(searches, [](const Bisection& each) { return !each.seen && each.strongest < kLastStepDown; });
   }
   for (const Bisection& search : searches)
     by_kind[std::string(search.scenario.faults.front().kind->name)].strengths.push_back(search.strength());
