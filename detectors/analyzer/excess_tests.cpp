@@ -58,11 +58,13 @@ ExcessTests::Scatter ExcessTests::measure_scatter(std::span<const float> excesse
   const std::size_t stride = excesses.size() > 16'384 ? 13 : 1;
   std::vector<double> residuals;
   std::vector<double> usuals;
+  std::vector<double> changes;
   for (std::size_t i = 0; i < excesses.size(); i += stride) {
     const Subject& subject = subjects_[i];
     if (std::isnan(excesses[i]) || subject.observations == 0 || subject.evidence > kDoubt) continue;
     residuals.push_back(excesses[i] - subject.usual);
     usuals.push_back(subject.usual);
+    changes.push_back(std::abs(excesses[i] - subject.last));
   }
   Scatter scatter{std::max(usual_noise_, options_.least_excess / 10)};
   if (residuals.empty()) return scatter;
@@ -73,7 +75,9 @@ ExcessTests::Scatter ExcessTests::measure_scatter(std::span<const float> excesse
       std::ranges::any_of(subjects_, [](const Subject& each) { return each.evidence > 1; }))
     return scatter;
   for (double& residual : residuals) residual = has_spread ? residual : std::abs(residual);
-  const double now = has_spread ? deviation_of(residuals) : 1.5 * quantile(residuals, 0.5);
+  // Ranks that work on the same samples vary together, which shows only from one window to the next.
+  const double now =
+      has_spread ? std::max(deviation_of(residuals), quantile(changes, 0.5)) : 1.5 * quantile(residuals, 0.5);
   // And a large residual may be a fault's first.
   const double credible = has_spread || windows_ < 2 ? now : std::min(now, 2 * scatter.noise);
   usual_noise_ += (credible - usual_noise_) / std::min(++windows_, kWindowsRemembered);

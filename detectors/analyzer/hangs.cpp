@@ -219,15 +219,21 @@ class HangSearch {
       const auto host_of = [&](Rank rank) { return view_.manifest().ranks[rank].host; };
       if (host_of(ranks.front()) != host_of(ranks.back())) continue;
       const bool is_one = ranks.size() == 1;
+      // Members of an all-to-all may differ in their sizes, so no hash shows a send that its receive does not fit.
+      const bool may_be_mismatch =
+          !is_one && view_.report(ranks.front()).communicator(communicator)->current.signature.op == Op::kSendRecv;
+      std::string advice = is_one ? "its GPU has stopped"
+                                  : "one of those GPUs or its NVLink has stopped, and the probe cannot see which";
+      advice += may_be_mismatch ? "; an all-to-all whose sizes disagree looks the same, so drain the node only if "
+                                  "it has Xid errors, and else compare the ranks' split sizes"
+                                : ", so look for Xid errors and drain the node";
       report(FaultClass::kH3, is_one ? Component::kGpu : Component::kUnknown, ranks, view_.moved_at(ranks.front()),
              fmt::format("all of {} have been in one op for {}, and {} waits for no other host",
                          view_.describe_group(communicator), approximately(view_.still_for(ranks.front())),
                          view_.describe(ranks)),
-             is_one ? "its GPU has stopped, so look for Xid errors and drain the node"
-                    : "one of those GPUs or its NVLink has stopped, and the probe cannot see which, so look for "
-                      "Xid errors and drain the node");
+             advice);
       findings_.back().is_ambiguous = !is_one;
-      findings_.back().needs_drain = true;
+      findings_.back().needs_drain = !may_be_mismatch;
     }
   }
 

@@ -19,7 +19,9 @@ constexpr double kLeastWork = 0.3;
 // Where a probe sees no compute, much of the work hides behind overlapped ops.
 constexpr double kLeastUnseenWork = 0.7;
 // Own time that is inferred from stays drifts by a few percent with the job's waits.
-constexpr double kLeastInferredExcess = 0.04;
+constexpr double kLeastInferredExcess = 0.055;
+// A straggler lengthens the step by this share of its excess at least, whereas such a drift costs nothing.
+constexpr double kLeastCostShare = 0.2;
 // A margin, since the peers that wait for such a rank keep their own ops open for longer too.
 constexpr double kWaitPerLongerStay = 1.1;
 
@@ -31,6 +33,11 @@ double least_excess_of(const DetectorSettings& settings) {
 
 /// GPUs differ a little for good. A few ranks cannot show by how much, so they are allowed more.
 double allowance_for(int ranks) { return 0.02 + 0.25 / ranks; }
+
+bool costs_too_little(const Finding& straggler, const Windows& windows) {
+  const std::optional<double> cost = windows.cost_since(straggler.since);
+  return cost && *cost < kLeastCostShare * (1 - 1 / straggler.severity);
+}
 
 template <class Measure>
 double median_of(const Ranks& ranks, const std::vector<Effort>& efforts, const Measure& measure,
@@ -132,16 +139,20 @@ void Stragglers::compare_with_past(const Comparison& comparison, const std::vect
   for (float& excess : excesses) excess -= common;
 }
 
+/// Inferred time swings within a step. And without compute to set it apart from, the time outside of all ops only
+/// adds to the comparison by role.
+bool Stragglers::applies(const Comparison& comparison) const {
+  return !is_inferred(comparison) || (comparison.needs_whole_steps && (comparison.measure == &Effort::own ||
+                                                                       comparison.reference == Reference::kRole));
+}
+
 void Stragglers::compare(const std::vector<Effort>& efforts, const Window& window, bool is_of_steps) {
   groups_ = busiest_groups();
   has_overlapped_ops_ = has_overlapped_ops_ || std::ranges::any_of(efforts, [](const Effort& each) {
                           return each.overlapped.front() > 0;
                         });
   for (Comparison& comparison : comparisons_) {
-    // Without compute to set it apart from, the time outside of all ops only adds to the comparison by role.
-    if (comparison.needs_whole_steps != is_of_steps ||
-        (comparison.measure == &Effort::other && !sees_compute() && comparison.reference != Reference::kRole))
-      continue;
+    if (comparison.needs_whole_steps != is_of_steps || !applies(comparison)) continue;
     std::vector<float> excesses(efforts.size(), ExcessTests::kUnobserved);
     if (comparison.reference == Reference::kOps) {
       for (const int id : groups_) lateness_.close(id, efforts, excesses);
@@ -153,8 +164,7 @@ void Stragglers::compare(const std::vector<Effort>& efforts, const Window& windo
     } else {
       compare_with_past(comparison, efforts, excesses);
     }
-    const bool is_exact = sees_compute() || comparison.reference == Reference::kOps;
-    comparison.tests.observe(excesses, window, is_exact ? 0 : kLeastInferredExcess);
+    comparison.tests.observe(excesses, window, is_inferred(comparison) ? kLeastInferredExcess : 0);
     for (const Rank rank : comparison.tests.suspects()) {
       if (!comparison.tests.subjects()[rank].is_raised)
         log_.note_doubt({rank}, name_of_test(comparison), comparison.tests, rank, window.end);
@@ -251,13 +261,16 @@ Findings Stragglers::find(const Windows& windows, const Findings& links, Duratio
     const bool is_last_resort = comparison.measure == &Effort::other && !sees_compute() && !by_rank.empty();
     surer.push_back(std::ranges::max(raised, {}, &Finding::severity));
     for (const Finding& finding : raised) {
-      const bool is_echo = !contains(reported_, finding.ranks.front()) &&
-                           (is_last_resort || may_be_echo(finding, comparison, surer));
-      if (!is_echo) by_rank[finding.ranks.front()] = finding;
-      log_.note({finding.ranks, name_of_test(comparison), !is_echo,
-                 is_echo ? "behind by no more than another fault could make it seem"
-                         : "behind for longer than noise explains",
-                 now});
+      const bool is_new = !contains(reported_, finding.ranks.front());
+      const char* objection = nullptr;
+      if (is_new && (is_last_resort || may_be_echo(finding, comparison, surer))) {
+        objection = "behind by no more than another fault could make it seem";
+      } else if (is_new && is_inferred(comparison) && links.empty() && costs_too_little(finding, windows)) {
+        objection = "it seems behind, but the job's steps are no slower for it";
+      }
+      if (objection == nullptr) by_rank[finding.ranks.front()] = finding;
+      log_.note({finding.ranks, name_of_test(comparison), objection == nullptr,
+                 objection != nullptr ? objection : "behind for longer than noise explains", now});
     }
   }
   if (by_rank.empty() && !of_steps.empty()) imbalances_.observe(of_steps, *windows.of_steps());

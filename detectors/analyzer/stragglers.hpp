@@ -35,6 +35,8 @@ class Stragglers {
   };
 
   bool sees_compute() const { return view_.report(0).gpu_time.has_value(); }
+  bool is_inferred(const Comparison& each) const { return !sees_compute() && each.reference != Reference::kOps; }
+  bool applies(const Comparison& comparison) const;
   std::vector<int> busiest_groups() const;
   void compare(const std::vector<Effort>& efforts, const Window& window, bool is_of_steps);
   void compare_among(const Ranks& peers, const Comparison& comparison, const std::vector<Effort>& efforts,

@@ -27,6 +27,32 @@ TEST(PluginProfile, StillGivesTheOriginOrItsNode) {
   EXPECT_EQ(said("faultline", "gpu_hang", "nccl_plugin"), "H3 on ranks 4-7 by 30");
 }
 
+std::vector<Diagnosis> diagnoses_under_torch(const std::string& yaml) {
+  const std::string whole = "{detectors: [faultline], telemetry: {profile: torch}, " + yaml + "}";
+  return run_scenario(parse_scenario(whole, "test.yaml")).detectors.at(0).diagnoses;
+}
+
+TEST(TorchProfile, TwoReplicasWithUnevenSequencesRaiseNoAlarm) {
+  for (int seed = 1; seed <= 20; ++seed) {
+    const std::string job = fmt::format(
+        "seed: {}, duration: 150s, cluster: {{nodes: 1}}, workload: {{parallelism: {{tp: 4}}, noise: "
+        "{{sequence_imbalance: 30%, gpu_spread: 0.5%}}, step: [{{op: compute, time: 300ms}}, {{op: all_reduce, "
+        "size: 4MiB, group: tp}}, {{op: all_reduce, size: 512MiB, group: dp}}]}}",
+        seed);
+    EXPECT_THAT(diagnoses_under_torch(job), testing::IsEmpty()) << "seed " << seed;
+  }
+}
+
+TEST(TorchProfile, AnAllToAllOfTheWrongSizeDrainsNoNode) {
+  const std::vector<Diagnosis> diagnoses = diagnoses_under_torch(
+      "duration: 60s, cluster: {nodes: 2}, faults: [{kind: mismatch, what: size, rank: 5, at: 20s}], workload: "
+      "{parallelism: {tp: 8}, step: [{op: compute, time: 300ms}, {op: all_to_all, size: 64MiB, group: tp}]}");
+  ASSERT_EQ(diagnoses.size(), 1U);
+  EXPECT_THAT(diagnoses[0].ranks, testing::Contains(5));
+  EXPECT_EQ(diagnoses[0].action, Action::kInvestigate);
+  EXPECT_THAT(diagnoses[0].evidence, testing::HasSubstr("split sizes"));
+}
+
 std::string mixtral(const std::string& profile) {
   return fmt::format(
       "{{duration: 12s, cluster: {{nodes: 4}}, telemetry: {{profile: {}}}, workload: {{model: mixtral-8x7b, "
