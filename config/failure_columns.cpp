@@ -54,11 +54,12 @@ class EntryReader {
         const std::string text = value(stem + word);
         return text.empty() ? value(word + stem) : text;
       };
-      const std::string date = with("date");
-      const std::string time = with("time");
+      std::string date = with("date");
+      std::string time = with("time");
       const bool is_time_of_day = time.find(':') <= 2;
-      if (!date.empty()) return is_time_of_day ? date + ' ' + time : (time.empty() ? date : time);
+      if (!date.empty() && is_time_of_day) return date.append(" ").append(time);
       if (!time.empty()) return time;
+      if (!date.empty()) return date;
       for (const char* word : {"timestamp", "datetime", "at", "on", "utc", "timeutc", "day", ""}) {
         // By themselves, these name what happened and not when.
         if (*word == '\0' && (stem == "event" || stem == "failure" || stem == "repair" || stem == "resolution"))

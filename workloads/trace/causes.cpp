@@ -110,7 +110,7 @@ class CauseSearch {
 
   /// By step: the work of a healthy rank. Where most ranks are steadily behind, it is that of the quick few.
   static std::vector<double> healthy_of(const Trace& trace, Ranks ranks) {
-    const std::vector<double> usual = usual_of(trace, ranks);
+    std::vector<double> usual = usual_of(trace, ranks);
     std::ranges::sort(ranks, {}, [&](Rank rank) { return sum_of(totals_of(trace.ranks[rank])); });
     ranks.resize((ranks.size() + 3) / 4);
     const std::vector<double> quick = usual_of(trace, ranks);
