@@ -157,7 +157,7 @@ ExitStatus dispatch(int argc, char** argv) {
       ->capture_default_str();
   collective->add_option("--sizes", arguments.sizes, "A list such as 1MiB,1GiB, or doublings")
       ->capture_default_str();
-  collective->add_option("--algorithm", arguments.algorithm, "Force ring, tree or nvls");
+  collective->add_option("--algorithm", arguments.algorithm, "Force ring, tree, nvls or pat");
   collective->add_option("--protocol", arguments.protocol, "Force ll, ll128 or simple");
   CLI::App* calibrate =
       add_command(app, "calibrate", "Fit a cluster to logs of nccl-tests, or a job to a measured step", "FILE",
