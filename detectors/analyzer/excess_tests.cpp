@@ -18,6 +18,8 @@ constexpr Duration kBetweenFalseAlarms = 10'000h;
 constexpr double kBet = 0.7;
 // A rarer residual is a spike, which is learned as noise only if it stays alone.
 constexpr double kSpikeChance = 0.01;
+// Until enough residuals have been seen to show what is that rare, so is one of this many deviations.
+constexpr double kEarlySpike = 20;
 // Fewer subjects do not show a spread.
 constexpr std::size_t kFewestForSpread = 8;
 constexpr int kWindowsRemembered = 100;
@@ -43,6 +45,7 @@ void NoiseTail::add(double residual, int count) { counts_[bin_of(residual)] += c
 void NoiseTail::update() {
   const double all = std::accumulate(counts_.begin(), counts_.end(), 0.0);
   const double power = std::clamp(1.3 * std::log(all + 1), 1.0, 8.0);
+  seen_ = all;
   double as_large = all;
   for (int bin = 1; bin < kBins; ++bin) {
     as_large -= counts_[bin - 1];
@@ -51,6 +54,10 @@ void NoiseTail::update() {
                                              : surprises_[bin - 1] + power * std::numbers::ln2 / kBinsInAnOctave;
     surprises_[bin] = as_large > 0 ? std::min(std::log(all / as_large), steepest) : steepest;
   }
+}
+
+bool NoiseTail::is_spike(double residual) const {
+  return surprise(residual) > -std::log(kSpikeChance) || (seen_ * kSpikeChance < 1 && residual > kEarlySpike);
 }
 
 ExcessTests::Scatter ExcessTests::measure_scatter(std::span<const float> excesses) {
@@ -151,7 +158,7 @@ void ExcessTests::learn(Subject& subject, double excess, double noise) {
   const double last = std::exchange(subject.last, static_cast<float>(excess));
   const double residual = excess - subject.usual;
   if (subject.observations > 0 && !subject.is_raised && excess < options_.never_noise) {
-    const bool is_spike = tail_.surprise(residual / noise) > -std::log(kSpikeChance) && subject.evidence > 0;
+    const bool is_spike = tail_.is_spike(residual / noise) && subject.evidence > 0;
     // A subject in doubt would otherwise hide behind its own slow windows.
     if (!is_spike && subject.evidence <= kDoubt) tail_.add(residual / noise);
     // A first spike counts as noise from the next window on, until a second shows that it was none.

@@ -23,6 +23,8 @@ class NoiseTail {
   /// Minus the logarithm of the chance of a residual this large.
   double surprise(double residual) const { return surprises_[bin_of(residual)]; }
 
+  bool is_spike(double residual) const;
+
  private:
   static constexpr int kBinsInAnOctave = 6;
   static constexpr int kBins = 16 * kBinsInAnOctave;
@@ -30,6 +32,7 @@ class NoiseTail {
 
   std::array<double, kBins> counts_{};
   std::array<double, kBins> surprises_{};
+  double seen_ = 0;
 };
 
 /// Evidence grows with the square of a normal deviation, and the default is seven of them.

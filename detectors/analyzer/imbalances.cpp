@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -16,10 +18,9 @@ void Imbalances::observe(const std::vector<Effort>& efforts, const Window& windo
     for (const Rank rank : view_.roles()[role]) {
       if (!efforts[rank].is_known) continue;
       sum += efforts[rank].own;
-      // What is the same in every window is a slow GPU's doing, and not the work's.
-      const double change = roles_[role].windows > 0 ? efforts[rank].own - usual_[rank] : 0;
-      usual_[rank] +=
-          (efforts[rank].own - usual_[rank]) / static_cast<float>(std::min(roles_[role].windows + 1, 8));
+      // What stays from one window to the next is a slow GPU's doing, and not the work's.
+      const double change =
+          (efforts[rank].own - std::exchange(last_[rank], efforts[rank].own)) / std::numbers::sqrt2;
       changes += change;
       most = std::max(most, change);
       ++known;
@@ -28,8 +29,8 @@ void Imbalances::observe(const std::vector<Effort>& efforts, const Window& windo
     // Ranks meet in every step, while a window of several steps evens their differences out.
     const double steps = static_cast<double>(std::max<std::uint64_t>(window.steps, 1));
     Load& load = roles_[role];
-    load = {load.mean + sum / known, load.above_mean + (most - changes / known) * std::sqrt(steps),
-            load.windows + 1};
+    load.mean += sum / known;
+    if (load.windows++ > 0) load.above_mean.push((most - changes / known) * std::sqrt(steps));
   }
 }
 
@@ -49,7 +50,8 @@ std::vector<Imbalance> Imbalances::list() const {
          fmt::format("The stage of {} has {:.2f} times the work of the average stage; move layers off it.",
                      describe_ranks(ranks), mean_of(*heaviest) / mean)});
   }
-  if (const double cost = std::min(heaviest->above_mean / heaviest->windows, 1 - mean); cost >= kWorthListing) {
+  // The median, as the onset of a fault is a change too.
+  if (const double cost = std::min(heaviest->above_mean.median(), 1 - mean); cost >= kWorthListing) {
     found.push_back({"uneven_work",
                      {},
                      cost,

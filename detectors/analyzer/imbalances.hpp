@@ -4,6 +4,7 @@
 
 #include "faultline/core/diagnosis.hpp"
 #include "faultline/detectors/analyzer/efforts.hpp"
+#include "faultline/detectors/analyzer/statistics.hpp"
 
 namespace faultline::analyzer {
 
@@ -11,23 +12,22 @@ namespace faultline::analyzer {
 /// another rank.
 class Imbalances {
  public:
-  explicit Imbalances(const JobView& view) : view_(view), roles_(view.roles().size()), usual_(view.ranks()) {}
+  explicit Imbalances(const JobView& view) : view_(view), roles_(view.roles().size()), last_(view.ranks()) {}
 
   void observe(const std::vector<Effort>& efforts, const Window& window);
 
   std::vector<Imbalance> list() const;
 
  private:
-  /// Sums over windows.
   struct Load {
-    double mean = 0;
-    double above_mean = 0;  ///< of the busiest rank
+    double mean = 0;         ///< summed over windows
+    Recent<256> above_mean;  ///< of the busiest rank
     int windows = 0;
   };
 
   const JobView& view_;
   std::vector<Load> roles_;
-  std::vector<float> usual_;  ///< by rank: its own time
+  std::vector<float> last_;  ///< by rank: its own time in the window before
 };
 
 }  // namespace faultline::analyzer

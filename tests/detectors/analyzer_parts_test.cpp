@@ -112,6 +112,15 @@ TEST(ExcessTests, NeitherNoiseNorPausesRaiseAnAlarm) {
   EXPECT_EQ(first_alarm(20'000, 0, 0.05), -1);
 }
 
+TEST(ExcessTests, AFaultInTheSecondWindowIsNotLearnedAsNoise) {
+  ExcessTests tests(4, {.least_excess = 0.02, .allowance = 0.08});
+  tests.observe(std::array{0.0F, 0.003F, -0.002F, 0.005F}, {0s, 2s});
+  for (int window = 1; window < 8; ++window)
+    tests.observe(std::array{0.013F, 0.0F, 0.49F, -0.002F}, {2s * window, 2s * (window + 1)});
+  EXPECT_EQ(tests.suspects(), std::vector{2});
+  EXPECT_TRUE(tests.subjects()[2].is_raised);
+}
+
 TEST(ExcessTests, AStrongerFaultIsFoundSoonerButNeverInOneWindow) {
   const int strong = first_alarm(200, 1, 0);
   const int weak = first_alarm(200, 0.05, 0);

@@ -183,6 +183,17 @@ TEST(Diagnosis, ASlownessSaysWhatItCostsAndAHeavyStageIsOnlyListed) {
   EXPECT_TRUE(contains(healthy.insights.imbalances.at(0).ranks, 63));
 }
 
+TEST(Diagnosis, UnevenWorkIsListedButAStragglersOnsetIsNone) {
+  const auto imbalances = [](const std::string& change) {
+    constexpr const char* kJob =
+        "{duration: 25s, cluster: {nodes: 4, gpus_per_node: 1}, workload: {step: [{op: compute, time: 80ms}, "
+        "{op: all_reduce, size: 2MiB}]}}";
+    return run_scenario(parse_scenario(kJob, "job.yaml", {change})).detectors.front().insights.imbalances;
+  };
+  EXPECT_EQ(imbalances("workload.noise.sequence_imbalance=30%").at(0).cause, "uneven_work");
+  EXPECT_TRUE(imbalances("faults=[{kind: throttle, rank: 2, at: 5s, factor: 1.5}]").empty());
+}
+
 TEST(Diagnosis, HangAfterSetsTheWait) {
   const auto with = [](const std::string& wait) {
     return diagnosed(kGrid, "{kind: stall, rank: 5, at: 9s, for: 10s}",
