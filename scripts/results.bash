@@ -18,7 +18,7 @@ hardware="$(sed -n 's/^model name\s*: //p' /proc/cpuinfo | head -n 1), $(nproc) 
 definitions='
   def fixed($digits): . * pow(10; $digits) | round / pow(10; $digits) | if . == 0 then 0 else . end;
   def said($name): .detectors[$name] | [.diagnoses, .verdicts] | transpose
-    | map("\(.[0].class) on \(.[0].ranks | map(tostring) | join(", ")), \(.[1].verdict)") | join("; ");
+    | map("\(.[0].class) on \(.[0].ranks | map(tostring) | join(", ") | sub("^$"; "no rank")), \(.[1].verdict)") | join("; ");
   def latency($name): .detectors[$name].verdicts | map(.latency_s | numbers | fixed(1) | tostring) | join("; ");
   def row: "| " + (map(tostring) | join(" | ")) + " |";'
 
