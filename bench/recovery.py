@@ -7,11 +7,13 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 SCRIPT = Path(__file__).resolve().parent.parent / "examples/pytorch/resilient.py"
 CLUSTER = {"nodes": 2, "gpus_per_node": 1}
 SAVE_EVERY, STEPS, FAULTS_S = 60, 900, (11, 30, 52, 70)
+REHEARSED_FAULTS_S = (9, 26, 45, 61)
 
 
 def result_of(program: str, command: str, file: Path, scenario: Any) -> Any:
@@ -45,11 +47,16 @@ def main() -> None:
     step_s = healthy["steps"]["median_s"]
     start_s = healthy["duration_s"] - 100 * step_s
 
-    once = train(program, folder, 250, (9,))
-    detection_s = once["detectors"]["faultline"]["verdicts"][0]["latency_s"]
-    restart_s = (
-        once["duration_s"] - start_s - once["steps"]["completed"] * step_s - detection_s
+    # A start varies by a second, so the time of a restart is the mean of several.
+    rehearsed = train(program, folder, 800, REHEARSED_FAULTS_S)
+    detection_s = fmean(
+        verdict["latency_s"]
+        for verdict in rehearsed["detectors"]["faultline"]["verdicts"]
     )
+    idle_s = (
+        rehearsed["duration_s"] - start_s - rehearsed["steps"]["completed"] * step_s
+    )
+    restart_s = idle_s / len(rehearsed["recoveries"]) - detection_s
 
     repeated = train(program, folder, STEPS, FAULTS_S)
     horizon_s = repeated["duration_s"] - start_s
@@ -83,21 +90,24 @@ def main() -> None:
         for i, at in enumerate(FAULTS_S)
     ]
     (folder / "failures.csv").write_text("\n".join(["day,node,cause", *rows]))
-    predicted = result_of(program, "study", folder / "study.yaml", study)["rows"][0][
-        "goodput"
-    ]["mean"]
+    row = result_of(program, "study", folder / "study.yaml", study)["rows"][0]
+    predicted = row["goodput"]["mean"]
+    rollback = (repeated["steps"]["completed"] - STEPS) * step_s / horizon_s
 
     print(f"""# Recovery
 
 Made by `scripts/results-recovery` on {hardware}. The job is `examples/pytorch/resilient.py` on two ranks of Gloo, under
 `restart`. Its figures are **measured on host processes**, and the study's are **simulated**.
 
-Two earlier runs, one healthy and one with a single stall, give the study its times: {1000 * step_s:.0f} ms for a step, {detection_s:.1f} s for
+Two earlier runs, one healthy and one with stalls at other times, give the study its times: {1000 * step_s:.0f} ms for a step, {detection_s:.1f} s for
 detection and {restart_s:.1f} s for a restart. It also gets the length of the third run and the times of its faults.
 
 | Restarts | Real goodput | The study's | Difference, in points |
 |---|---|---|---|
-| {failures} in {horizon_s:.0f} s | {real:.1%} | {predicted:.1%} | {100 * (predicted - real):+.1f} |""")
+| {failures} in {horizon_s:.0f} s | {real:.1%} | {predicted:.1%} | {100 * (predicted - real):+.1f} |
+
+Steps done twice took {rollback:.1%} of the real run and {row["lost"]["rollback"]:.1%} of the study's. That share depends on how long after a
+checkpoint each fault happens to fall.""")
 
 
 if __name__ == "__main__":
