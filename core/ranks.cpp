@@ -2,10 +2,17 @@
 
 #include <algorithm>
 #include <charconv>
+#include <numeric>
 
 #include <fmt/core.h>
 
 namespace faultline {
+
+Ranks all_ranks(int count) {
+  Ranks ranks(count);
+  std::iota(ranks.begin(), ranks.end(), 0);
+  return ranks;
+}
 
 Ranks sorted_set(std::vector<Rank> ranks) {
   std::ranges::sort(ranks);

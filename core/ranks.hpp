@@ -13,6 +13,7 @@ constexpr Rank kNoRank = -1;
 /// Sorted, without repeats.
 using Ranks = std::vector<Rank>;
 
+Ranks all_ranks(int count);
 Ranks sorted_set(std::vector<Rank> ranks);
 Ranks united(const Ranks& a, const Ranks& b);
 bool overlap(const Ranks& a, const Ranks& b);

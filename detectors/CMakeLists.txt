@@ -31,7 +31,6 @@ faultline_library(detectors
   flight/plain_data.cpp
   flight/rank_positions.cpp
   flight/record.cpp
-  flight/sends.cpp
   flight/states.cpp
   flight/stragglers.cpp
   kinds.cpp

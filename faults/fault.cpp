@@ -1,17 +1,11 @@
 #include "faultline/faults/fault.hpp"
 
-#include <numeric>
-
 #include "faultline/faults/common_settings.hpp"
 
 namespace faultline {
 
 Ranks ranks_hit_by(const Fault& fault, const Cluster& cluster) {
-  if (fault.kind->hits_all_ranks) {
-    Ranks all(cluster.ranks());
-    std::iota(all.begin(), all.end(), 0);
-    return all;
-  }
+  if (fault.kind->hits_all_ranks) return all_ranks(cluster.ranks());
   if (fault.target.kind == Target::Kind::kNode) return cluster.ranks_on_node(fault.target.index);
   if (fault.target.kind == Target::Kind::kSwitch) return cluster.ranks_on_leaf(fault.target.index);
   if (component_of(fault) != Component::kNic) return fault.target.ranks;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <string>
 
 #include "faultline/detectors/explain/signs.hpp"
@@ -108,6 +109,7 @@ struct Fact {
   bool is_by(std::initializer_list<int> signals) const {
     return std::ranges::any_of(signals, [&](int signal) { return number == -signal || number == 128 + signal; });
   }
+  bool is_stop() const { return kind == Kind::kStopped || (is_exit() && is_by({SIGTERM, SIGINT, SIGHUP})); }
   bool is_trouble() const { return kind >= Kind::kExit && kind <= Kind::kNodeFailure; }
   bool is_of_launcher() const { return kind == Kind::kExit || kind == Kind::kTerminate; }
 };

@@ -1,6 +1,5 @@
 // Finds the processes that ended badly, and their last words. It passes on all that came before any rank gave up
 // on another; `explain` knows which of them is the cause.
-#include <csignal>
 #include <cstring>
 
 #include <fmt/core.h>
@@ -60,8 +59,8 @@ class FailureSearch {
     exits_ = incident_.those([&](const Fact& fact) {
       if (!joins.empty() && fact.time.earliest + 1 >= joins.front()->time.latest) return false;
       const bool is_second_hand = has_launcher && fact.kind == Kind::kEnded && fact.number > 0;
-      const bool was_ended = fact.is_by({SIGTERM, SIGINT, SIGHUP}) ||
-                             (fact.is_by({SIGKILL}) && terminated.contains({fact.stream, fact.pid}));
+      const bool was_ended =
+          fact.is_stop() || (fact.is_by({SIGKILL}) && terminated.contains({fact.stream, fact.pid}));
       return fact.is_exit() && !is_second_hand && !was_ended && !incident_.is_late(fact);
     });
   }

@@ -1,7 +1,5 @@
 #include "faultline/logs/incident.hpp"
 
-#include <csignal>
-
 #include <fmt/core.h>
 #include <re2/re2.h>
 
@@ -31,13 +29,8 @@ bool is_of_kernel(const Fact& fact) {
   return fact.kind == Kind::kXid || (fact.kind == Kind::kOomKill && fact.pid >= 0);
 }
 
-/// Somebody has asked the process to end.
-bool is_stop(const Fact& fact) {
-  return fact.kind == Kind::kStopped || (fact.is_exit() && fact.is_by({SIGTERM, SIGINT, SIGHUP}));
-}
-
 bool is_failure(const Fact& fact) {
-  return fact.is_trouble() && !fact.is_warning && !is_of_kernel(fact) && !is_stop(fact) &&
+  return fact.is_trouble() && !fact.is_warning && !is_of_kernel(fact) && !fact.is_stop() &&
          fact.kind != Kind::kTerminate && fact.kind != Kind::kPortDown;
 }
 
@@ -96,7 +89,7 @@ void Incident::drop_earlier_attempts() {
   for (const Fact* fact : facts_) {
     const int file = log_.streams[fact->stream].file;
     if (fact->kind == Kind::kExit) ends[{file, fact->rank}] = fact;
-    if (is_failure(*fact) || is_stop(*fact)) ends[{file, kNoRank}] = fact;
+    if (is_failure(*fact) || fact->is_stop()) ends[{file, kNoRank}] = fact;
     const auto before = ends.find({file, fact->kind == Kind::kLaunch ? kNoRank : fact->rank});
     if (before == ends.end() || before->second->line > fact->line) continue;
     const Fact& end = *before->second;
@@ -135,7 +128,7 @@ void Incident::drop_outlived() {
                               (fact.is_wait() && fact.kind < Kind::kPeerGone) || fact.kind == Kind::kMismatch;
     const std::int64_t most_progress =
         ends_process ? kMostBuffered
-                     : (is_stop(fact) ? kProgressInGrace : kLastProgress * static_cast<int>(!fact.is_logged));
+                     : (fact.is_stop() ? kProgressInGrace : kLastProgress * static_cast<int>(!fact.is_logged));
     if (is_before_progress(fact.time) || file.progress - fact.progress > most_progress) return true;
     if (fact.kind == Kind::kEnded) return file.others - fact.others > kLongestEpilogue && fact.progress == 0;
     if (ends_process || fact.kind != Kind::kError || fact.local_rank >= 0) return false;
@@ -231,7 +224,7 @@ JobOutcome Incident::find_outcome() const {
   };
   // A scheduler also cancels the rest of a job of which a part has failed.
   if (stop_ != nullptr && (stop_->outcome != JobOutcome::kCancelled || !has_any(ends_job))) return stop_->outcome;
-  if (!has_failed() && has_any(is_stop)) return JobOutcome::kCancelled;
+  if (!has_failed() && has_any(std::mem_fn(&Fact::is_stop))) return JobOutcome::kCancelled;
   if (!has_failed()) return has(Kind::kFinished) ? JobOutcome::kCompleted : JobOutcome::kUnknown;
   const auto failed_first = [&](const Fact& fact) {
     return (ends_job(fact) || fact.kind == Kind::kError) && !is_late(fact);

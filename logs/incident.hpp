@@ -37,6 +37,9 @@ class Incident {
 
   /// The first sign that the rank waited for another, or null.
   const Fact* wait_of(Rank rank) const { return waits_[rank]; }
+  Ranks silent() const {
+    return those_of(processes_.all(), [&](Rank rank) { return waits_[rank] == nullptr; });
+  }
 
   /// It came after ranks had begun to give up, so it may be a consequence.
   bool is_late(const Fact& fact) const;

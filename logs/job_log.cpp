@@ -15,7 +15,7 @@ namespace {
 using Kind = Fact::Kind;
 
 constexpr std::size_t kMostFacts = 1'000'000;
-constexpr std::size_t kMostStreams = 100'000;
+constexpr std::size_t kMostStreams = 500'000;
 constexpr std::size_t kLongestQuote = 240;
 
 // In lines that tell nothing, between two lines of one message.

@@ -51,8 +51,6 @@ void find_broken_connections(const Incident& incident, Observations& seen) {
   for (const auto& [one, other] : connections) ++ends[one], ++ends[other];
   const auto shared = std::ranges::find(ends, connections.size(), [](const auto& end) { return end.second; });
   Observation all = incident.observe(Sign::kNetworkError, errors);
-  const bool have_all_lived =
-      std::ranges::all_of(processes.all(), [&](Rank rank) { return incident.wait_of(rank) != nullptr; });
   if (connections.size() < 2 || shared == ends.end()) {
     const auto has_spoken = [&](const auto& end) {
       return std::ranges::binary_search(all.hosts, end.first) || processes.on_host(end.first).empty();
@@ -62,7 +60,7 @@ void find_broken_connections(const Incident& incident, Observations& seen) {
     return;
   }
   std::erase_if(errors, [&](const Fact* error) { return error->host != shared->first; });
-  if (errors.empty() && !have_all_lived) return;
+  if (errors.empty() && !incident.silent().empty()) return;
   seen.push_back(
       {Sign::kNetworkError,
        errors.empty() ? processes.on_host(shared->first) : ranks_of(errors),

@@ -268,12 +268,6 @@ void Processes::find_logs() {
   }
 }
 
-Ranks Processes::all() const {
-  Ranks ranks(size());
-  std::iota(ranks.begin(), ranks.end(), 0);
-  return ranks;
-}
-
 Ranks Processes::on_hosts(const std::vector<std::string>& sorted_hosts) const {
   return those_of(all(),
                   [&](Rank rank) { return std::ranges::binary_search(sorted_hosts, processes_[rank].host); });

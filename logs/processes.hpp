@@ -21,7 +21,7 @@ class Processes {
 
   int size() const { return static_cast<int>(processes_.size()); }
   const Process& operator[](Rank rank) const { return processes_[rank]; }
-  Ranks all() const;
+  Ranks all() const { return all_ranks(size()); }
   Ranks on_host(const std::string& host) const { return by_host_.contains(host) ? by_host_.at(host) : Ranks{}; }
   Ranks on_hosts(const std::vector<std::string>& sorted_hosts) const;
 

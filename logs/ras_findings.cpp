@@ -87,8 +87,7 @@ class RasSearch {
               Activity::kIdle, "",
               " A running job can look the same for a moment, so check that a second report agrees."};
       }
-      state_.graph.add({waiters, lag.behind, static_cast<int>(state_.groups.size())});
-      state_.groups.emplace_back("a communicator of NCCL");
+      state_.add_wait(waiters, lag.behind, "a communicator of NCCL");
       if (lag.behind.empty() && !waiters.empty()) state_.stalled = lag.op, state_.stalled_ranks = waiters;
     }
   }

@@ -17,10 +17,8 @@ struct Group {
   std::int64_t stride = 0;      ///< 0 if unknown, and -1 if uneven
 };
 
-/// One collective that has timed out.
-struct Op {
-  std::map<Rank, const Fact*> waiters;  ///< each with the line that says most
-};
+/// The ranks that have timed out in one collective, each with the line that says most.
+using Waiters = std::map<Rank, const Fact*>;
 
 /// What all members must have alike. Empty where they may differ.
 std::string signature_of(const Fact& fact) {
@@ -40,9 +38,6 @@ class WaitBuilder {
     for (const Fact* wait : waits) note_group(*wait);
     for (const Fact* wait : waits) note_op(*wait);
     for (auto& [name, group] : groups_) measure(group);
-    for (Rank rank = 0; rank < size_; ++rank) {
-      if (incident_.wait_of(rank) == nullptr) silent_.push_back(rank);
-    }
     for (const auto& [key, op] : ops_) find_mismatch(key.first, key.second, op);
     for (const auto& [key, op] : ops_) add_op(key.first, op);
     // Of these, nothing says for whom they wait.
@@ -50,7 +45,7 @@ class WaitBuilder {
       return incident_.wait_of(rank) != nullptr && !state_.graph.is_waiting(rank) && !ops_of_.contains(rank);
     });
     if (state_.graph.waits().empty() || ops_.empty())
-      add_wait(others, silent_, "a group that the logs do not name");
+      state_.add_wait(others, silent_, "a group that the logs do not name");
   }
 
  private:
@@ -72,7 +67,7 @@ class WaitBuilder {
     if (group.empty() && named != groups_of_ops_.end()) group = named->second;
     if (group.empty() && groups_.empty() && fact.place == fact.rank) group = "0";
     if (group.empty() || (groups_.contains(group) && groups_.at(group).is_shared_name)) return;
-    const Fact*& line = ops_[{group, fact.number}].waiters[fact.rank];
+    const Fact*& line = ops_[{group, fact.number}][fact.rank];
     if (line == nullptr || (line->name.empty() && !fact.name.empty())) line = &fact;
     ops_of_.insert(fact.rank);
     if (groups_.contains(group))
@@ -115,15 +110,10 @@ class WaitBuilder {
     return fmt::format("{}group {}", description.empty() ? "" : description + ' ', name);
   }
 
-  void add_wait(const Ranks& waiters, const Ranks& awaited, const std::string& group) {
-    state_.graph.add({waiters, awaited, static_cast<int>(state_.groups.size())});
-    state_.groups.push_back(group);
-  }
-
-  void add_op(const std::string& group, const Op& op) {
+  void add_op(const std::string& group, const Waiters& op) {
     Ranks waiters;
     bool is_collective = true;
-    for (const auto& [rank, line] : op.waiters) {
+    for (const auto& [rank, line] : op) {
       waiters.push_back(rank);
       is_collective = is_collective && !signature_of(*line).empty();
     }
@@ -137,7 +127,7 @@ class WaitBuilder {
       awaited = silent_;
     if (awaited.empty() && members_of(group).empty())
       awaited = those_of(silent_, [&](Rank) { return silent_.size() <= kMostUnplaced; });
-    add_wait(waiters, awaited, describe(group));
+    state_.add_wait(waiters, awaited, describe(group));
     if (awaited.empty() && state_.stalled.empty()) {
       state_.stalled = fmt::format("{} of {}", state_.ranks[waiters.front()].call, describe(group));
       state_.stalled_ranks = waiters;
@@ -146,7 +136,7 @@ class WaitBuilder {
 
   bool has_spoken_in(const std::string& group, Rank rank) const {
     for (auto op = ops_.lower_bound({group, -1}); op != ops_.end() && op->first.first == group; ++op) {
-      if (op->second.waiters.contains(rank)) return true;
+      if (op->second.contains(rank)) return true;
     }
     return false;
   }
@@ -157,20 +147,16 @@ class WaitBuilder {
     return seen != groups_of_calls_.end() && seen->second.size() > 1;
   }
 
-  void find_mismatch(const std::string& group, std::int64_t number, const Op& op) {
+  void find_mismatch(const std::string& group, std::int64_t number, const Waiters& op) {
     std::map<std::string, Facts> sides;
-    for (const auto& [rank, line] : op.waiters) sides[signature_of(*line)].push_back(line);
+    for (const auto& [rank, line] : op) sides[signature_of(*line)].push_back(line);
     sides.erase("");
     if (sides.size() < 2) return;
     std::vector<explain::Side> weighed;
     weighed.reserve(sides.size());
     for (const auto& [signature, lines] : sides)
       weighed.push_back(incident_.side_of(lines, signature, is_seen_in_siblings(group, signature) ? 1 : 0));
-    const Observation seen =
-        weigh(std::move(weighed), fmt::format("collective {} of {}", number, describe(group)));
-    if (std::ranges::any_of(seen.ranks, [&](Rank rank) { return blamed_.contains(rank); })) return;
-    blamed_.insert(seen.ranks.begin(), seen.ranks.end());
-    state_.seen.push_back(seen);
+    state_.add_mismatch(weigh(std::move(weighed), fmt::format("collective {} of {}", number, describe(group))));
   }
 
   // Beyond this many, a wait for all silent ranks says nothing, and would cost the square of the ranks.
@@ -182,12 +168,11 @@ class WaitBuilder {
   std::map<std::string, Group> groups_;
   std::map<std::string, std::pair<std::int64_t, std::int64_t>> layouts_;  ///< by description: stride and size
   std::map<std::tuple<Rank, std::int64_t, std::int64_t>, std::string> groups_of_ops_;
-  std::map<std::pair<std::string, std::int64_t>, Op> ops_;  ///< by group and number
-  std::set<Rank> ops_of_;                                   ///< the ranks that are in any of them
+  std::map<std::pair<std::string, std::int64_t>, Waiters> ops_;  ///< by group and number
+  std::set<Rank> ops_of_;                                        ///< the ranks that are in any of them
   std::map<std::pair<std::string, std::string>, std::set<std::string>>
       groups_of_calls_;  ///< by description and signature
-  Ranks silent_;
-  std::set<Rank> blamed_;
+  Ranks silent_ = incident_.silent();
 };
 
 }  // namespace

@@ -57,7 +57,7 @@ void add_xids(const Incident& incident, explain::JobState& state) {
     is_usual_bug = seen.sign == Sign::kCudaError;
     is_possible = is_of_gpu(seen.sign) || seen.sign > Sign::kOwnError || seen.sign == Sign::kNodeFailure;
   }
-  const Ranks silent = those_of(processes.all(), [&](Rank rank) { return incident.wait_of(rank) == nullptr; });
+  const Ranks silent = incident.silent();
   const Facts kept = incident.all(Kind::kXid);
   const std::set<const Fact*> timely(kept.begin(), kept.end());
   const Clock ended_at = incident.failed_at().value_or(incident.log().last_progress);

@@ -1,7 +1,6 @@
 #include "faultline/sim/collective.hpp"
 
 #include <map>
-#include <numeric>
 
 #include "faultline/core/comm/communicator.hpp"
 #include "faultline/core/comm/tuner.hpp"
@@ -14,12 +13,6 @@ namespace {
 // Above this a schedule takes seconds to lay out, and the closed form says the same unless the spine blocks.
 constexpr double kMostConnections = 300'000;
 constexpr int kLargestWalkedAllToAll = 4096;
-
-Ranks all_ranks(const Cluster& cluster) {
-  Ranks ranks(cluster.ranks());
-  std::iota(ranks.begin(), ranks.end(), 0);
-  return ranks;
-}
 
 /// The neighbours with the slowest way between them.
 Ranks farthest_neighbours(const Cluster& cluster) {
@@ -71,7 +64,7 @@ Signature signature_of(Op op, Bytes size) {
 CollectiveTime time_collective(const Cluster& cluster, const CommunicatorSettings& settings,
                                const Signature& signature) {
   if (cluster.ranks() < 2) throw InputError("a collective needs at least two GPUs; the cluster has one");
-  const Communicator communicator(cluster, all_ranks(cluster), settings);
+  const Communicator communicator(cluster, all_ranks(cluster.ranks()), settings);
   CollectiveTime result{.size = signature.size, .method = communicator.method(signature)};
   if (signature.op == Op::kSendRecv) {
     result.time = shift(cluster, communicator, signature);
@@ -91,7 +84,8 @@ CollectiveTime time_collective(const Cluster& cluster, const CommunicatorSetting
 }
 
 CollectiveEstimator::CollectiveEstimator(const Cluster& cluster, const CommunicatorSettings& settings, Op op)
-    : topology_(topology_of(cluster, op == Op::kSendRecv ? farthest_neighbours(cluster) : all_ranks(cluster))),
+    : topology_(
+          topology_of(cluster, op == Op::kSendRecv ? farthest_neighbours(cluster) : all_ranks(cluster.ranks()))),
       settings_(settings),
       op_(op) {}
 

@@ -1,22 +1,11 @@
 #include "faultline/core/job/job.hpp"
 
-#include <numeric>
-
 #include <fmt/core.h>
 
 namespace faultline {
-namespace {
-
-Ranks all_ranks_of(const Job& job) {
-  Ranks all(job.rank_count());
-  std::iota(all.begin(), all.end(), 0);
-  return all;
-}
-
-}  // namespace
 
 Ranks Job::members() const {
-  return those_of(all_ranks_of(*this), [&](Rank rank) { return has(rank); });
+  return those_of(all_ranks(rank_count()), [&](Rank rank) { return has(rank); });
 }
 
 std::vector<int> Job::communicators_of(Rank rank) const {
@@ -42,7 +31,7 @@ Call Job::call_of(Rank rank, const Exchange& exchange) const {
 }
 
 Manifest Job::manifest(Duration period) const {
-  const Bandwidth slowest_nvlink = topology_of(cluster, all_ranks_of(*this)).gpu.nvlink_bandwidth;
+  const Bandwidth slowest_nvlink = topology_of(cluster, all_ranks(rank_count())).gpu.nvlink_bandwidth;
   Manifest manifest{.period = period,
                     .oversubscription = cluster.fabric.oversubscription,
                     .hashes_routes = cluster.fabric.routing == Routing::kEcmp,

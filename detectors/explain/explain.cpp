@@ -4,7 +4,6 @@
 #include "faultline/detectors/explain/explain.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include <fmt/core.h>
@@ -59,8 +58,7 @@ class OriginSearch {
     const auto has_found = [&] { return found_.size() > known; };
     find_lone_callers();
     if (has_found()) return;
-    Ranks all(state_.ranks.size());
-    std::iota(all.begin(), all.end(), 0);
+    const Ranks all = all_ranks(graph_.ranks());
     report(Sign::kAhead, doing(Activity::kAhead, origins_));
     report(Sign::kIdle, doing(Activity::kIdle, origins_), " while others waited for it");
     report(Sign::kGpuStopped, doing(Activity::kLeftBehind, all));
@@ -115,10 +113,7 @@ class OriginSearch {
 
   /// Those who wait are the culprits if they are few, and their call is one that the job has never made there.
   void find_lone_callers() {
-    Ranks callers;
-    for (Rank rank = 0; rank < graph_.ranks(); ++rank) {
-      if (graph_.is_waiting(rank)) callers.push_back(rank);
-    }
+    const Ranks callers = those_of(all_ranks(graph_.ranks()), [&](Rank rank) { return graph_.is_waiting(rank); });
     const std::size_t idle = doing(Activity::kIdle, origins_).size();
     const Habit most = callers.size() < idle ? Habit::kNew : Habit::kLeft;
     if (callers.empty() || callers.size() > idle ||

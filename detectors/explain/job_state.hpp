@@ -26,12 +26,24 @@ struct RankStatus {
 struct JobState {
   explicit JobState(int size) : ranks(size), hosts(size), graph(size) {}
 
+  void add_wait(const Ranks& waiters, const Ranks& awaited, std::string group) {
+    graph.add({waiters, awaited, static_cast<int>(groups.size())});
+    groups.push_back(std::move(group));
+  }
+
+  /// A rank that is out of step goes on to differ in its other groups, so only its first mismatch is kept.
+  void add_mismatch(Observation mismatch) {
+    if (!overlap(out_of_step, mismatch.ranks))
+      out_of_step = united(out_of_step, seen.emplace_back(std::move(mismatch)).ranks);
+  }
+
   std::vector<RankStatus> ranks;
   std::vector<std::string> hosts;  ///< by rank; empty where unknown
   WaitGraph graph;
   std::vector<std::string> groups;  ///< by a wait's `communicator`
   bool are_members_inferred = false;
   Observations seen;  ///< what the evidence states outright: errors, and calls that differ
+  Ranks out_of_step;
   JobOutcome outcome = JobOutcome::kUnknown;
 
   // For when no origin is found.

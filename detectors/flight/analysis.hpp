@@ -8,11 +8,9 @@ namespace faultline::flight {
 /// Where the dumps leave each rank, and the calls in them that differ.
 explain::JobState state_of(const Record& record);
 
-/// The first collective in which a group's members differ, whether it hung or not.
-explain::Observations find_mismatches(const Record& record);
-
-/// An unfinished send whose receive has another size or type.
-explain::Observations find_unlike_sends(const Record& record, const RankPositions& positions);
+/// The first collective in which a group's members differ, whether it hung or not. Failing that, the unfinished
+/// sends whose receives have another size or type.
+void add_mismatches(const Record& record, const RankPositions& positions, explain::JobState& state);
 
 /// `entry` is one of the dump's.
 explain::Habit habit_of(const Dump& dump, const Entry& entry);

@@ -103,14 +103,15 @@ class DumpReader {
     std::shared_ptr<const Ranks>& known = lists_[std::move(key)];
     if (known) return known;
     Ranks members = numbers_in(data_.text(listed), kMostRanks);
+    bool is_too_high = std::ranges::count(members, kMostRanks) > 0;
     for (const auto& [start, stop, step] : ranges) {
-      for (std::int64_t rank = start; rank < stop; rank += std::max<std::int64_t>(step, 1)) {
+      is_too_high = is_too_high || stop > kMostRanks;
+      for (std::int64_t rank = start; rank < stop && !is_too_high; rank += std::max<std::int64_t>(step, 1)) {
         count_listed(sizeof "1048576, ");
-        members.push_back(static_cast<Rank>(std::min<std::int64_t>(rank, kMostRanks)));
+        members.push_back(static_cast<Rank>(rank));
       }
     }
-    if (std::ranges::count(members, kMostRanks) > 0)
-      throw InputError(fmt::format("it names a rank above {}", kMostRanks));
+    if (is_too_high) throw InputError(fmt::format("it names a rank above {}", kMostRanks));
     return known = members.empty() ? nullptr : std::make_shared<const Ranks>(sorted_set(std::move(members)));
   }
 

@@ -34,6 +34,8 @@ struct Entry {
   State state = State::kScheduled;
   bool is_collective = true;
   bool is_retired = false;  ///< the backend watches it no more
+
+  bool is_open() const { return state != State::kDone; }
 };
 
 struct DumpGroup {

@@ -5,7 +5,6 @@
 #include <future>
 #include <set>
 #include <thread>
-#include <utility>
 
 #include <fmt/core.h>
 
@@ -63,41 +62,29 @@ void parse_all(std::vector<Candidate>& candidates, const std::function<void(doub
   }
 }
 
-bool has_unique_number(const std::vector<Candidate>& candidates, std::size_t places) {
-  for (std::size_t place = 0; place < places; ++place) {
-    std::set<Rank> seen;
-    if (std::ranges::all_of(candidates, [&](const Candidate& candidate) {
-          return !candidate.dump || (place < candidate.numbers.size() &&
-                                     candidate.numbers[place] < std::max(candidate.dump->least_world_size, 1) &&
-                                     seen.insert(candidate.numbers[place]).second);
-        }))
-      return true;
-  }
-  return false;
-}
-
 /// Names may also hold a host's number, a process id or a time. The rank is the one that tells most dumps apart,
 /// and among those, the one that stays smallest.
 std::size_t place_of_rank(const std::vector<Candidate>& candidates) {
   constexpr std::size_t kMostNumbers = 16;
-  // Ranks that count within a host tell fewer dumps apart than the hosts' numbers may.
-  const auto is_labelled = [](const Candidate& c) {
-    return !c.dump || lower_case(c.path.filename().string()).find("rank") != std::string::npos;
-  };
-  if (std::ranges::all_of(candidates, is_labelled) && !has_unique_number(candidates, kMostNumbers)) return 0;
-  std::size_t best = 0;
-  std::pair<std::size_t, Rank> best_merit{0, 0};
+  std::vector<std::pair<std::size_t, Rank>> merits;
+  bool has_global_ranks = false;
   for (std::size_t place = 0; place < kMostNumbers; ++place) {
     std::set<Rank> ranks;
-    for (const Candidate& candidate : candidates) {
-      if (candidate.dump && place < candidate.numbers.size() && candidate.numbers[place] < kMostRanks)
-        ranks.insert(candidate.numbers[place]);
+    bool is_global = true;
+    for (const Candidate& each : candidates) {
+      if (!each.dump) continue;
+      const Rank rank = place < each.numbers.size() ? each.numbers[place] : kMostRanks;
+      const bool is_new = rank < kMostRanks && ranks.insert(rank).second;
+      is_global = is_global && is_new && rank < std::max(each.dump->least_world_size, 1);
     }
-    if (ranks.empty() || std::pair(ranks.size(), -*ranks.rbegin()) <= best_merit) continue;
-    best_merit = {ranks.size(), -*ranks.rbegin()};
-    best = place;
+    merits.emplace_back(ranks.size(), ranks.empty() ? 0 : -*ranks.rbegin());
+    has_global_ranks = has_global_ranks || is_global;
   }
-  return best;
+  // Ranks that count within a host tell fewer dumps apart than the hosts' numbers may.
+  const bool are_labelled = std::ranges::all_of(candidates, [](const Candidate& each) {
+    return !each.dump || lower_case(each.path.filename().string()).find("rank") != std::string::npos;
+  });
+  return are_labelled && !has_global_ranks ? 0 : std::ranges::max_element(merits) - merits.begin();
 }
 
 /// The rank with this place on its host that is in all the groups that the dump lists, if there is just one.
@@ -107,14 +94,11 @@ Rank rank_that_fits(const Dump& dump, Rank local, Rank per_host) {
     if (group.members) lists.push_back(group.members.get());
   }
   if (lists.empty()) return kNoRank;
-  Rank fitting = kNoRank;
-  for (const Rank rank : *std::ranges::min(lists, {}, &Ranks::size)) {
-    const auto has_rank = [&](const Ranks* list) { return contains(*list, rank); };
-    if (rank % per_host == local && std::ranges::all_of(lists, has_rank) &&
-        std::exchange(fitting, rank) != kNoRank)
-      return kNoRank;
-  }
-  return fitting;
+  const Ranks fitting = those_of(*std::ranges::min(lists, {}, &Ranks::size), [&](Rank rank) {
+    return rank % per_host == local &&
+           std::ranges::all_of(lists, [&](const Ranks* list) { return contains(*list, rank); });
+  });
+  return fitting.size() == 1 ? fitting.front() : kNoRank;
 }
 
 /// Where every host counts from 0, a dump's own groups may tell its rank. Failing that, hosts are taken in the

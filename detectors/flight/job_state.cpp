@@ -99,8 +99,7 @@ explain::JobState state_of(const Record& record) {
   mark_queued(positions, state);
   state.advice = " The dumps or the logs of those ranks would decide it.";
   note_stalled_op(positions, state);
-  state.seen = find_mismatches(record);
-  if (state.seen.empty()) state.seen = find_unlike_sends(record, positions);
+  add_mismatches(record, positions, state);
 
   if (const Ranks missing = record.missing(); !missing.empty())
     state.warnings.push_back("there is no dump from " + describe_ranks(missing));

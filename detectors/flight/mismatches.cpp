@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <set>
 
 #include <fmt/core.h>
 
@@ -9,12 +8,10 @@ namespace faultline::flight {
 namespace {
 
 /// The parts of a batch share its number, so only the first entry with a number stands for it.
-const Entry* entry_of(const Dump* dump, std::uint32_t group, std::int64_t sequence) {
-  if (dump == nullptr) return nullptr;
-  const auto found = std::ranges::find_if(dump->entries, [&](const Entry& e) {
-    return e.is_collective && e.group == group && e.sequence == sequence;
-  });
-  return found == dump->entries.end() ? nullptr : &*found;
+const Entry* entry_of(std::span<const Entry> entries, std::uint32_t group, std::int64_t sequence) {
+  const auto found = std::ranges::find_if(
+      entries, [&](const Entry& e) { return e.is_collective && e.group == group && e.sequence == sequence; });
+  return found == entries.end() ? nullptr : &*found;
 }
 
 /// By group, the first collective in which two members differ.
@@ -49,15 +46,33 @@ std::size_t support_in_siblings(const Record& record, std::uint32_t group, std::
   const std::span siblings = record.siblings_of(group);
   return std::ranges::count_if(siblings.first(std::min(siblings.size(), kMostAsked)), [&](std::uint32_t sibling) {
     const Ranks& members = record.groups()[sibling].members;
-    const Dump* dump = sibling == group || members.empty() ? nullptr : record.dump(members.front());
-    const Entry* entry = entry_of(dump, sibling, sequence);
-    return entry != nullptr && dump->site_of(*entry).agreed == call;
+    if (sibling == group || members.empty()) return false;
+    const Entry* entry = entry_of(record.entries(members.front()), sibling, sequence);
+    return entry != nullptr && record.dump(members.front())->site_of(*entry).agreed == call;
   });
+}
+
+explain::Side side_of(const Record& record, Rank rank, const Entry& entry, std::size_t siblings = 0) {
+  return {{rank}, record.describe_call(rank, entry), habit_of(*record.dump(rank), entry), siblings};
+}
+
+void add_unlike_sends(const Record& record, const RankPositions& positions, explain::JobState& state) {
+  for (Rank sender = 0; sender < record.ranks(); ++sender) {
+    for (const Entry& send : positions.posted(sender)) {
+      const CallSite& site = record.dump(sender)->site_of(send);
+      const Entry* receive = site.is_send() && send.is_open() ? positions.answer_to(sender, send) : nullptr;
+      const Rank receiver = record.peer_of(sender, send);
+      if (receive != nullptr && receive->is_open() &&
+          record.dump(receiver)->site_of(*receive).payload != site.payload)
+        state.add_mismatch(explain::weigh({side_of(record, sender, send), side_of(record, receiver, *receive)},
+                                          "one end of a message in " + record.describe_group(send.group)));
+    }
+  }
 }
 
 }  // namespace
 
-explain::Observations find_mismatches(const Record& record) {
+void add_mismatches(const Record& record, const RankPositions& positions, explain::JobState& state) {
   std::multimap<std::int64_t, explain::Observation> by_start;
   for (const auto& [group, sequence] : first_differences(record)) {
     std::map<std::uint64_t, std::size_t> side_of_call;
@@ -66,18 +81,15 @@ explain::Observations find_mismatches(const Record& record) {
     bool is_done = true;
     bool has_stacks = false;
     for (const Rank rank : record.groups()[group].members) {
-      const Entry* entry = entry_of(record.dump(rank), group, sequence);
+      const Entry* entry = entry_of(record.entries(rank), group, sequence);
       if (entry == nullptr) continue;
       const CallSite& site = record.dump(rank)->site_of(*entry);
       const auto [side, is_new] = side_of_call.try_emplace(site.agreed, sides.size());
       if (is_new)
-        sides.push_back({{},
-                         record.describe_call(rank, *entry),
-                         habit_of(*record.dump(rank), *entry),
-                         support_in_siblings(record, group, sequence, site.agreed)});
-      sides[side->second].ranks.push_back(rank);
+        sides.push_back(side_of(record, rank, *entry, support_in_siblings(record, group, sequence, site.agreed)));
+      if (!is_new) sides[side->second].ranks.push_back(rank);
       began_ns = std::min(began_ns, entry->created_ns);
-      is_done = is_done && entry->state == Entry::State::kDone;
+      is_done = is_done && !entry->is_open();
       has_stacks = has_stacks || !site.source.empty();
     }
     if (sides.size() < 2) continue;
@@ -87,16 +99,8 @@ explain::Observations find_mismatches(const Record& record) {
     if (!has_stacks) seen.sources += " A pickle with includeStackTraces=True would give the source line.";
     by_start.emplace(began_ns, std::move(seen));
   }
-
-  // A rank that is out of step goes on to differ in its other groups.
-  explain::Observations found;
-  std::set<Rank> named;
-  for (auto& [began_ns, seen] : by_start) {
-    if (std::ranges::any_of(seen.ranks, [&](Rank rank) { return named.contains(rank); })) continue;
-    named.insert(seen.ranks.begin(), seen.ranks.end());
-    found.push_back(std::move(seen));
-  }
-  return found;
+  for (auto& [began_ns, seen] : by_start) state.add_mismatch(std::move(seen));
+  if (by_start.empty()) add_unlike_sends(record, positions, state);
 }
 
 }  // namespace faultline::flight

@@ -27,93 +27,81 @@ class Unpickler {
       if (skip_if(pickle::kBeforeRanges) || skip_if(pickle::kAfterRanges)) continue;
       const auto opcode = static_cast<Opcode>(take(1)[0]);
       if (opcode == Opcode::kStop) return top();
-      if (!read_value(opcode) && !build(opcode) && !remember(opcode)) refuse(static_cast<char>(opcode));
+      obey(opcode);
     }
   }
 
  private:
-  bool read_value(Opcode opcode) {
+  void obey(Opcode opcode) {
+    using enum Opcode;
     switch (opcode) {
-      case Opcode::kNone:
+      case kProtocol:
+      case kFrame:
+        return static_cast<void>(take(opcode == kFrame ? 8 : 1));
+      case kNone:
+      case kFloat:  // no figure that is read has a fraction
+        take(opcode == kFloat ? 8 : 0);
         return push(PlainData::kNone);
-      case Opcode::kTrue:
-        return push(data_.add_number(1));
-      case Opcode::kFalse:
-        return push(data_.add_number(0));
-      case Opcode::kByte:
-        return push(data_.add_number(static_cast<std::int64_t>(take_unsigned(1))));
-      case Opcode::kShort:
-        return push(data_.add_number(static_cast<std::int64_t>(take_unsigned(2))));
-      case Opcode::kInt:
-        return push(data_.add_number(take_signed(4)));
-      case Opcode::kLong:
-        return push(data_.add_number(take_signed(take_unsigned(1))));
-      // No figure that is read has a fraction.
-      case Opcode::kFloat:
-        return skip(8) && push(PlainData::kNone);
-      case Opcode::kShortText:
-      case Opcode::kShortString:
-      case Opcode::kShortBytes:
+      case kTrue:
+      case kFalse:
+        return push(data_.add_number(opcode == kTrue ? 1 : 0));
+      case kByte:
+      case kShort:
+        return push(data_.add_number(static_cast<std::int64_t>(take_unsigned(opcode == kByte ? 1 : 2))));
+      case kInt:
+      case kLong:
+        return push(data_.add_number(take_signed(opcode == kInt ? 4 : take_unsigned(1))));
+      case kShortText:
+      case kShortString:
+      case kShortBytes:
         return push(data_.add_text(take(take_unsigned(1))));
-      case Opcode::kText:
-      case Opcode::kString:
-      case Opcode::kBytes:
+      case kText:
+      case kString:
+      case kBytes:
         return push(data_.add_text(take(take_unsigned(4))));
-      case Opcode::kProtocol:
-        return skip(1);
-      case Opcode::kFrame:
-        return skip(8);
-      default:
-        return false;
-    }
-  }
-
-  bool build(Opcode opcode) {
-    switch (opcode) {
-      case Opcode::kMark:
+      case kMark:
         if (marks_.size() == kDeepest) throw InputError("it nests deeper than 64 levels");
-        marks_.push_back(stack_.size());
-        return true;
-      case Opcode::kEmptyMap:
-        return push(data_.add_container(Kind::kMap));
-      case Opcode::kEmptyList:
-      case Opcode::kEmptySet:
-      case Opcode::kEmptyTuple:
-        return push(data_.add_container(Kind::kList));
-      case Opcode::kAppend:
-        return add_to_container(1);
-      case Opcode::kSetItem:
-        return add_to_container(2);
-      case Opcode::kAppends:
-      case Opcode::kAddItems:
-      case Opcode::kSetItems:
+        return marks_.push_back(stack_.size());
+      case kEmptyMap:
+      case kEmptyList:
+      case kEmptySet:
+      case kEmptyTuple:
+        return push(data_.add_container(opcode == kEmptyMap ? Kind::kMap : Kind::kList));
+      case kAppend:
+      case kSetItem:
+        return add_to_container(opcode == kAppend ? 1 : 2);
+      case kAppends:
+      case kAddItems:
+      case kSetItems:
         return add_to_container(count_since_mark());
-      case Opcode::kTuple:
+      case kTuple:
         return make_tuple(count_since_mark());
-      case Opcode::kTuple1:
-        return make_tuple(1);
-      case Opcode::kTuple2:
-        return make_tuple(2);
-      case Opcode::kTuple3:
-        return make_tuple(3);
+      case kTuple1:
+      case kTuple2:
+      case kTuple3:
+        return make_tuple(static_cast<std::size_t>(opcode) - static_cast<std::size_t>(kTuple1) + 1);
+      case kGet:
+      case kLongGet:
+        return recall(take_unsigned(opcode == kGet ? 1 : 4));
+      case kPut:
+      case kLongPut:
+        return remember(take_unsigned(opcode == kPut ? 1 : 4));
+      case kMemoize:
+        return remember(memo_.size());
       default:
-        return false;
+        refuse(static_cast<char>(opcode));
     }
   }
 
-  bool remember(Opcode opcode) {
-    if (opcode == Opcode::kGet || opcode == Opcode::kLongGet) {
-      const std::uint64_t index = take_unsigned(opcode == Opcode::kGet ? 1 : 4);
-      require(index < memo_.size());
-      return push(memo_[index]);
-    }
-    if (opcode != Opcode::kPut && opcode != Opcode::kLongPut && opcode != Opcode::kMemoize) return false;
-    const std::uint64_t index =
-        opcode == Opcode::kMemoize ? memo_.size() : take_unsigned(opcode == Opcode::kPut ? 1 : 4);
+  void recall(std::uint64_t index) {
+    require(index < memo_.size());
+    push(memo_[index]);
+  }
+
+  void remember(std::uint64_t index) {
     require(index < size_);
     if (index >= memo_.size()) memo_.resize(index + 1);
     memo_[index] = top();
-    return true;
   }
 
   [[noreturn]] static void refuse(char opcode) {
@@ -135,11 +123,9 @@ class Unpickler {
     return taken;
   }
 
-  bool skip(std::uint64_t count) { return take(count).size() == count; }
-
   bool skip_if(std::string_view expected) {
     return !bytes_.empty() && bytes_.front() == expected.front() && bytes_.starts_with(expected) &&
-           skip(expected.size());
+           !take(expected.size()).empty();
   }
 
   /// Little-endian. Bytes beyond the eighth are dropped.
@@ -155,10 +141,9 @@ class Unpickler {
     return static_cast<std::int64_t>(take_unsigned(count) << unused_bits) >> unused_bits;
   }
 
-  bool push(Id value) {
+  void push(Id value) {
     require(stack_.size() < kLongestStack);
     stack_.push_back(value);
-    return true;
   }
 
   Id top() const {
@@ -178,17 +163,16 @@ class Unpickler {
     stack_.resize(stack_.size() - count);
   }
 
-  bool add_to_container(std::size_t count) {
+  void add_to_container(std::size_t count) {
     require(count < stack_.size());
     move_into(stack_[stack_.size() - count - 1], count);
-    return true;
   }
 
-  bool make_tuple(std::size_t count) {
+  void make_tuple(std::size_t count) {
     require(count <= stack_.size());
     const Id tuple = data_.add_container(Kind::kList);
     move_into(tuple, count);
-    return push(tuple);
+    push(tuple);
   }
 
   std::string_view bytes_;

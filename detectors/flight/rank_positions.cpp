@@ -3,30 +3,11 @@
 #include <algorithm>
 
 namespace faultline::flight {
-namespace {
-
-bool is_open(const Entry& entry) { return entry.state != Entry::State::kDone; }
-
-/// The head and the sends and receives that run beside it. On NCCL, a later call to the same peer waits its turn.
-std::span<const Entry> batch_from(const Dump& dump, const Entry* head) {
-  const auto is_behind = [&](const Entry* entry) {
-    return dump.is_of_nccl && entry->sequence != head->sequence &&
-           dump.site_of(*entry).peer == dump.site_of(*head).peer;
-  };
-  const Entry* end = head;
-  while (end != dump.entries.data() + dump.entries.size() && !end->is_collective && end->group == head->group &&
-         !is_behind(end))
-    ++end;
-  return {head, end};
-}
-
-}  // namespace
 
 RankPositions::RankPositions(const Record& record)
     : record_(record), last_collectives_(record.ranks()), graph_(record.ranks()) {
   for (Rank rank = 0; rank < record.ranks(); ++rank) {
-    if (record.dump(rank) == nullptr) continue;
-    for (const Entry& entry : record.dump(rank)->entries) {
+    for (const Entry& entry : record.entries(rank)) {
       if (entry.is_collective) last_collectives_[rank][entry.group] = &entry;
     }
   }
@@ -44,8 +25,16 @@ RankPositions::RankPositions(const Record& record)
   for (const auto& [op, waiters] : collectives) add_collective(op.first, op.second, waiters);
 }
 
+/// On NCCL, a later call to the same peer waits its turn.
 std::span<const Entry> RankPositions::posted(Rank rank) const {
-  return heads_[rank] == nullptr ? std::span<const Entry>() : batch_from(*record_.dump(rank), heads_[rank]);
+  const Entry* head = heads_[rank];
+  if (head == nullptr) return record_.entries(rank).last(0);
+  const Dump& dump = *record_.dump(rank);
+  return {head, std::find_if(head, std::to_address(dump.entries.end()), [&](const Entry& entry) {
+            return entry.is_collective || entry.group != head->group ||
+                   (dump.is_of_nccl && entry.sequence != head->sequence &&
+                    dump.site_of(entry).peer == dump.site_of(*head).peer);
+          })};
 }
 
 const Entry* RankPositions::find_head(Rank rank) const {
@@ -55,8 +44,8 @@ const Entry* RankPositions::find_head(Rank rank) const {
   // over.
   const Entry* head = nullptr;
   for (const Entry& entry : dump->entries) {
-    if (head == nullptr && is_open(entry)) head = &entry;
-    if (head != nullptr && !is_open(entry) &&
+    if (head == nullptr && entry.is_open()) head = &entry;
+    if (head != nullptr && !entry.is_open() &&
         (!head->is_collective || (entry.is_collective && entry.group == head->group)))
       head = nullptr;
   }
@@ -85,7 +74,7 @@ RankPositions::Progress RankPositions::progress_of(Rank rank, std::uint32_t grou
 
   if (const auto last = last_collectives_[rank].find(group); last != last_collectives_[rank].end()) {
     const auto is_queued = [&](const Entry& e) {
-      return e.is_collective && e.group == group && e.sequence == sequence && is_open(e);
+      return e.is_collective && e.group == group && e.sequence == sequence && e.is_open();
     };
     const auto* end = dump->entries.data() + dump->entries.size();
     const auto* queued = head == nullptr ? end : std::find_if(head, end, is_queued);
@@ -107,11 +96,7 @@ Ranks RankPositions::unplaced_in(std::uint32_t group) const {
   for (const std::uint32_t sibling : record_.siblings_of(group)) {
     for (const Rank member : record_.groups()[sibling].members) is_placed[member] = true;
   }
-  Ranks unplaced;
-  for (Rank rank = 0; rank < record_.ranks(); ++rank) {
-    if (!is_placed[rank]) unplaced.push_back(rank);
-  }
-  return unplaced;
+  return those_of(all_ranks(record_.ranks()), [&](Rank rank) { return !is_placed[rank]; });
 }
 
 void RankPositions::add_collective(std::uint32_t group, std::int64_t sequence, const Ranks& waiters) {
@@ -126,46 +111,44 @@ void RankPositions::add_collective(std::uint32_t group, std::int64_t sequence, c
 }
 
 void RankPositions::add_exchange(Rank rank) {
-  const Dump& dump = *record_.dump(rank);
-  const Record::Group& group = record_.groups()[heads_[rank]->group];
-  std::vector<Rank> awaited;
-  for (const Entry& entry : batch_from(dump, heads_[rank])) {
-    const int place = dump.site_of(entry).peer;
-    if (!is_open(entry) || place == CallSite::kNoPeer) continue;
-    if (place >= std::ssize(group.members) || group.members[place] == rank) {
-      for (const Rank unseen : unplaced_in(entry.group)) awaited.push_back(unseen);
-    } else if (!is_answered(rank, entry, group.members[place])) {
-      awaited.push_back(group.members[place]);
+  Ranks awaited;
+  for (const Entry& entry : posted(rank)) {
+    if (!entry.is_open() || record_.dump(rank)->site_of(entry).peer == CallSite::kNoPeer) continue;
+    const Rank peer = record_.peer_of(rank, entry);
+    if (peer == kNoRank || peer == rank) {
+      awaited = united(awaited, unplaced_in(entry.group));
+    } else if (answer_to(rank, entry) == nullptr) {
+      awaited = united(awaited, {peer});
     }
   }
   if (awaited.empty()) stalled_.push_back({heads_[rank]->group, {rank}, {}});
-  graph_.add({{rank}, sorted_set(std::move(awaited)), static_cast<int>(heads_[rank]->group)});
+  graph_.add({{rank}, std::move(awaited), static_cast<int>(heads_[rank]->group)});
 }
 
-bool RankPositions::is_answered(Rank rank, const Entry& entry, Rank peer) const {
-  const Dump& own = *record_.dump(rank);
-  const Dump* theirs = record_.dump(peer);
-  if (theirs == nullptr) return false;
-  const Ranks& members = record_.groups()[entry.group].members;
-  const auto answers = [&](const Entry& other) {
-    const CallSite& site = theirs->site_of(other);
-    const bool is_to_us =
-        site.peer == CallSite::kNoPeer || (site.peer < std::ssize(members) && members[site.peer] == rank);
-    return !other.is_collective && other.group == entry.group && site.is_send() != own.site_of(entry).is_send() &&
-           is_to_us;
+/// The nth send meets the nth receive, whatever their sizes. Where early calls are lost, the open ones are
+/// counted.
+const Entry* RankPositions::answer_to(Rank rank, const Entry& entry) const {
+  const Rank peer = record_.peer_of(rank, entry);
+  if (peer == kNoRank || record_.dump(peer) == nullptr) return nullptr;
+  const bool has_all = record_.dump(rank)->is_whole && record_.dump(peer)->is_whole;
+  const auto calls_of = [&](Rank caller, Rank other, bool are_sends) {
+    const std::span open = posted(caller);
+    std::vector<const Entry*> calls;
+    for (const Entry& call :
+         std::span(has_all ? record_.entries(caller).data() : open.data(), open.data() + open.size())) {
+      const CallSite& site = record_.dump(caller)->site_of(call);
+      if (!call.is_collective && call.group == entry.group && site.is_send() == are_sends &&
+          (has_all || call.is_open()) &&
+          (site.peer == CallSite::kNoPeer || record_.peer_of(caller, call) == other))
+        calls.push_back(&call);
+    }
+    return calls;
   };
-  const Entry* const their_end = theirs->entries.data() + theirs->entries.size();
-  const std::span<const Entry> posted =
-      heads_[peer] == nullptr ? std::span(their_end, 0) : batch_from(*theirs, heads_[peer]);
-  if (!own.is_whole || !theirs->is_whole) return std::ranges::any_of(posted, answers);
-
-  // With all calls on record, the nth send pairs with the nth receive.
-  const auto is_like = [&](const Entry& other) {
-    return !other.is_collective && other.group == entry.group && own.site_of(other).op == own.site_of(entry).op &&
-           own.site_of(other).peer == own.site_of(entry).peer;
-  };
-  return std::count_if(theirs->entries.data(), posted.data() + posted.size(), answers) >=
-         std::count_if(own.entries.data(), &entry + 1, is_like);
+  const bool is_send = record_.dump(rank)->site_of(entry).is_send();
+  const auto own = calls_of(rank, peer, is_send);
+  const auto theirs = calls_of(peer, rank, !is_send);
+  const auto turn = std::ranges::find(own, &entry) - own.begin();
+  return turn < std::ssize(theirs) ? theirs[turn] : nullptr;
 }
 
 }  // namespace faultline::flight

@@ -23,6 +23,9 @@ class RankPositions {
   /// The sends and receives that the rank waits in.
   std::span<const Entry> posted(Rank rank) const;
 
+  /// The peer's call that meets one of those, or null.
+  const Entry* answer_to(Rank rank, const Entry& entry) const;
+
   const WaitGraph& graph() const { return graph_; }
   const std::vector<Stalled>& stalled() const { return stalled_; }
 
@@ -34,7 +37,6 @@ class RankPositions {
   Ranks unplaced_in(std::uint32_t group) const;
   void add_collective(std::uint32_t group, std::int64_t sequence, const Ranks& waiters);
   void add_exchange(Rank rank);
-  bool is_answered(Rank rank, const Entry& entry, Rank peer) const;
 
   const Record& record_;
   std::vector<std::map<std::uint32_t, const Entry*>> last_collectives_;  ///< by rank and group

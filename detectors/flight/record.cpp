@@ -21,8 +21,7 @@ Record::Record(std::vector<std::optional<Dump>> dumps) : dumps_(std::move(dumps)
   infer_world_size();
   for (Group& group : groups_) {
     if (group.is_listed || group.description != "default_pg") continue;
-    group.members.resize(ranks());
-    std::iota(group.members.begin(), group.members.end(), 0);
+    group.members = all_ranks(ranks());
     group.is_listed = true;
   }
   settle_sends();
@@ -82,12 +81,13 @@ void Record::join(Rank rank, Dump& dump) {
 
 /// If the last ranks left no dump, only groups that are smaller than their siblings show it.
 void Record::infer_world_size() {
-  std::map<std::pair<std::string, std::int64_t>, std::vector<std::size_t>> splits;
-  for (const Group& group : groups_) {
-    if (!group.is_listed) splits[{group.description, group.local_id}].push_back(group.members.size());
-  }
   const auto present = static_cast<std::size_t>(ranks()) - missing().size();
-  for (const auto& [kind, sizes] : splits) {
+  for (const auto& [kind, siblings] : splits_) {
+    std::vector<std::size_t> sizes;
+    for (const std::uint32_t group : siblings) {
+      if (!groups_[group].is_listed) sizes.push_back(groups_[group].members.size());
+    }
+    if (sizes.empty()) continue;
     const std::size_t whole = std::ranges::max(sizes);
     const bool covers_all = std::accumulate(sizes.begin(), sizes.end(), std::size_t{0}) == present;
     if (covers_all && 2 * static_cast<std::size_t>(std::ranges::count(sizes, whole)) >= sizes.size() &&
@@ -97,11 +97,7 @@ void Record::infer_world_size() {
 }
 
 Ranks Record::missing() const {
-  Ranks missing;
-  for (Rank rank = 0; rank < ranks(); ++rank) {
-    if (!dumps_[rank]) missing.push_back(rank);
-  }
-  return missing;
+  return those_of(all_ranks(ranks()), [&](Rank rank) { return !dumps_[rank]; });
 }
 
 std::string Record::describe_group(std::uint32_t group) const {

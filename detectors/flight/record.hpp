@@ -26,6 +26,11 @@ class Record {
   const Dump* dump(Rank rank) const { return dumps_[rank] ? &*dumps_[rank] : nullptr; }
   Ranks missing() const;
 
+  /// Empty for a rank that left no dump.
+  std::span<const Entry> entries(Rank rank) const {
+    return dumps_[rank] ? dumps_[rank]->entries : std::span<const Entry>();
+  }
+
   /// Groups that look like parts of one split of the job, this one included.
   const std::vector<std::uint32_t>& siblings_of(std::uint32_t group) const {
     return splits_.at({groups_[group].description, groups_[group].local_id});

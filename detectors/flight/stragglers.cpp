@@ -26,6 +26,13 @@ struct Collective {
   bool follows_like_calls = true;
 };
 
+struct Streak {
+  int calls = 0;
+  double own = 0;
+  double others = 0;
+  const Entry* first = nullptr;
+};
+
 class StragglerSearch {
  public:
   explicit StragglerSearch(const Record& record) : record_(record), collectives_(record.groups().size()) {
@@ -39,83 +46,22 @@ class StragglerSearch {
       }
       sizes_.push_back(size);
     }
+    for (Rank rank = 0; rank < record.ranks(); ++rank) note_times(record.entries(rank));
+    for (Rank rank = 0; rank < record.ranks(); ++rank) note_work(rank);
   }
 
-  std::vector<Diagnosis> run() {
-    for_each_dump([&](Rank, const Dump& dump) { note_times(dump); });
-    for_each_dump([&](Rank, const Dump& dump) { note_work(dump); });
-    std::vector<Diagnosis> diagnoses;
-    for_each_dump([&](Rank rank, const Dump& dump) {
-      // NCCL's calls do not block. A host that is one call behind the others would seem slow before every call.
-      if (dump.is_of_nccl) return;
-      if (std::optional<Diagnosis> diagnosis = judge(rank, dump)) diagnoses.push_back(std::move(*diagnosis));
-    });
-    return diagnoses;
-  }
-
- private:
-  struct Streak {
-    int calls = 0;
-    double own = 0;
-    double others = 0;
-    const Entry* first = nullptr;
-  };
-
-  template <class Visit>
-  void for_each_dump(const Visit& visit) {
-    for (Rank rank = 0; rank < record_.ranks(); ++rank) {
-      if (record_.dump(rank) != nullptr) visit(rank, *record_.dump(rank));
-    }
-  }
-
-  Collective& collective_of(const Entry& entry) { return collectives_[entry.group][entry.sequence]; }
-
-  void note_times(const Dump& dump) {
-    for (std::size_t i = 0; i < dump.entries.size(); ++i) {
-      if (!dump.entries[i].is_collective) continue;
-      Collective& op = collective_of(dump.entries[i]);
-      op.last_enqueued_ns = std::max(op.last_enqueued_ns, dump.entries[i].created_ns);
-      if (i + 1 < dump.entries.size())
-        op.first_moved_on_ns = std::min(op.first_moved_on_ns, dump.entries[i + 1].created_ns);
-      ++op.members_seen;
-    }
-  }
-
-  /// The seconds from when the call before could finish, which leaves out all waiting for others. It is unknown if
-  /// anybody moved on before the last had come: then that call did not block, or clocks are far apart.
-  std::optional<double> work_before(const Dump& dump, std::size_t i) {
-    const Entry& before = dump.entries[i - 1];
-    if (!before.is_collective || !dump.entries[i].is_collective) return std::nullopt;
-    const Collective& op = collective_of(before);
-    if (op.members_seen < sizes_[before.group] || op.first_moved_on_ns < op.last_enqueued_ns) return std::nullopt;
-    return static_cast<double>(dump.entries[i].created_ns - op.last_enqueued_ns) / 1e9;
-  }
-
-  void note_work(const Dump& dump) {
-    for (std::size_t i = 1; i < dump.entries.size(); ++i) {
-      const std::optional<double> work = work_before(dump, i);
-      if (!work) continue;
-      Collective& op = collective_of(dump.entries[i]);
-      const std::uint64_t after = dump.site_of(dump.entries[i - 1]).agreed;
-      op.follows_like_calls = op.follows_like_calls && (op.works == 0 || op.after == after);
-      op.after = after;
-      op.total_work += *work;
-      ++op.works;
-    }
-  }
-
-  std::optional<Diagnosis> judge(Rank rank, const Dump& dump) {
+  std::optional<Diagnosis> judge(Rank rank) {
+    const std::span entries = record_.entries(rank);
     std::unordered_map<std::uint64_t, Streak> streaks;
     Streak best;
-    for (std::size_t i = 1; i < dump.entries.size(); ++i) {
-      const Entry& entry = dump.entries[i];
-      const std::optional<double> own = work_before(dump, i);
+    for (std::size_t i = 1; i < entries.size(); ++i) {
+      const Entry& entry = entries[i];
+      const std::optional<double> own = work_before(entries, i);
       if (!own) continue;
       const Collective& op = collective_of(entry);
       if (op.works < 2 || !op.follows_like_calls) continue;
       const double others = (op.total_work - *own) / (op.works - 1);
-      Streak& streak =
-          streaks[hash_of(entry.group, entry.site, dump.entries[i - 1].group, dump.entries[i - 1].site)];
+      Streak& streak = streaks[hash_of(entry.group, entry.site, entries[i - 1].group, entries[i - 1].site)];
       if (*own - others < std::max(kLeastShareOfWork * others, kLeastSeconds)) {
         streak = {};
         continue;
@@ -138,6 +84,43 @@ class StragglerSearch {
                     approximately(from_seconds(best.others / best.calls)), best.calls, best.first->sequence)};
   }
 
+ private:
+  Collective& collective_of(const Entry& entry) { return collectives_[entry.group][entry.sequence]; }
+
+  void note_times(std::span<const Entry> entries) {
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      if (!entries[i].is_collective) continue;
+      Collective& op = collective_of(entries[i]);
+      op.last_enqueued_ns = std::max(op.last_enqueued_ns, entries[i].created_ns);
+      if (i + 1 < entries.size()) op.first_moved_on_ns = std::min(op.first_moved_on_ns, entries[i + 1].created_ns);
+      ++op.members_seen;
+    }
+  }
+
+  /// The seconds from when the call before could finish, which leaves out all waiting for others. It is unknown if
+  /// anybody moved on before the last had come: then that call did not block, or clocks are far apart.
+  std::optional<double> work_before(std::span<const Entry> entries, std::size_t i) {
+    const Entry& before = entries[i - 1];
+    if (!before.is_collective || !entries[i].is_collective) return std::nullopt;
+    const Collective& op = collective_of(before);
+    if (op.members_seen < sizes_[before.group] || op.first_moved_on_ns < op.last_enqueued_ns) return std::nullopt;
+    return static_cast<double>(entries[i].created_ns - op.last_enqueued_ns) / 1e9;
+  }
+
+  void note_work(Rank rank) {
+    const std::span entries = record_.entries(rank);
+    for (std::size_t i = 1; i < entries.size(); ++i) {
+      const std::optional<double> work = work_before(entries, i);
+      if (!work) continue;
+      Collective& op = collective_of(entries[i]);
+      const std::uint64_t after = record_.dump(rank)->site_of(entries[i - 1]).agreed;
+      op.follows_like_calls = op.follows_like_calls && (op.works == 0 || op.after == after);
+      op.after = after;
+      op.total_work += *work;
+      ++op.works;
+    }
+  }
+
   const Record& record_;
   std::vector<std::size_t> sizes_;                                         ///< by group
   std::vector<std::unordered_map<std::int64_t, Collective>> collectives_;  ///< by group and sequence
@@ -145,6 +128,15 @@ class StragglerSearch {
 
 }  // namespace
 
-std::vector<Diagnosis> find_stragglers(const Record& record) { return StragglerSearch(record).run(); }
+std::vector<Diagnosis> find_stragglers(const Record& record) {
+  StragglerSearch search(record);
+  std::vector<Diagnosis> diagnoses;
+  for (Rank rank = 0; rank < record.ranks(); ++rank) {
+    // NCCL's calls do not block. A host that is one call behind the others would seem slow before every call.
+    if (record.dump(rank) == nullptr || record.dump(rank)->is_of_nccl) continue;
+    if (std::optional<Diagnosis> diagnosis = search.judge(rank)) diagnoses.push_back(std::move(*diagnosis));
+  }
+  return diagnoses;
+}
 
 }  // namespace faultline::flight

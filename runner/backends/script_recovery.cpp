@@ -1,6 +1,5 @@
 #include "faultline/runner/backends/script_recovery.hpp"
 
-#include <numeric>
 #include <utility>
 
 #include "faultline/core/error.hpp"
@@ -41,10 +40,7 @@ void ScriptRecovery::begin(Ranks blamed, Duration now) {
   const bool restarts = !settings_.policy->keeps_state || blamed.empty() || std::ssize(blamed) == ranks_;
   has_survivors_ = !restarts;
   ended_ = blamed;
-  if (restarts) {
-    ended_.resize(ranks_);
-    std::iota(ended_.begin(), ended_.end(), 0);
-  }
+  if (restarts) ended_ = all_ranks(ranks_);
   job_.stop_analysis(now);
   if (!restarts) job_.on_notice("the survivors' probes cannot follow a rebuilt group, so the analysis ends here");
   for (const Rank rank : ended_) processes_.end(rank);

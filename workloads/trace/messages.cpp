@@ -1,7 +1,6 @@
 #include "faultline/workloads/trace/messages.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include <fmt/core.h>
 
@@ -103,8 +102,7 @@ const Ranks& MessageReader::members_of(const Profile::Message& message) {
       assumptions_.insert(
           "the trace names no process groups, so every call is taken to be among all ranks; PyTorch 2.4 and later "
           "name them");
-    members.resize(profile_.world_size);
-    std::iota(members.begin(), members.end(), 0);
+    members = all_ranks(profile_.world_size);
   }
   if (members.back() >= profile_.world_size || !contains(members, profile_.rank))
     throw InputError(fmt::format("the trace of rank {} of {} has a call among {}; these cannot be of one job",
