@@ -45,9 +45,6 @@ foreach(header
 endforeach()
 target_compile_features(faultline_core PUBLIC cxx_std_20)
 install(TARGETS faultline_core faultline_detectors EXPORT faultline DESTINATION lib/faultline INCLUDES DESTINATION include)
-# What link-time optimisation leaves in an archive suits only this release of this compiler.
-install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND \"${CMAKE_OBJCOPY}\" --remove-section=.gnu.lto_*
-                              \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/lib/faultline/libfaultline_core.a\")")
 install(EXPORT faultline NAMESPACE faultline:: FILE faultlineTargets.cmake DESTINATION lib/cmake/faultline)
 write_basic_package_version_file(faultlineConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/faultlineConfig.cmake ${PROJECT_BINARY_DIR}/faultlineConfigVersion.cmake DESTINATION lib/cmake/faultline)

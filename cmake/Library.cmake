@@ -22,13 +22,6 @@ function(faultline_kinds name folder)
   target_sources(faultline_${name} PRIVATE ${sources})
 endfunction()
 
-# A simulated event is many small calls across these sources, which only the linker can inline.
-function(faultline_hot_sources)
-  if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "-O3;-flto=auto;-ffat-lto-objects")
-  endif()
-endfunction()
-
 # Defines `const char* const faultline::<name>` in the target as the text of the files, one after the other.
 function(faultline_embed target name)
   set(text "")

@@ -38,6 +38,5 @@ faultline_library(core
   units.cpp)
 target_link_libraries(faultline_core PUBLIC fmt::fmt
                       PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::Zstd)
-faultline_hot_sources(job/noise.cpp job/program.cpp telemetry/probe.cpp telemetry/pattern_learner.cpp)
 # Before glibc 2.34, threads are a library of their own.
 target_link_libraries(faultline_core PUBLIC pthread)

@@ -57,11 +57,6 @@ Network::Kind Network::kind_of(LinkId link) const {
   return link < first_staging_link_ ? Kind::kUplink : Kind::kStaging;
 }
 
-bool Network::serves_one_rank(LinkId link) const {
-  const Kind kind = kind_of(link);
-  return kind == Kind::kNic ? cluster_.nic.per_node >= cluster_.gpus_per_node : kind != Kind::kUplink;
-}
-
 Bandwidth Network::nominal(LinkId link) const {
   if (link < first_nic_link_) return cluster_.gpu_of(link / 2).nvlink_bandwidth;
   if (link < first_uplink_) return cluster_.nic.bandwidth;
@@ -72,7 +67,6 @@ Bandwidth Network::nominal(LinkId link) const {
 bool Network::set_share(LinkId link, double share) {
   if (shares_[link] == share) return false;
   shares_[link] = share;
-  ++version_;
   return true;
 }
 

@@ -42,8 +42,6 @@ class Network {
   enum class Kind { kNvlink, kNic, kUplink, kStaging };
   Kind kind_of(LinkId link) const;
 
-  bool serves_one_rank(LinkId link) const;
-
   Bandwidth nominal(LinkId link) const;
   double share(LinkId link) const { return shares_[link]; }
   Bandwidth capacity(LinkId link) const { return {nominal(link).bytes_per_second * shares_[link]}; }
@@ -51,9 +49,6 @@ class Network {
 
   /// Says whether that was a change.
   bool set_share(LinkId link, double share);
-
-  /// Grows with each change of any share.
-  std::uint64_t version() const { return version_; }
 
   /// Whoever sends over a link says so, and the listener hears of it if a fault has hit that link.
   void note_use(LinkId link) const {
@@ -70,7 +65,6 @@ class Network {
   LinkId first_uplink_;
   LinkId first_staging_link_;
   std::vector<double> shares_;
-  std::uint64_t version_ = 1;
   std::function<void(LinkId)> on_impaired_use_;
 };
 

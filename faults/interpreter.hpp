@@ -1,14 +1,13 @@
 #pragma once
 
-// The one interpreter of a rank's program, for the simulator and for real processes. It decides what a rank does
-// next under its faults. A Machine says what that takes, and provides:
+// The interpreter of one rank's program, for the `step` fidelity and for real processes. It decides what a rank
+// does next under its faults. A Machine says what that takes, and provides:
 //
 //   now(rank), probe(rank), call_of(rank, exchange)
 //   is_in(rank, slot), unfinished(rank, slot), place_in_probe(rank, slot), issue(rank, slot, call)
 //   sleep(rank, state, time), compute(rank, state, time): true if the time has passed when they return
-//   run_repeats(rank, stretch): true if it has run some of the repeats itself
 //   interrupt_compute(rank, state)
-//   may_end_step(rank, state), end_step(rank, state): returns the pause for a checkpoint
+//   end_step(rank, state): returns the pause for a checkpoint
 //
 // A simulated machine moves the rank's clock on or sets a timer, and a real one blocks.
 
@@ -25,8 +24,9 @@ namespace faultline {
 struct IssuedCall {
   Call call;
   int uneven = Collective::kEven;
-  bool blocks = false;        ///< the program waits for it before anything else
   bool halts_midway = false;  ///< the GPU stops in the middle of it
+  double expert_load = 1;     ///< which scales what the rank receives in a dispatch, and sends in a combine
+  bool is_dispatch = false;
 };
 
 /// Where one rank is in its program.
@@ -138,7 +138,6 @@ class Interpreter {
       return true;
     }
     if (!state.has_computed) {
-      if (machine_.run_repeats(rank, stretch)) return true;
       state.work = state.time_of(job_.noise, stretch.compute);
       state.has_computed = true;
       return true;
@@ -158,7 +157,7 @@ class Interpreter {
 
   bool end_step(Rank rank, State& state) {
     // Losses can leave a rank of a step without compute with nothing to do.
-    if (machine_.now(rank) == state.step_began_at || !machine_.may_end_step(rank, state)) return false;
+    if (machine_.now(rank) == state.step_began_at) return false;
     const Duration checkpoint = machine_.end_step(rank, state);
     state.begin_next_step();
     state.next = 0;
@@ -224,7 +223,9 @@ class Interpreter {
     }
     const auto issue = [&](const Call& actual, int uneven) {
       const bool halts = state.condition.gpu_hangs && !state.gpu_stopped;
-      machine_.issue(rank, slot, {actual, uneven, !intended.async, halts});
+      machine_.issue(rank, slot,
+                     {actual, uneven, halts, job_.noise.expert_load(rank, state.step, intended.routed),
+                      intended.routed.is_dispatch});
       if (halts) stop_gpu(rank, state, slot);
     };
     const std::optional<Mismatch> mismatch = take_mismatch(rank, state, call);

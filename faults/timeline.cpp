@@ -132,11 +132,11 @@ std::optional<Mismatch> Timeline::take(Rank rank, Duration now, bool of_order) {
   return mismatch_of(faults_[*index].settings);
 }
 
-bool Timeline::has_fault_yet_to_bite(Duration now) const {
-  for (std::size_t index = 0; index < faults_.size(); ++index) {
-    if (faults_[index].is_active(now) && !injected_[index].first_effect) return true;
+void Timeline::adopt_effects(const Timeline& ahead, Duration now) {
+  for (int index = 0; index < std::ssize(faults_); ++index) {
+    const Duration effect = ahead.injected_[index].first_effect.value_or(kNever) - origin_;
+    if (effect <= now) note(index, effect);
   }
-  return false;
 }
 
 void Timeline::note_effect(Rank rank, Site site, Duration now) {

@@ -34,14 +34,14 @@ class Timeline {
   /// As `take_mismatch`, for a mismatch of order, which waits for two calls that can race.
   bool take_reordering(Rank rank, Duration now) { return take(rank, now, true).has_value(); }
 
-  /// Some fault is active, and has had no effect so far.
-  bool has_fault_yet_to_bite(Duration now) const;
-
   void note_effect(Rank rank, Site site, Duration now);
   void note_link_effect(Rank rank, Transport link, Duration now);
 
   /// For an effect that another process's timeline has noted.
   void note(int fault, Duration time);
+
+  /// Notes the effects up to `now` from a copy that has been run further than that.
+  void adopt_effects(const Timeline& ahead, Duration now);
 
   /// Ends the faults that have begun and that the intervention gets rid of.
   void cure(const Intervention& intervention, Duration now);

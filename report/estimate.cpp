@@ -53,8 +53,7 @@ Json json_of_memory(const std::vector<RoleMemory>& memory) {
 
 std::string to_text(const JobEstimate& estimate) {
   std::string text =
-      fmt::format("{}: {} ranks, {}\n  step      {}{}\n", printable(estimate.scenario), estimate.ranks,
-                  estimate.is_simulated ? "simulated" : "simulated with one rank for each stage",
+      fmt::format("{}: {} ranks, simulated\n  step      {}{}\n", printable(estimate.scenario), estimate.ranks,
                   approximately(estimate.step), estimate.throughput ? ", " + describe(*estimate.throughput) : "");
   std::vector<std::pair<std::string, Duration>> parts(estimate.breakdown.begin(), estimate.breakdown.end());
   std::ranges::stable_sort(parts, std::greater{}, &std::pair<std::string, Duration>::second);

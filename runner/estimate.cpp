@@ -13,23 +13,34 @@
 namespace faultline {
 namespace {
 
-constexpr std::uint64_t kSimulatedSteps = 6;
+// The more calls a step has, the less its time varies. So the steps are as many as hold this many calls.
+constexpr double kTimedCalls = 1e6;
+constexpr double kMostSteps = 6;
 
 // Software does not explain a factor beyond the first, and the second is refused.
 constexpr double kPlausibleSpeedFactor = 1.6;
 constexpr double kLargestSpeedFactor = 10;
 
-bool are_ranks_alike(const Scenario& scenario) {
-  const NoiseSettings& noise = scenario.workload.noise;
-  return scenario.workload.training && scenario.cluster.pools.size() == 1 &&
-         !scenario.cluster.fabric.can_block() && noise.gpu_spread == 0 && noise.sequence_imbalance == 0 &&
-         noise.network == 0 && !noise.gc_pause && !noise.lone_work;
+std::uint64_t steps_to_time(const Job& job, const Workload& workload) {
+  double calls = 1;
+  for (const Instruction& instruction : job.programs.front()) {
+    const auto* stretch = std::get_if<Stretch>(&instruction);
+    calls += job.rank_count() * (stretch != nullptr ? stretch->count : 0.5);
+  }
+  // A median of three leaves out a step with a rare pause.
+  const double fewest = workload.noise.gc_pause || workload.noise.lone_work ? 3 : 1;
+  return std::max<std::uint64_t>(std::llround(std::clamp(kTimedCalls / calls, fewest, kMostSteps)),
+                                 workload.traced ? workload.traced->trace->steps.size() + 1 : 0);
 }
 
-Duration simulated_step(const Job& job, std::uint64_t seed, std::size_t traced_steps) {
-  Timeline no_faults({}, job.cluster);
-  return sim::simulate_steps(job, no_faults, seed, std::max<std::uint64_t>(kSimulatedSteps, traced_steps + 1))
-      .median.value();
+std::map<std::string, Duration> breakdown_of(const sim::TimedSteps& steps) {
+  const double share = ratio(steps.median.value(), steps.log.back().end);
+  std::map<std::string, Duration> parts = steps.account.waits;
+  parts["compute"] = steps.account.own;
+  Duration rest = *steps.median;
+  for (auto& [name, time] : parts) rest -= time = scaled(time, share);
+  parts["bubble"] = std::max(rest, Duration{});
+  return parts;
 }
 
 std::string with_speed(const std::string& text, Node document, const Framework& framework, double speed) {
@@ -47,13 +58,15 @@ JobEstimate estimate_job(const Scenario& scenario) {
   Workload workload = scenario.workload;
   workload.checkpoint.reset();
   const DescribedJob job(scenario.cluster, workload, scenario.communicator, scenario.seed);
-  const bool are_alike = are_ranks_alike(scenario);
-  const sim::StepEstimate step =
-      are_alike ? sim::estimate_step(job.job(), workload.noise)
-                : sim::StepEstimate{simulated_step(job.job(), scenario.seed,
-                                                   workload.traced ? workload.traced->trace->steps.size() : 0)};
-  return {step,         scenario.name, scenario.cluster.ranks(), !are_alike, throughput_of(job, step.step),
-          job.memory(), job.warnings()};
+  Timeline no_faults({}, scenario.cluster);
+  const sim::TimedSteps steps = sim::simulate_steps(job.job(), no_faults, steps_to_time(job.job(), workload));
+  return {steps.median.value(),
+          breakdown_of(steps),
+          scenario.name,
+          scenario.cluster.ranks(),
+          throughput_of(job, *steps.median),
+          job.memory(),
+          job.warnings()};
 }
 
 StepCalibration calibrate_step(const std::string& path, const std::vector<std::string>& overrides,

@@ -2,15 +2,17 @@
 
 #include "faultline/config/scenario.hpp"
 #include "faultline/runner/throughput.hpp"
-#include "faultline/sim/step_estimate.hpp"
 
 namespace faultline {
 
 /// A scenario's job without its faults and checkpoints.
-struct JobEstimate : sim::StepEstimate {
+struct JobEstimate {
+  Duration step{};
+  /// Of a rank of the busiest stage: "compute", "bubble", and its waits for each kind of group by that one's
+  /// label.
+  std::map<std::string, Duration> breakdown;
   std::string scenario;
   int ranks = 0;
-  bool is_simulated = false;  ///< with every rank, as they are not alike; there is then no breakdown
   std::optional<Throughput> throughput;
   std::vector<RoleMemory> memory;
   std::vector<std::string> warnings;

@@ -5,7 +5,7 @@
 #include "faultline/core/comm/communicator.hpp"
 #include "faultline/core/comm/tuner.hpp"
 #include "faultline/core/error.hpp"
-#include "faultline/sim/profile.hpp"
+#include "faultline/engine/profile.hpp"
 
 namespace faultline::sim {
 namespace {
@@ -21,16 +21,8 @@ Ranks farthest_neighbours(const Cluster& cluster) {
 }
 
 Duration walk(const Cluster& cluster, const Communicator& communicator, const Signature& signature) {
-  std::vector<Probe> probes;
-  std::vector<Participant> members;
-  probes.reserve(communicator.ranks().size());
-  for (const Rank rank : communicator.ranks()) {
-    Probe& probe = probes.emplace_back(rank);
-    members.push_back({rank, &probe, probe.add_communicator(0)});
-  }
-  const Network network(cluster);
-  return profile_of(Plan(communicator.schedule(signature), signature, std::move(members), network), network)
-      .duration;
+  const engine::Plan plan(communicator.schedule(signature), signature, communicator.ranks(), Network(cluster));
+  return engine::nominal_duration(plan);
 }
 
 /// Each send is an op of its own, and they share links equally.

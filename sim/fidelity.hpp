@@ -4,7 +4,7 @@
 
 namespace faultline::sim {
 
-/// `step` sends every message through SimGrid. `flow` gives it only the ops that contend for a link.
+/// `step` sends every message through SimGrid. `flow` is the engine, which prices whole ops.
 enum class Fidelity { kFlow, kStep };
 constexpr auto names_of(Fidelity) { return name_list("flow", "step"); }
 

@@ -21,5 +21,5 @@ faultline_library(workloads
   trace/trace.cpp
   trace/twin.cpp
   transformer.cpp)
-target_link_libraries(faultline_workloads PUBLIC faultline::core PRIVATE ZLIB::ZLIB)
+target_link_libraries(faultline_workloads PUBLIC faultline::core PRIVATE faultline::engine ZLIB::ZLIB)
 target_include_directories(faultline_workloads SYSTEM PRIVATE ${RAPIDJSON_INCLUDE})

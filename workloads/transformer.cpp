@@ -100,6 +100,12 @@ class StageWriter {
 
   void call(Group group, const Signature& signature) { builder_.add(Collective{slot_of(group), signature}); }
 
+  void route(const Signature& signature, bool is_dispatch) {
+    builder_.add(Collective{.slot = slot_of(Group::kEp),
+                            .signature = signature,
+                            .routed = {model_.experts / layout_.ep, micro_batch_, is_dispatch}});
+  }
+
   /// A call that runs beside compute takes some of the GPU from it.
   void start(Group group, const Signature& signature) {
     const Framework& framework = training_.framework;
@@ -161,10 +167,10 @@ class StageWriter {
     const Signature combine = routed(kActivationType);
     const bool is_split = !layout_.is_ep_folded || model_.shared_experts > 0;
     compute(time.feed_forward, training_.ep_overlap * seconds_of(Group::kEp, dispatch));
-    call(Group::kEp, dispatch);
+    route(dispatch, true);
     compute(time.routed_experts, training_.ep_overlap * seconds_of(Group::kEp, combine) + (is_split ? hidden : 0),
             model_.experts / layout_.ep);
-    call(Group::kEp, combine);
+    route(combine, false);
     if (is_split) call(Group::kTp, stage_.activations());
   }
 

@@ -45,6 +45,11 @@ struct Job {
   /// The job must outlive it, and stay where it is.
   Communicator communicator(int id) const { return {cluster, communicators[id].ranks, communicator_settings}; }
 
+  std::unique_ptr<Schedule> schedule(const Communicator& among, const Signature& collective, int uneven) const {
+    return uneven == Collective::kEven ? among.schedule(collective)
+                                       : among.uneven_all_to_all(collective.type, uneven_sizes[uneven]);
+  }
+
   Call call_of(Rank rank, const Exchange& exchange) const;
 
   /// What probes that see everything tell the analyzer once, when all ranks have joined.

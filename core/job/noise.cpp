@@ -47,11 +47,11 @@ double Noise::pace(Rank rank, int replica, std::uint64_t step, const Compute& co
   return pace;
 }
 
-double Noise::expert_load(Rank rank, std::uint64_t step, const Compute& compute) const {
-  if (settings_.expert_imbalance == 0) return 1;
+double Noise::expert_load(Rank rank, std::uint64_t step, const RoutedTokens& tokens) const {
+  if (settings_.expert_imbalance == 0 || tokens.experts == 0) return 1;
   // A token goes backward through the experts that it went forward through. Several experts even each other out.
-  return factor(settings_.expert_imbalance / std::sqrt(compute.experts),
-                imbalance_.normal(rank, step, compute.micro_batch, 1));
+  return factor(settings_.expert_imbalance / std::sqrt(tokens.experts),
+                imbalance_.normal(rank, step, tokens.micro_batch, 1));
 }
 
 /// Other traffic can only delay a message, mostly a little and sometimes a lot, so the delay is log-normal. Half

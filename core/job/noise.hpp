@@ -46,7 +46,8 @@ class Noise {
   double pace(Rank rank, int replica, std::uint64_t step, const Compute& compute) const;
 
   /// The tokens that a rank's experts get in one pass, over an even share.
-  double expert_load(Rank rank, std::uint64_t step, const Compute& compute) const;
+  double expert_load(Rank rank, std::uint64_t step, const RoutedTokens& tokens) const;
+  bool has_expert_imbalance() const { return settings_.expert_imbalance > 0; }
 
   /// The time from a rank's garbage collection number `pauses_so_far` to its next; kNever without any.
   Duration time_to_gc_pause(Rank rank, std::uint64_t pauses_so_far) const;

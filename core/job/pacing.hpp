@@ -35,7 +35,7 @@ struct Pacing {
       pace = noise.pace(rank, replica, step, compute);
       expert_load = 0;
     }
-    if (compute.experts > 0) expert_load = noise.expert_load(rank, step, compute);
+    if (compute.experts > 0) expert_load = noise.expert_load(rank, step, {compute.experts, compute.micro_batch});
   }
 
   /// A garbage collection holds up the host, which shows when it next has to launch a kernel.

@@ -10,8 +10,6 @@
 namespace faultline {
 namespace {
 
-bool is_sends_and_receives(Op op) { return op == Op::kSendRecv || op == Op::kAllToAll; }
-
 /// Turns a rank's calls into the ops that NCCL would run for them.
 class NcclView final : public ProbeView {
  public:
@@ -43,7 +41,7 @@ class NcclView final : public ProbeView {
       if (call.receive_from != kNoRank) begin({NcclProbe::kSendOrReceive, kNoRank, call.receive_from});
       if (call.send_to != kNoRank && call.receive_from != kNoRank) ++nccl_[slot].enqueued;
     } else {
-      begin({as_nccl_runs_it(call.signature)});
+      begin({NcclProbe::as_nccl_runs_it(call.signature)});
     }
     nccl_.show_activity(phase_, now);
   }
@@ -51,21 +49,6 @@ class NcclView final : public ProbeView {
   void complete(int slot, Duration now) override {
     nccl_.exit_all(slot, now);
     nccl_.show_activity(phase_, now);
-  }
-
-  void repeat(int slot, const Signature& signature, std::uint64_t count, Duration start, Duration compute,
-              Duration period) override {
-    if (is_sends_and_receives(signature.op)) {
-      for (; count > 0; --count, start += period) {
-        issue(slot, signature);
-        enter(slot, {signature}, start + compute);
-        complete(slot, start + period);
-      }
-      return;
-    }
-    nccl_[slot].enqueued += count;
-    nccl_.repeat(slot, as_nccl_runs_it(signature), count, start, compute, period);
-    nccl_.show_activity(phase_, start + period * static_cast<std::int64_t>(count));
   }
 
   void set_phase(Phase phase, Duration now) override {
@@ -96,11 +79,6 @@ class NcclView final : public ProbeView {
  private:
   /// The GPU is idle in a checkpoint too, and only a mark sets that apart.
   Duration unmarked_time_at(Duration now) const { return unmarked_time_ + now - std::min(unmarked_since_, now); }
-
-  static Signature as_nccl_runs_it(Signature signature) {
-    if (signature.op == Op::kBarrier) signature.op = Op::kAllReduce;
-    return signature;
-  }
 
   /// An all-to-all is a send to each other member, and a receive from it.
   Call exchange_op(int slot, int op) const {

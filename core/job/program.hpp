@@ -22,6 +22,15 @@ struct Compute {
   auto operator<=>(const Compute&) const = default;
 };
 
+/// Tokens on their way to the experts of an all-to-all's members, or back. More go to experts under more load.
+struct RoutedTokens {
+  int experts = 0;  ///< of each member; 0 for any other call
+  int micro_batch = 0;
+  bool is_dispatch = false;
+
+  auto operator<=>(const RoutedTokens&) const = default;
+};
+
 /// The calls of one communicator run in order. An `async` one lets the program go on meanwhile.
 struct Collective {
   static constexpr int kEven = -1;
@@ -31,6 +40,7 @@ struct Collective {
   bool async = false;
   bool races_with_next = false;  ///< nothing makes the GPU start the two in their order
   int uneven = kEven;            ///< for an all-to-all whose members bring different sizes: which of the job's
+  RoutedTokens routed;
 
   /// What all members must agree on.
   Signature agreed() const { return uneven == kEven ? signature : Signature{signature.op, signature.type, {0}}; }
@@ -58,7 +68,7 @@ struct Wait {
   auto operator<=>(const Wait&) const = default;
 };
 
-/// `count` times a compute and a blocking collective: the stretch of a pass that a simulator can price at once.
+/// `count` times a compute and a blocking collective, as in a run of equal layers.
 struct Stretch {
   int count = 0;
   Compute compute;

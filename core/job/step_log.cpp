@@ -17,11 +17,12 @@ Duration StepLog::checkpoint_after(std::uint64_t step, Duration now) {
 
 Duration StepLog::end_step(std::uint64_t step, Duration now, int ranks) {
   const Duration checkpoint = checkpoint_after(step, now);
-  int& ended_by = open_[step - log_.size()].ended_by;
-  ended_by += ranks;
-  if (ended_by == ranks_) {
-    log_.push_back({now, now - last_end_, checkpoint});
-    last_end_ = now + checkpoint;
+  OpenStep& open = open_[step - log_.size()];
+  open.ended_by += ranks;
+  open.end = std::max(open.end, now);
+  if (open.ended_by == ranks_) {
+    log_.push_back({open.end, open.end - last_end_, checkpoint});
+    last_end_ = open.end + checkpoint;
     open_.pop_front();
   }
   return checkpoint;

@@ -32,7 +32,7 @@ class StepLog {
   /// How long ranks spend on a checkpoint after that step, counted from 0. The first to ask decides for all.
   Duration checkpoint_after(std::uint64_t step, Duration now);
 
-  /// So many ranks end that step. Returns the same.
+  /// So many ranks have ended that step by `now`. Returns the same.
   Duration end_step(std::uint64_t step, Duration now, int ranks = 1);
 
   const std::vector<Step>& log() const { return log_; }
@@ -42,6 +42,7 @@ class StepLog {
   struct OpenStep {
     int ended_by = 0;
     Duration checkpoint{};
+    Duration end{};
   };
 
   int ranks_;

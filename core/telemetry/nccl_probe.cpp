@@ -43,18 +43,6 @@ void NcclProbe::exit_all(int communicator, Duration now) {
   exit(communicator, now);
 }
 
-void NcclProbe::repeat(int communicator, const Signature& signature, std::uint64_t count, Duration start,
-                       Duration compute, Duration period) {
-  Communicator& state = communicators_[communicator];
-  note_overlaps();
-  state.stay += (period - compute) * static_cast<std::int64_t>(count);
-  state.stays += count;
-  state.entered += count;
-  state.completed += count;
-  newest_ = communicator;
-  probe_.repeat(state.slot, signature, count, start, compute, period);
-}
-
 void NcclProbe::note_overlaps() {
   for (Communicator& other : communicators_) {
     if (other.is_open() && !std::exchange(other.is_overlapped, true)) ++other.overlapped;
@@ -100,7 +88,7 @@ void NcclProbe::finish(Report& report, Duration now) const {
     reported.stay =
         communicator.stay + (communicator.is_open() ? std::max(now - communicator.opened_at, Duration{}) : 0s);
     reported.stays = communicator.stays;
-    reported.overlapped = communicator.overlapped;
+    reported.overlapped = report.times_waits ? 0 : communicator.overlapped;
   }
   // Ops that are enqueued while none runs tell a GPU that is stuck from a host that has made no call.
   if (report.blocked_on != Report::kNotBlocked) return;

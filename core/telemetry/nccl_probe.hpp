@@ -16,6 +16,11 @@ class NcclProbe {
   /// Without a size: a send and a receive that run together may differ in it.
   static constexpr Signature kSendOrReceive{Op::kSendRecv, DataType::kUint8, {0}};
 
+  static constexpr Signature as_nccl_runs_it(Signature collective) {
+    if (collective.op == Op::kBarrier) collective.op = Op::kAllReduce;
+    return collective;
+  }
+
   struct Communicator {
     int slot = 0;
     std::uint64_t enqueued = 0;
@@ -47,10 +52,6 @@ class NcclProbe {
   void enter_more(int communicator, std::uint64_t count);
   /// The same as `exit` for each open op.
   void exit_all(int communicator, Duration now);
-
-  /// The same as `count` collectives that each begin and end; see Probe::repeat.
-  void repeat(int communicator, const Signature& signature, std::uint64_t count, Duration start, Duration compute,
-              Duration period);
 
   /// After each event. A rank is taken to be waiting whenever any of its ops is open.
   void show_activity(Phase phase, Duration now);

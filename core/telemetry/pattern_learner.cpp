@@ -13,20 +13,10 @@ constexpr std::uint64_t kShortestSettledStretch = 4;
 
 }  // namespace
 
-Novelty PatternLearner::note_calls(std::uint64_t kind, const Signature& signature, bool is_excused,
-                                   std::uint64_t count) {
-  Novelty most = Novelty::kUsual;
-  while (count > 0) {
-    most = std::max(most, note_call(kind, signature, is_excused));
-    --count;
-    // Nothing in a run is new before it outgrows the longest.
-    const std::uint64_t usual = std::min(count, longest_run_ >= run_.length ? longest_run_ - run_.length : count);
-    run_.length += usual;
-    calls_in_step_ += usual;
-    skip_to(pattern_.calls + usual);
-    count -= usual;
-  }
-  return most;
+Novelty PatternLearner::note_calls(std::uint64_t kind, const Signature& signature, bool is_excused) {
+  const Novelty novelty = note_call(kind, signature, is_excused);
+  settle();
+  return novelty;
 }
 
 Novelty PatternLearner::note_call(std::uint64_t kind, const Signature& signature, bool is_excused) {
@@ -57,8 +47,7 @@ bool PatternLearner::begin_run(std::uint64_t kind) {
   return learn(hash_of(ended.kind, ended.length, kind));
 }
 
-void PatternLearner::skip_to(std::uint64_t calls) {
-  pattern_.calls = calls;
+void PatternLearner::settle() {
   pattern_.is_settled = calls_since_new() >= std::max(kShortestSettledStretch, transitions_.size());
 }
 
@@ -77,7 +66,7 @@ void PatternLearner::learn_wrap() {
   begin_run(first_runs_[is_one_run ? 1 : 0].kind);
   run_ = last;
   longest_run_ = std::ranges::lower_bound(longest_runs_, last.kind, {}, &Run::kind)->length;
-  skip_to(pattern_.calls);
+  settle();
 }
 
 bool PatternLearner::has_seen(std::uint64_t kind) const {
@@ -93,18 +82,17 @@ bool PatternLearner::learn(std::uint64_t transition) {
   return true;
 }
 
-Novelty CallOrder::note_calls(int group, const Call& call, bool is_excused, std::uint64_t count) {
+Novelty CallOrder::note_calls(int group, const Call& call, bool is_excused) {
   const Signature& signature = call.signature;
   // A collective's size may follow a rank's data, so it counts only within its group, whose members must agree.
   if (signature.op == Op::kSendRecv) {
     return all_calls_.note_calls(hash_of(group, signature.hash(), call.send_to, call.receive_from), signature,
-                                 is_excused, count);
+                                 is_excused);
   }
-  const Novelty in_order = all_calls_.note_calls(hash_of(group, signature.op), signature, is_excused, count);
+  const Novelty in_order = all_calls_.note_calls(hash_of(group, signature.op), signature, is_excused);
   Group& own = find(group);
-  return own.is_given_up
-             ? in_order
-             : std::max(in_order, own.learner.note_calls(signature.hash(), signature, is_excused, count));
+  return own.is_given_up ? in_order
+                         : std::max(in_order, own.learner.note_calls(signature.hash(), signature, is_excused));
 }
 
 void CallOrder::note_step_end() {

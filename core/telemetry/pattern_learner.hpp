@@ -22,11 +22,8 @@ class PatternLearner {
   explicit PatternLearner(int communicator) : pattern_{communicator} {}
 
   /// `kind` is what makes two calls equal. An excused call is never a departure.
-  Novelty note_calls(std::uint64_t kind, const Signature& signature, bool is_excused, std::uint64_t count = 1);
+  Novelty note_calls(std::uint64_t kind, const Signature& signature, bool is_excused);
   void note_step_end();
-
-  /// Counts calls that need no check, as their steps are known to be like the first.
-  void skip_to(std::uint64_t calls);
 
   const CallPattern& pattern() const { return pattern_; }
   std::uint64_t calls_since_new() const { return pattern_.calls - last_new_at_; }
@@ -40,6 +37,7 @@ class PatternLearner {
 
   Novelty note_call(std::uint64_t kind, const Signature& signature, bool is_excused);
   bool begin_run(std::uint64_t kind);
+  void settle();
   void learn_wrap();
   bool learn(std::uint64_t transition);
 
@@ -59,13 +57,8 @@ class PatternLearner {
 /// rank, one on Gloo and one on NCCL all tell it of each call as their program makes it.
 class CallOrder {
  public:
-  Novelty note_calls(int group, const Call& call, bool is_excused, std::uint64_t count = 1);
+  Novelty note_calls(int group, const Call& call, bool is_excused);
   void note_step_end();
-  /// As a learner's. `collectives_in` gives a group's count.
-  void skip_to(std::uint64_t calls, const auto& collectives_in) {
-    all_calls_.skip_to(calls);
-    for (Group& group : groups_) group.learner.skip_to(collectives_in(group.learner.pattern().communicator));
-  }
 
   /// Another thread has used the group, at times of its own, so its calls have no order.
   void give_up(int group) { find(group).is_given_up = true; }

@@ -19,13 +19,16 @@ class ProbeView {
   virtual void issue(int slot, const Signature& signature) = 0;
   virtual void enter(int slot, const Call& call, Duration now) = 0;
   virtual void complete(int slot, Duration now) = 0;
-  virtual void repeat(int slot, const Signature& signature, std::uint64_t count, Duration start, Duration compute,
-                      Duration period) = 0;
   virtual void set_phase(Phase phase, Duration now) = 0;
   virtual void end_step(Duration now) = 0;
   virtual const Report& report(const Report& full, Duration now) = 0;
   virtual void begin_period() = 0;
 };
+
+/// What collective number `position` adds to a communicator's rolling hash. Its weight makes the order matter.
+constexpr std::uint64_t hash_of_call(const Signature& signature, std::uint64_t position) {
+  return signature.hash() * (2 * position - 1);
+}
 
 /// Summarises one rank's events as they happen. Its memory depends on the rank's communicators and peers, never on
 /// how long it runs. A `slot` is a communicator's place in this probe.
@@ -50,10 +53,6 @@ class Probe {
            activity_ != Activity::kPhase;
   }
 
-  void reserve_communicators(std::size_t count) {
-    state_.communicators.reserve(count);
-    collectives_issued_.reserve(count);
-  }
   int add_communicator(int id);
 
   /// The index of that lane, which is added on first use.
@@ -85,17 +84,6 @@ class Probe {
 
   void end_step(Duration now);
 
-  /// The same as `issue`, `enter`, `begin_waiting` and `complete`, for a call that nothing is queued before.
-  void make_blocking_call(int slot, const Call& call, Duration start, Duration end);
-
-  /// The step that begins is known to make the first step's calls, so they need no check.
-  void trust_step() { trusts_step_ = state_.steps > 0; }
-
-  /// The same as `count` times, one every `period` from `start`: compute for `compute`, then make a blocking call.
-  /// The compute counts as whatever the program was doing before.
-  void repeat(int slot, const Signature& signature, std::uint64_t count, Duration start, Duration compute,
-              Duration period);
-
   /// For a probe whose waits are timed elsewhere. From now on, own time is only what it is told.
   void set_own_time(Duration own_time) {
     state_.times_waits = true;
@@ -113,7 +101,6 @@ class Probe {
   const Report& full_report(Duration now);
   void begin_period();
 
-  bool has_view() const { return view_ != nullptr; }
   const Report& state() const { return state_; }
 
  private:
@@ -140,13 +127,11 @@ class Probe {
 
   void end_phase(Duration now);
   Milestone milestone(std::uint64_t position, Duration now);
-  void learn(int communicator, Signature signature, std::uint64_t count);
-  void count_trusted_calls();
+  void learn(int communicator, Signature signature);
 
   Duration clock_offset_;
   std::unique_ptr<ProbeView> view_;
   Activity activity_ = Activity::kHost;
-  bool trusts_step_ = false;
   bool has_issued_early_ = false;
   Duration settled_at_{};
   Duration own_time_at_step_{};

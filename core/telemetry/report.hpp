@@ -94,7 +94,7 @@ struct CommunicatorReport {
   std::vector<Lane> lanes;
   // Only from a probe that sees no compute.
   Duration stay{};               ///< with any of its ops open, up to this report
-  std::uint64_t overlapped = 0;  ///< stays during which an op began on another communicator
+  std::uint64_t overlapped = 0;  ///< stays during which an op began on another communicator; 0 with `times_waits`
   std::uint64_t stays = 0;
 
   bool is_open() const { return entered > completed; }
@@ -207,6 +207,16 @@ struct Report {
 
   const std::optional<PortState>& port(Transport transport) const {
     return ports[static_cast<std::size_t>(transport)];
+  }
+
+  /// Once it is sent.
+  void begin_period() {
+    step_milestones.clear();
+    quickest_step = kNever;
+    for (CommunicatorReport& each : communicators) {
+      each.milestones.clear();
+      each.timings.clear();
+    }
   }
 
   /// Null if the rank does not report on it.

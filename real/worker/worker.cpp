@@ -112,8 +112,6 @@ class Worker {
   bool is_in(Rank rank, int slot) const { return job_.communicator_of(rank, slot) != Job::kNone; }
   int unfinished(Rank /*rank*/, int slot) const { return calls_.unfinished(slot); }
   int place_in_probe(Rank /*rank*/, int slot) const { return calls_.place_in_probe(slot); }
-  static bool run_repeats(Rank /*rank*/, const Stretch& /*stretch*/) { return false; }
-  static bool may_end_step(Rank /*rank*/, RankState& /*state*/) { return true; }
   static void interrupt_compute(Rank /*rank*/, RankState& /*state*/) {}
 
   void issue(Rank /*rank*/, int slot, const IssuedCall& call) {

@@ -72,7 +72,7 @@ const Json* time_steps(Scenario scenario, const Losses& losses, ResultCache& cac
     const std::int64_t steps =
         std::max(std::min(affordable, is_quiet ? kQuietTimedSteps : kMostTimedSteps), fewest);
     Timeline timeline(scenario.faults, scenario.cluster, scenario.seed);
-    const std::vector<Step> log = sim::simulate_steps(job, timeline, scenario.seed, steps + 1).log;
+    const std::vector<Step> log = sim::simulate_steps(job, timeline, steps + 1).log;
     std::vector<double> times;
     for (std::size_t i = 1; i < log.size(); ++i) times.push_back(to_seconds(log[i].end - log[i - 1].end));
     const Estimate mean = mean_of(times);

@@ -33,29 +33,14 @@ TEST(PatternLearner, AnySkippedCallLeavesWhatItsPeersKnow) {
   }));
 }
 
-TEST(PatternLearner, ARunAtOnceEqualsItsCallsOneByOne) {
-  EXPECT_TRUE(always([] {
-    PatternLearner looped(0);
-    PatternLearner fused(0);
-    for (int run = 0; run < 40; ++run) {
-      const int kind = *rc::gen::inRange(1, 4);
-      const int count = *rc::gen::inRange(1, 9);
-      for (int i = 0; i < count; ++i) looped.note_calls(kind, {}, false);
-      fused.note_calls(kind, {}, false, count);
-      RC_ASSERT(fused.pattern() == looped.pattern());
-    }
-  }));
-}
-
 TEST(PatternLearner, NothingIsNewInStepsLikeTheFirst) {
   EXPECT_TRUE(always([] {
     const auto step = *rc::gen::nonEmpty(rc::gen::container<std::vector<int>>(rc::gen::inRange(1, 4)));
     PatternLearner told(0);
     run_steps(told, step, 1);
-    PatternLearner trusting = told;
-    run_steps(told, step, 3);
-    trusting.skip_to(4 * step.size());
-    RC_ASSERT(trusting.pattern() == told.pattern());
+    const std::uint64_t known = told.pattern().known;
+    RC_ASSERT(run_steps(told, step, 3) == 0);
+    RC_ASSERT(told.pattern().known == known);
   }));
 }
 

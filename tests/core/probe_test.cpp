@@ -55,21 +55,6 @@ TEST(Probe, OwnTimeLeavesOutWaitsAndCheckpoints) {
   EXPECT_EQ(rank.report().clock, rank.now + 2s);
 }
 
-TEST(Probe, ARepeatEqualsItsCallsOneByOne) {
-  for (const int before : {0, 1, 5, 63}) {
-    for (const int count : {1, 2, 7, 40, 129}) {
-      Driver looped;
-      Driver fused;
-      looped.call(0, kSum, before + count);
-      fused.call(0, kSum, before);
-      fused.probe.begin_compute(fused.now);
-      fused.probe.repeat(0, kSum, count, fused.now, 3ms, 4ms);
-      fused.now += count * 4ms;
-      EXPECT_EQ(fused.report(), looped.report()) << before << " then " << count;
-    }
-  }
-}
-
 TEST(Probe, AReportIsNoLargerAfterManyOps) {
   Driver rank;
   Words early;

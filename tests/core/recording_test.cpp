@@ -27,7 +27,13 @@ void send_ten_seconds(TelemetrySink& sink) {
   for (int second = 1; second <= 10; ++second) {
     for (Probe& probe : probes) {
       probe.begin_compute((second - 1) * 1s);
-      probe.repeat(0, {Op::kAllGather, DataType::kBfloat16, {64}}, second, (second - 1) * 1s, 10ms, 11ms);
+      for (int call = 0; call < second; ++call) {
+        const Call gather{{Op::kAllGather, DataType::kBfloat16, {64}}};
+        const Duration at = (second - 1) * 1s + call * 11ms;
+        probe.issue(0, gather.signature, at);
+        probe.enter(0, gather, at);
+        probe.complete(0, at + 1ms);
+      }
       probe.lane(0, probe.lane_index(0, second % 3, 1, Transport::kNvlink)).wire += 7us;
       probe.set_port(Transport::kNic, {second % 2 == 0, 3, 9});
       probe.end_step(second * 1s);

@@ -90,13 +90,5 @@ TEST(TorchProfile, AddsNamesStepsAndCheckpointsToThePlugins) {
   EXPECT_FALSE(report.gpu_time);
 }
 
-TEST(TorchProfile, IsTheSameWhetherOrNotLayersAreFused) {
-  const std::string yaml =
-      "{duration: 9s, cluster: {nodes: 4}, telemetry: {profile: torch}, workload: {model: llama3-70b, "
-      "parallelism: {tp: 8}, global_batch: 4}}";
-  EXPECT_TRUE(Simulated(yaml, sim::Fidelity::kFlow, sim::Shortcuts::kOwnClocks).reports ==
-              Simulated(yaml, sim::Fidelity::kFlow, sim::Shortcuts::kNone).reports);
-}
-
 }  // namespace
 }  // namespace faultline

@@ -9,15 +9,13 @@ namespace faultline {
 /// A scenario's run without detectors, and each rank's last report.
 class Simulated final : public TelemetrySink {
  public:
-  Simulated(const std::string& yaml, sim::Fidelity fidelity,
-            sim::Shortcuts shortcuts = sim::Shortcuts::kSteadySteps) {
+  Simulated(const std::string& yaml, sim::Fidelity fidelity) {
     const Scenario scenario = parse_scenario(yaml, "test.yaml");
     const DescribedJob described(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed);
     const Job& job = described.job();
     Timeline timeline(scenario.faults, scenario.cluster);
     reports.resize(job.rank_count());
-    steps = sim::simulate(job, timeline,
-                          {scenario.duration, fidelity, scenario.telemetry, scenario.seed, shortcuts}, *this);
+    steps = sim::simulate(job, timeline, {scenario.duration, fidelity, scenario.telemetry, scenario.seed}, *this);
   }
 
   void receive(const Report& report, Duration /*now*/) override { reports[report.rank] = report; }

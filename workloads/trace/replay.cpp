@@ -3,85 +3,37 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <utility>
 
 #include "faultline/core/error.hpp"
+#include "faultline/engine/engine.hpp"
+#include "faultline/workloads/trace/twin.hpp"
 
 namespace faultline::trace {
-namespace {
-
-class Replay {
- public:
-  explicit Replay(const Trace& trace)
-      : trace_(trace), clocks_(trace.ranks.size()), free_at_(trace.groups.size()), ends_(trace.ops.size()) {}
-
-  /// When the last rank has ended it.
-  double run(std::size_t step) {
-    earlier_ends_ = std::exchange(ends_, std::vector<double>(trace_.ops.size(), NAN));
-    entries_.assign(trace_.ops.size(), {});
-    std::vector<std::size_t> next(clocks_.size());
-    for (std::size_t rank = 0; rank < clocks_.size(); ++rank)
-      clocks_[rank] += trace_.ranks[rank].work[step].front();
-    for (bool is_done = false; !is_done;) {
-      is_done = true;
-      bool has_moved = false;
-      for (std::size_t rank = 0; rank < clocks_.size(); ++rank) {
-        const TracedRank& own = trace_.ranks[rank];
-        for (std::size_t& at = next[rank];
-             at < own.events.size() && pass(own, own.events[at], clocks_[rank], step); has_moved = true)
-          clocks_[rank] += own.work[step][++at];
-        is_done = is_done && next[rank] == own.events.size();
-      }
-      if (!is_done && !has_moved)
-        throw InputError(
-            "the traced ranks' calls and waits do not fit together; the traces must be of one run, and of the "
-            "same steps");
-    }
-    return std::ranges::max(clocks_);
-  }
-
- private:
-  struct Entries {
-    std::size_t count = 0;
-    double last = 0;
-  };
-
-  bool pass(const TracedRank& rank, const Event& event, double& clock, std::size_t step) {
-    const int number = rank.ops[event.call];
-    if (event.is_wait) {
-      const double end = (event.is_of_last_step ? earlier_ends_ : ends_)[number];
-      if (!std::isnan(end)) clock = std::max(clock, end);
-      return !std::isnan(end);
-    }
-    const TracedOp& op = trace_.ops[number];
-    Entries& entries = entries_[number];
-    entries = {entries.count + 1, std::max(entries.last, clock)};
-    if (entries.count == trace_.groups[op.group].ranks.size()) {
-      const double transfer = std::isnan(op.transfers[step]) ? 0 : op.transfers[step];
-      ends_[number] = free_at_[op.group] = std::max(entries.last, free_at_[op.group]) + transfer;
-    }
-    return true;
-  }
-
-  const Trace& trace_;
-  std::vector<double> clocks_;
-  std::vector<double> free_at_;  ///< by group, whose ops run one after the other
-  std::vector<double> ends_;     ///< by op
-  std::vector<double> earlier_ends_;
-  std::vector<Entries> entries_;
-};
-
-}  // namespace
 
 std::vector<double> replay(const Trace& trace) {
-  Replay replay(trace);
+  Job job;
+  job.cluster.pools.front().nodes = static_cast<int>(trace.ranks.size());
+  job.cluster.gpus_per_node = job.cluster.nvlink_domain = job.cluster.nic.per_node = 1;
+  job.noise = Noise({.jitter = 0});
   // A step before the first lets the ranks settle at their usual distances.
-  double end = replay.run(0);
+  const std::vector<int> groups = fill_in_twin(trace, job, true);
+  std::vector<std::vector<const TracedOp*>> ops(trace.groups.size());
+  for (const TracedOp& op : trace.ops) ops[op.group].push_back(&op);
+  const auto transfer_of = [&](int communicator, std::uint64_t sequence) {
+    const std::vector<const TracedOp*>& own = ops[groups[communicator]];
+    const double seconds =
+        own[sequence % own.size()]->transfers[std::max<std::uint64_t>(sequence / own.size(), 1) - 1];
+    return std::isnan(seconds) ? 0s : from_seconds(seconds);
+  };
+  Timeline no_faults({}, job.cluster);
+  engine::Engine engine(job, no_faults, {.most_steps = trace.steps.size() + 1, .given_time = transfer_of});
+  engine.run_until(engine::kEndless);
+  if (engine.steps().size() <= trace.steps.size())
+    throw InputError(
+        "the traced ranks' calls and waits do not fit together; the traces must be of one run, and of the "
+        "same steps");
   std::vector<double> steps;
-  for (std::size_t step = 0; step < trace.steps.size(); ++step) {
-    const double start = std::exchange(end, replay.run(step));
-    steps.push_back(end - start);
-  }
+  for (const Step& step : std::span(engine.steps()).subspan(1)) steps.push_back(to_seconds(step.time));
   return steps;
 }
 

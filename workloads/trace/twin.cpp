@@ -56,11 +56,12 @@ class TwinBuilder {
         copies_(job.cluster.ranks() / traced_),
         widens_(widening_groups(trace)) {}
 
-  void build() {
+  std::vector<int> build(bool warms_up) {
     auto paces = std::make_shared<RecordedPaces>();
     std::vector<std::vector<Stream>> streams(traced_);
     for (Rank rank = 0; rank < traced_; ++rank) {
       job_.programs.push_back(program_of(rank, streams[rank], paces->emplace_back()));
+      if (warms_up) paces->back().insert(paces->back().begin(), paces->back().front());
       job_.slots = std::max(job_.slots, static_cast<int>(streams[rank].size()));
     }
     job_.noise.follow(std::move(paces));
@@ -76,6 +77,7 @@ class TwinBuilder {
         if (job_.communicators[id].shares_input) job_.ranks.back().replica = job_.communicators[id].ranks.front();
       }
     }
+    return groups_;
   }
 
  private:
@@ -92,7 +94,7 @@ class TwinBuilder {
     const auto [known, is_new] =
         communicators_.try_emplace({stream, widens ? 0 : copy}, static_cast<int>(job_.communicators.size()));
     if (!is_new) return known->second;
-    const TracedGroup& traced = trace_.groups[group];
+    const TracedGroup& traced = trace_.groups[groups_.emplace_back(group)];
     std::string label = traced.label.starts_with("mesh_") ? traced.label.substr(5) : traced.label;
     if (label.empty()) label = std::ssize(traced.ranks) == traced_ ? "world" : "group";
     CommunicatorInfo& info = job_.communicators.emplace_back(
@@ -154,12 +156,15 @@ class TwinBuilder {
   int traced_;
   int copies_;
   std::vector<bool> widens_;
+  std::vector<int> groups_;                              ///< by communicator
   std::map<std::pair<Stream, int>, int> communicators_;  ///< by stream and copy
 };
 
 }  // namespace
 
-void fill_in_twin(const Trace& trace, Job& job) { TwinBuilder(trace, job).build(); }
+std::vector<int> fill_in_twin(const Trace& trace, Job& job, bool warms_up) {
+  return TwinBuilder(trace, job).build(warms_up);
+}
 
 std::vector<std::string> assumptions_of_widening(const Trace& trace, int ranks) {
   const int copies = ranks / static_cast<int>(trace.ranks.size());

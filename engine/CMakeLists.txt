@@ -1,0 +1,16 @@
+faultline_library(engine
+  cohorts.cpp
+  conditions.cpp
+  engine.cpp
+  lanes.cpp
+  network_noise.cpp
+  op_timer.cpp
+  plan.cpp
+  probes.cpp
+  profile.cpp
+  series.cpp
+  stall_frontier.cpp)
+target_link_libraries(faultline_engine PUBLIC faultline::core faultline::faults)
+# Loops over a column of ranks are marked for the vectoriser.
+target_compile_options(faultline_engine PRIVATE -fopenmp-simd)
+set_target_properties(faultline_engine PROPERTIES UNITY_BUILD OFF)

@@ -1,0 +1,460 @@
+// Each instruction is a loop over a cohort's column of clocks, after which the few victims of faults are put right
+// one by one. A slow fault is a factor, and a hang a time that never comes. The cohort whose clocks are furthest
+// behind goes next, and an op is timed as soon as all its cohorts have come to it.
+#include "faultline/engine/engine.hpp"
+
+#include "faultline/core/interrupts.hpp"
+#include "faultline/faults/mismatch.hpp"
+
+namespace faultline::engine {
+namespace {
+
+using Kind = Row::Kind;
+using Way = Seating::Way;
+
+Ranks loners_in(const Timeline& timeline) {
+  Ranks loners;
+  for (const Injected& fault : timeline.injected()) {
+    if (fault.fault_class == FaultClass::kH2) loners = united(loners, fault.ranks);
+  }
+  return loners;
+}
+
+/// `base` plus the time from `from` to `until`.
+Column plus_span(History& history, const Column& base, const Column& from, const Column& until) {
+  Column sum = history.columns.take();
+  const int size = history.size();
+#pragma omp simd
+  for (int i = 0; i < size; ++i) sum[i] = base[i] + (until[i] - from[i]);
+  return sum;
+}
+
+Column later_of(History& history, const Column& one, const Column& other) {
+  Column later = history.columns.take();
+  const int size = history.size();
+#pragma omp simd
+  for (int i = 0; i < size; ++i) later[i] = greater(one[i], other[i]);
+  return later;
+}
+
+}  // namespace
+
+/// Where a cohort is in its program.
+struct Engine::Runner : History {
+  Runner(const Job& job, int number, const Ranks& members)
+      : History(members, job.slots), cohort(number), program(job.program_of(members.front())), waited(job.slots) {}
+
+  int cohort;
+  const Program& program;
+  std::uint64_t step = 0;
+  std::size_t next = 0;                ///< instruction
+  int repeats = 0;                     ///< done of the stretch at `next`
+  std::optional<std::size_t> swapped;  ///< the first of two instructions that change places in this step
+  bool has_input = false;
+  bool is_loner = false;
+  std::vector<int> victims;
+  std::int64_t row_count = 0;
+  const Row* awaited = nullptr;  ///< the call that its last row waits for, until that is timed
+
+  Time earliest = 0;  ///< no clock is before it
+  Time step_began_at = 0;
+  Column clock = columns.filled(0);
+  Column own_time = clock;
+  Column host_time = clock;
+  Column phase_time = clock;
+  std::vector<std::pair<int, Time>> stuck_hosts;  ///< which issue the next call before they have come to it
+
+  int paced_pass = -1;
+  Column paces;
+  std::optional<int> loaded_micro_batch;
+  Column loads;
+  std::vector<std::pair<Time, std::uint64_t>> collections;  ///< of garbage: the next, and how many came before
+  std::vector<Time> waited;                                 ///< by slot, of its first rank
+};
+
+Engine::Engine(const Job& job, Timeline& timeline, Options options)
+    : job_(job),
+      options_(std::move(options)),
+      network_(job.cluster),
+      conditions_(timeline, network_, options_.end),
+      loners_(loners_in(timeline)),
+      cohorts_(job, loners_),
+      catalogue_(job, cohorts_, network_, conditions_, !options_.given_time),
+      timer_(job, catalogue_, conditions_, options_.watched, options_.given_time),
+      steps_(static_cast<int>(job.members().size()), job.checkpoint) {
+  for (const Ranks& ranks : cohorts_.ranks) {
+    Runner& runner = *runners_.emplace_back(std::make_unique<Runner>(job, runners_.size(), ranks));
+    runner.is_loner = contains(loners_, ranks.front());
+    for (int i = 0; i < runner.size(); ++i) {
+      if (contains(conditions_.victims(), ranks[i])) runner.victims.push_back(i);
+      if (job.noise.gc_pause() > 0s)
+        runner.collections.emplace_back(time_of(job.noise.time_to_gc_pause(ranks[i], 0)), 0);
+    }
+    add_row(runner, Kind::kHostWork);
+    go_on(runner, 0);
+  }
+}
+
+Engine::~Engine() = default;
+
+const History& Engine::history(int cohort) const { return *runners_[cohort]; }
+
+Time Engine::run_until(Time time, std::size_t most_rows) {
+  rows_ = 0;
+  while (!Interrupts::have_come() || options_.keeps_history) {
+    while (!full_.empty()) {
+      Series& series = *full_.back();
+      full_.pop_back();
+      time_ops(series);
+    }
+    const Time next = turns_.empty() ? kEndless : turns_.top().first;
+    if (next >= kEndless && release_broadcast()) continue;
+    if (next > time || next >= kEndless) break;
+    if (rows_ / runners_.size() >= most_rows && next - 1 > reached_) return reached_ = next - 1;
+    Runner& runner = *runners_[turns_.top().second];
+    turns_.pop();
+    advance(runner);
+    if (!options_.keeps_history) forget(runner.cohort, runner.row_count);
+  }
+  return reached_ = time;
+}
+
+void Engine::forget(int cohort, std::int64_t number) {
+  Runner& runner = *runners_[cohort];
+  for (const std::deque<Row*>& queue : runner.queues) {
+    if (!queue.empty()) number = std::min(number, queue.front()->number);
+  }
+  while (runner.rows.size() > 1 && runner.rows.front().number < number) runner.rows.pop_front();
+}
+
+/// Up to the next instruction that may have to wait.
+void Engine::advance(Runner& runner) {
+  if (!std::exchange(runner.has_input, true)) {
+    runner.step_began_at = runner.columns.range_of(runner.clock).first;
+    hold_victims(runner, Kind::kHostWork, [&](Rank rank, Time now) {
+      now = conditions_.end_of(rank, now, std::mem_fn(&Condition::dead));
+      const Duration delay = conditions_.of(rank, now).input_delay;
+      if (delay > 0s) conditions_.note_effect(rank, Site::kInput, now);
+      return now + time_of(delay);
+    });
+  }
+  while (runner.next < runner.program.size()) {
+    const Instruction& instruction = next_instruction(runner);
+    if (const auto* stretch = std::get_if<Stretch>(&instruction)) {
+      if (++runner.repeats >= stretch->count) runner.repeats = 0, ++runner.next;
+      compute(runner, stretch->compute);
+      return call(runner, stretch->collective, 0, 0);
+    }
+    ++runner.next;
+    if (const auto* collective = std::get_if<Collective>(&instruction)) return call(runner, *collective, 0, 0);
+    if (const auto* exchange = std::get_if<Exchange>(&instruction))
+      return call(runner, call_in(instruction).value(), exchange->send_offset, exchange->receive_offset);
+    if (const auto* awaited = std::get_if<Wait>(&instruction)) return wait(runner, *awaited);
+    compute(runner, std::get<Compute>(instruction));
+  }
+  end_step(runner);
+}
+
+const Instruction& Engine::next_instruction(Runner& runner) {
+  const Program& program = runner.program;
+  if (runner.is_loner && !runner.swapped && call_in(program[runner.next]).value_or(Collective{}).races_with_next &&
+      conditions_.take_reordering(runner.ranks.front(), runner.clock[0]))
+    runner.swapped = runner.next;
+  if (runner.swapped == runner.next) return program[runner.next + 1];
+  return program[runner.swapped && *runner.swapped + 1 == runner.next ? *runner.swapped : runner.next];
+}
+
+Row& Engine::add_row(Runner& runner, Kind kind) {
+  ++rows_;
+  Row& row = runner.rows.emplace_back();
+  row.kind = kind;
+  row.number = runner.row_count++;
+  row.at = row.until = runner.clock;
+  std::tie(row.own_time, row.host_time, row.phase_time) =
+      std::tie(runner.own_time, runner.host_time, runner.phase_time);
+  return row;
+}
+
+void Engine::hold(Runner& runner, Kind kind, Column until) {
+  add_row(runner, kind).until = until;
+  if (kind == Kind::kHostWork) {
+    runner.own_time = plus_span(runner, runner.own_time, runner.clock, until);
+    runner.host_time = plus_span(runner, runner.host_time, runner.clock, until);
+  } else if (kind != Kind::kWait && until != runner.clock) {
+    runner.phase_time = plus_span(runner, runner.phase_time, runner.clock, until);
+  }
+  runner.clock = std::move(until);
+}
+
+/// Each until the time that `release_of` gives for its rank and its clock.
+void Engine::hold_victims(Runner& runner, Kind kind, const auto& release_of) {
+  Column until;
+  for (const int i : runner.victims) {
+    const Time release = release_of(runner.ranks[i], runner.clock[i]);
+    if (release == runner.clock[i]) continue;
+    if (!until) until = runner.columns.copy(runner.clock);
+    until[i] = release;
+  }
+  if (until) hold(runner, kind, std::move(until));
+}
+
+void Engine::go_on(Runner& runner, Time earliest) {
+  runner.earliest = std::max(runner.earliest, earliest);
+  for (std::deque<Row*>& queue : runner.queues) {
+    while (!queue.empty() && queue.front()->untimed_parts == 0 &&
+           queue.front()->all_parts[0].last_exit <= runner.earliest)
+      queue.pop_front();
+  }
+  Time turn = runner.earliest;
+  for (const auto& [index, since] : runner.stuck_hosts) turn = std::min(turn, since);
+  turns_.emplace(turn, runner.cohort);
+}
+
+void Engine::draw(Runner& runner, const Compute& compute) {
+  runner.paced_pass = compute.pass;
+  runner.paces = runner.columns.take();
+  for (int i = 0; i < runner.size(); ++i)
+    runner.paces[i] = job_.noise.pace(runner.ranks[i], job_.ranks[runner.ranks[i]].replica, runner.step, compute);
+}
+
+const Column& Engine::loads_of(Runner& runner, const RoutedTokens& tokens) {
+  if (std::exchange(runner.loaded_micro_batch, tokens.micro_batch) == tokens.micro_batch) return runner.loads;
+  runner.loads = runner.columns.take();
+  for (int i = 0; i < runner.size(); ++i)
+    runner.loads[i] = job_.noise.expert_load(runner.ranks[i], runner.step, tokens);
+  return runner.loads;
+}
+
+/// A garbage collection holds up the host, which shows when it next has to launch a kernel.
+void Engine::pause_before_compute(Runner& runner) {
+  hold_victims(runner, Kind::kHostWork, [&](Rank rank, Time now) {
+    now = conditions_.end_of(rank, now, std::mem_fn(&Condition::dead));
+    if (!conditions_.of(rank, now).kernel_hangs) return now;
+    conditions_.note_effect(rank, Site::kGpuHang, now);
+    if (!job_.communicators_of(rank).empty()) runner.stuck_hosts.emplace_back(cohorts_.index_of[rank], now);
+    return conditions_.end_of(rank, now, std::mem_fn(&Condition::kernel_hangs));
+  });
+  Column until;
+  for (int i = 0; i < std::ssize(runner.collections); ++i) {
+    auto& [due, count] = runner.collections[i];
+    if (runner.clock[i] < due || runner.clock[i] >= kEndless) continue;
+    if (!until) until = runner.columns.copy(runner.clock);
+    until[i] += time_of(job_.noise.gc_pause());
+    due = until[i] + time_of(job_.noise.time_to_gc_pause(runner.ranks[i], ++count));
+  }
+  if (until) hold(runner, Kind::kHostWork, std::move(until));
+}
+
+void Engine::compute(Runner& runner, const Compute& compute) {
+  pause_before_compute(runner);
+  if (runner.paced_pass != compute.pass) draw(runner, compute);
+  const int size = runner.size();
+  Column paces = runner.paces;
+  if (compute.experts > 0 && job_.noise.has_expert_imbalance()) {
+    const Column& loads = loads_of(runner, {compute.experts, compute.micro_batch});
+    paces = runner.columns.take();
+#pragma omp simd
+    for (int i = 0; i < size; ++i) paces[i] = runner.paces[i] * loads[i];
+  }
+  const Column start = std::exchange(runner.clock, runner.columns.take());
+  const Column own_before = std::exchange(runner.own_time, runner.columns.take());
+  const Time nominal = time_of(compute.time);
+  Time* clock = runner.clock.get();
+  Time* own_time = runner.own_time.get();
+#pragma omp simd
+  for (int i = 0; i < size; ++i) {
+    const Time work = greater(whole(nominal * paces[i]), 1);
+    clock[i] = start[i] + work;
+    own_time[i] = own_before[i] + work;
+  }
+  for (const int i : runner.victims) {
+    Time now = start[i];
+    for (Time work = clock[i] - now; work > 0 && now < kEndless;) {
+      const Conditions::Spell& spell = conditions_.of(runner.ranks[i], now);
+      if (spell.compute_factor != 1) conditions_.note_effect(runner.ranks[i], Site::kCompute, now);
+      const Time end = spell.dead ? HUGE_VAL : now + whole(work * spell.compute_factor);
+      work = end <= spell.until ? 0 : work - (spell.dead ? 0 : (spell.until - now) / spell.compute_factor);
+      now = std::min(end, spell.until);
+    }
+    clock[i] = now;
+    own_time[i] = own_before[i] + (now - start[i]);
+  }
+}
+
+void Engine::call(Runner& runner, const Collective& intended, int send_offset, int receive_offset) {
+  if (job_.communicator_of(runner.ranks.front(), intended.slot) == Job::kNone) return go_on(runner, 0);
+  hold_victims(runner, Kind::kHostWork, [&](Rank rank, Time now) {
+    return conditions_.end_of(rank, now, [&](const Conditions::Spell& spell) {
+      if (spell.stalled && !spell.dead) conditions_.note_effect(rank, Site::kStall, std::max(now, spell.from));
+      return spell.stalled || spell.dead;
+    });
+  });
+  hold_victims(runner, Kind::kFailure, [&](Rank rank, Time now) {
+    if (!conditions_.of(rank, now).raises) return now;
+    conditions_.note_effect(rank, Site::kCrash, now);
+    return kEndless;
+  });
+  Collective call = intended;
+  call.signature = intended.agreed();
+  const std::optional<Mismatch> mismatch =
+      runner.is_loner ? conditions_.take_mismatch(runner.ranks.front(), send_offset != 0,
+                                                  call.signature.op != Op::kSendRecv, runner.clock[0])
+                      : std::nullopt;
+  if (mismatch == Mismatch::kSendOrder) receive_offset = std::exchange(send_offset, 0);
+  if (!mismatch || mismatch == Mismatch::kSendOrder) {
+    issue(runner, call, send_offset, receive_offset);
+  } else {
+    for (const Signature& wrong : mismatched_calls(intended.signature, *mismatch))
+      issue(runner, {call.slot, wrong, true}, send_offset, receive_offset);
+    if (!call.async) return wait(runner, {call.slot});
+  }
+  if (call.async) go_on(runner, runner.columns.range_of(runner.clock).first);
+}
+
+void Engine::issue(Runner& runner, const Collective& call, int send_offset, int receive_offset) {
+  Row& row = add_row(runner, Kind::kCall);
+  row.slot = call.slot;
+  row.blocks = !call.async;
+  row.is_dispatch = call.routed.is_dispatch;
+  row.entry = row.exit = runner.endless;
+  row.issued_early = std::exchange(runner.stuck_hosts, {});
+  const auto add_part = [&](Way way, int offset) {
+    const auto [series, side] =
+        catalogue_.find(runner.cohort, call.slot, call.signature, call.uneven, way, offset);
+    row.all_parts[row.part_count++] = {.row = &row, .series = series, .side = side, .exit = runner.endless};
+  };
+  if (call.signature.op != Op::kSendRecv) add_part(Way::kBoth, 0);
+  if (send_offset != 0) add_part(Way::kSending, send_offset);
+  if (receive_offset != 0) add_part(Way::kReceiving, receive_offset);
+  row.untimed_parts = row.part_count;
+  if (call.routed.experts > 0 && job_.noise.has_expert_imbalance())
+    row.all_parts[0].load = loads_of(runner, call.routed);
+
+  std::deque<Row*>& queue = runner.queues[call.slot];
+  const Row* before = queue.empty() ? nullptr : queue.back();
+  queue.push_back(&row);
+  if (before == nullptr || before->untimed_parts == 0) enter(runner, row, before);
+  for (const int i : runner.victims) {
+    if (conditions_.of(runner.ranks[i], row.at[i]).gpu_hangs)
+      conditions_.note_effect(runner.ranks[i], Site::kGpuHang, row.at[i]);
+  }
+  if (row.blocks) {
+    row.until = runner.endless;
+    runner.awaited = &row;
+    return;
+  }
+  // A program waits for a GPU that has stopped, even in a call that is async.
+  hold_victims(runner, Kind::kWait, [&](Rank rank, Time now) {
+    return conditions_.end_of(rank, now, std::mem_fn(&Condition::gpu_hangs));
+  });
+  runner.rows.back().slot = call.slot;
+}
+
+void Engine::wait(Runner& runner, const Wait& wait) {
+  const std::deque<Row*>& queue = runner.queues[wait.slot];
+  if (std::ssize(queue) <= wait.unfinished) return go_on(runner, 0);
+  runner.awaited = queue[queue.size() - 1 - wait.unfinished];
+  Row& row = add_row(runner, Kind::kWait);
+  row.slot = wait.slot;
+  row.until = runner.endless;
+  if (runner.awaited->untimed_parts == 0) resume(runner);
+}
+
+void Engine::enter(Runner& runner, Row& row, const Row* before) {
+  row.entry = before == nullptr ? row.at : later_of(runner, row.at, before->exit);
+  for (const int i : before == nullptr ? std::span<const int>() : runner.victims)
+    row.entry[i] = conditions_.end_of(runner.ranks[i], row.entry[i], std::mem_fn(&Condition::dead));
+  parties_.resize(catalogue_.sides());
+  entered_.resize(catalogue_.sides());
+  for (Part& part : row.parts()) {
+    Series& series = *part.series;
+    parties_[series.first_side + part.side] = {&runner, &part};
+    if (++entered_[series.first_side] == std::ssize(series.seating->sides)) full_.push_back(&series);
+  }
+}
+
+void Engine::time_ops(Series& series) {
+  const std::span parties = std::span(parties_).subspan(series.first_side, series.seating->sides.size());
+  for (std::size_t side = 0; side < parties.size(); ++side)
+    parties[side].history = runners_[series.seating->sides[side].cohort].get();
+  timer_.time(series, parties, reached_ + 1);
+  entered_[series.first_side] = 0;
+  for (std::size_t side = 0; side < series.seating->sides.size(); ++side) {
+    const Part* part = std::exchange(parties_[series.first_side + side].part, nullptr);
+    if (part != nullptr && --part->row->untimed_parts == 0)
+      finish(*runners_[series.seating->sides[side].cohort], *part->row);
+  }
+}
+
+void Engine::finish(Runner& runner, Row& row) {
+  row.exit =
+      row.part_count == 1 ? row.all_parts[0].exit : later_of(runner, row.all_parts[0].exit, row.all_parts[1].exit);
+  const std::deque<Row*>& queue = runner.queues[row.slot];
+  if (queue.back() != &row) enter(runner, **std::next(std::ranges::find(queue, &row)), &row);
+  if (runner.awaited == &row) resume(runner);
+}
+
+void Engine::resume(Runner& runner) {
+  const Row& call = *std::exchange(runner.awaited, nullptr);
+  Row& row = runner.rows.back();
+  runner.clock = row.until = &row == &call ? call.exit : later_of(runner, row.at, call.exit);
+  const Part& part = call.all_parts[0];
+  // Who waits for a send, or for other stages to join a collective, is in the pipeline's bubble.
+  if (part.series->seating->offset == 0) {
+    const bool joins_stages = part.series->seating->size == job_.rank_count() && !part.series->prices.empty() &&
+                              job_.programs.size() > 1;
+    runner.waited[call.slot] += std::min(
+        row.until[0] - row.at[0], joins_stages ? time_of(part.series->prices[0]->profile.duration) : kEndless);
+  }
+  std::deque<Row*>& queue = runner.queues[call.slot];
+  queue.erase(queue.begin(), std::next(std::ranges::find(queue, &call)));
+  const bool has_bound = &row == &call && call.part_count == 1 && part.series->seating->sides.size() == 1;
+  go_on(runner, has_bound ? part.first_exit : runner.columns.range_of(runner.clock).first);
+}
+
+void Engine::end_step(Runner& runner) {
+  const auto [first, last] = runner.columns.range_of(runner.clock);
+  // Losses can leave a rank of a step without compute with nothing to do.
+  if (first == runner.step_began_at || runner.step_began_at >= kEndless)
+    return hold(runner, Kind::kHostWork, runner.endless);
+  const Duration checkpoint = steps_.checkpoint_after(runner.step, duration_of(first));
+  if (last < kEndless) steps_.end_step(runner.step, duration_of(last), runner.size());
+  Column until = checkpoint > 0s ? runner.columns.take() : runner.clock;
+  for (int i = 0; checkpoint > 0s && i < runner.size(); ++i) until[i] = runner.clock[i] + time_of(checkpoint);
+  for (const int i : checkpoint > 0s ? runner.victims : std::span<const int>())
+    until[i] = runner.clock[i] +
+               time_of(scaled(checkpoint, conditions_.of(runner.ranks[i], runner.clock[i]).checkpoint_factor));
+  hold(runner, Kind::kStepEnd, std::move(until));
+  ++runner.step;
+  runner.next = 0;
+  runner.swapped.reset();
+  runner.has_input = false;
+  runner.paced_pass = -1;
+  runner.loaded_micro_batch.reset();
+  if (runner.step != options_.most_steps) go_on(runner, first);
+}
+
+/// Once no cohort can go on, those that have not come to a broadcast never will. Ranks before them get through.
+bool Engine::release_broadcast() {
+  const auto waiting = std::ranges::find_if(catalogue_.series(), [&](const Series& series) {
+    return series.signature.op == Op::kBroadcast && series.first_side < std::ssize(entered_) &&
+           entered_[series.first_side] > 0;
+  });
+  if (waiting == catalogue_.series().end()) return false;
+  time_ops(*waiting);
+  return true;
+}
+
+Engine::Account Engine::account() const {
+  const Runner& busiest =
+      **std::ranges::max_element(runners_, {}, [](const auto& runner) { return runner->own_time[0]; });
+  Account account{duration_of(busiest.own_time[0])};
+  for (int slot = 0; slot < job_.slots; ++slot) {
+    if (busiest.waited[slot] > 0)
+      account.waits[job_.communicators[job_.communicator_of(busiest.ranks.front(), slot)].label] +=
+          duration_of(busiest.waited[slot]);
+  }
+  return account;
+}
+
+}  // namespace faultline::engine

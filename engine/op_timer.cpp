@@ -1,0 +1,321 @@
+// An op goes by its profile from when its last member has entered, stretched by noise and by uneven experts. One
+// that a fault meets is followed from change to change. Last, it shares its ranks' ports with the async calls that
+// they still have running.
+#include "faultline/engine/op_timer.hpp"
+
+#include "faultline/engine/stall_frontier.hpp"
+
+namespace faultline::engine {
+namespace {
+
+// A barrier beside a bulk transfer slows nothing.
+constexpr double kToleratedExcess = 1.002;
+
+// When an op is held up for longer, the members that need nothing from those who hold it up go on.
+constexpr Time kLongHold = 1e9;
+
+/// A crowded link is divided by connections, and what one op does not want goes to the other.
+double pace_beside(const Demand& own, const Demand& other) {
+  if (own.share + other.share <= kToleratedExcess) return 1;
+  const double fair = 1.0 * own.connections / (own.connections + other.connections);
+  return std::min(std::max(fair, 1 - other.share) / own.share, 1.0);
+}
+
+}  // namespace
+
+std::pair<double, double> ColumnPool::range_of(const Column& column) const {
+  const double* values = column.get();
+  double least = values[0];
+  double most = values[0];
+#pragma omp simd reduction(min : least) reduction(max : most)
+  for (int i = 0; i < size_; ++i) {
+    least = values[i] < least ? values[i] : least;
+    most = values[i] > most ? values[i] : most;
+  }
+  return {least, most};
+}
+
+void OpTimer::time(Series& series, std::span<const Party> parties, Time earliest) {
+  series_ = &series;
+  earliest_ = earliest;
+  first_began_ = first_exit_ = kEndless;
+  last_exit_ = 0;
+  find_rivals(parties);
+  const auto nic = static_cast<std::size_t>(Transport::kNic);
+  std::vector<Part> absent(std::ranges::count(parties, nullptr, &Party::part));
+  cells_.clear();
+  auto stand_in = absent.begin();
+  for (const auto& [history, present] : parties) {
+    Part& part = present != nullptr ? *present : *stand_in++;
+    part.exit = history->columns.take();
+    if (!rivals_.empty() || (present != nullptr && !part.row->blocks)) part.began = history->columns.take();
+    if (noise_.is_on() && series.uses[nic]) part.extra_wire[nic] = history->columns.take();
+    cells_.push_back({(present != nullptr ? part.row->entry : history->endless).get(), part.load.get(),
+                      part.began.get(), part.exit.get(), part.extra_wire[nic].get()});
+  }
+  for (int group = 0; group < series.seating->groups(); ++group) time_group(group);
+  if (given_) ++sequences_[series.seating];
+  if (!rivals_.empty() && absent.empty()) contend(parties);
+  for (const auto& [seat, exit] : std::exchange(let_through_, {})) {
+    cells_[seat.side].exit[seat.index] = std::min(cells_[seat.side].exit[seat.index], exit);
+    first_exit_ = std::min(first_exit_, exit);
+  }
+  for (const auto& [history, part] : parties) {
+    if (part == nullptr) continue;
+    std::tie(part->passages, part->first_began, part->first_exit, part->last_exit) =
+        std::tie(passages_, first_began_, first_exit_, last_exit_);
+    if (part->row->blocks) part->began.reset();
+  }
+  passages_.reset();
+}
+
+void OpTimer::time_group(int group) {
+  Time filled = 0;
+  for (const Seating::Seat seat : seats_of(group)) filled = std::max(filled, entry_of(seat));
+  filled = std::min(filled, kEndless);
+  if (given_) {
+    const Time end =
+        filled + time_of(given_(series_->seating->communicators[group], sequences_[series_->seating]));
+    return leave(group, nullptr, filled, end, end);
+  }
+  const Price& price = *series_->prices[group];
+  const Profile& profile = price.profile;
+  if (series_->signature.op == Op::kBroadcast) {
+    std::vector<int> halts;
+    Time present = -1;
+    for (const Seating::Seat seat : seats_of(group)) {
+      const bool is_late = entry_of(seat) > filled - kLongHold;
+      halts.push_back(is_late ? 0 : kNoRound);
+      if (!is_late) present = std::max(present, entry_of(seat));
+    }
+    if (present >= 0) let_through(group, price, present, 0, halts);
+  }
+  if (cells_.front().noise != nullptr) draw_noise(group, filled);
+  const Time end = filled + whole((time_of(profile.duration) - head_start_of(group, profile, filled)) *
+                                  stretch_of(group, price));
+  if (filled < kEndless && !series_->exposed.empty() && series_->exposed.contains(group)) {
+    const Disturbance& disturbance = catalogue_.disturbance_of(*series_, group, filled);
+    if (disturbance.price != &price || disturbance.halts || disturbance.until < end) return pass(group, filled);
+  }
+  leave(group, &profile, filled, end, std::min(filled + time_of(profile.shortest_stay), end));
+}
+
+void OpTimer::draw_noise(int group, Time filled) {
+  const Price& price = *series_->prices[group];
+  const std::span ranks = series_->seating->ranks_of(group);
+  int member = 0;
+  for (const Seating::Seat seat : seats_of(group)) {
+    const bool sends = price.nic_weights[member] > 0 && filled < kEndless;
+    cells_[seat.side].noise[seat.index] =
+        sends ? noise_.factor(ranks[member], duration_of(filled), price.profile.duration) - 1 : 0;
+    ++member;
+  }
+}
+
+/// The busiest experts' port decides how long an all-to-all's bytes take.
+double OpTimer::stretch_of(int group, const Price& price) const {
+  double stretch = 1;
+  if (cells_.front().noise != nullptr) {
+    const double* weight = price.nic_weights.data();
+    stretch = price.nvlink_weight;
+    for (const Seating::Seat seat : seats_of(group))
+      stretch = std::max(stretch, *weight++ * (1 + cells_[seat.side].noise[seat.index]));
+    stretch = std::max(stretch, 1.0);
+  }
+  if (cells_.front().load == nullptr) return stretch;
+  double load = 0;
+  for (const Seating::Seat seat : seats_of(group))
+    load = std::max(load, cells_[seat.side].load != nullptr ? cells_[seat.side].load[seat.index] : 1);
+  const double latency = std::min(ratio(price.plan->schedule().overheads().latency, price.profile.duration), 1.0);
+  return stretch * (latency + (1 - latency) * load);
+}
+
+/// Those who came early have run ahead, as far as the slack of those who came late allowed.
+Time OpTimer::head_start_of(int group, const Profile& profile, Time filled) const {
+  if (profile.in_lockstep || filled >= kEndless) return 0;
+  Time begun = -kEndless;
+  const Duration* slack = profile.slack.data();
+  for (const Seating::Seat seat : seats_of(group)) begun = std::max(begun, entry_of(seat) - time_of(*slack++));
+  return std::min(filled - begun, time_of(profile.duration - profile.shortest_stay));
+}
+
+void OpTimer::leave(int group, const Profile* profile, Time filled, Time end, Time floor) {
+  const bool in_lockstep = profile == nullptr || profile->in_lockstep || end >= kEndless;
+  first_began_ = std::min(first_began_, filled);
+  first_exit_ = std::min(first_exit_, in_lockstep ? end : floor);
+  last_exit_ = std::max(last_exit_, end);
+  int member = 0;
+  for (const Seating::Seat seat : seats_of(group)) {
+    const Cells& cells = cells_[seat.side];
+    cells.exit[seat.index] =
+        in_lockstep ? end : std::max(end - time_of(profile->duration - profile->exits[member++]), floor);
+    if (cells.began != nullptr) cells.began[seat.index] = filled;
+  }
+}
+
+void OpTimer::pass(int group, Time filled) {
+  if (!passages_) passages_ = std::make_shared<Passages>();
+  std::vector<Leg>& legs = (*passages_)[group];
+  const std::span seats = seats_of(group);
+  const Price* price = nullptr;
+  Time now = filled;
+  Time moves_from = filled;
+  for (double progress = 0; now < kEndless && progress < 1;) {
+    const Disturbance& disturbance = catalogue_.disturbance_of(*series_, group, now);
+    price = disturbance.price;
+    for (const LinkId link : disturbance.impaired) conditions_.note_use(link, now);
+    const Schedule& schedule = price->plan->schedule();
+    std::vector<int> halts;
+    double goal = price->cut.empty() ? 1 : 0;
+    if (disturbance.halts || goal == 0) {
+      halts =
+          catalogue_.halts_of(*series_, group, now, progress, [&](int member) { return entry_of(seats[member]); });
+      goal = std::min(goal, 1.0 * std::ranges::min(halts) / schedule.rounds());
+      for (const int member : series_->exposed.at(group).victims) {
+        if (halts[member] != kNoRound)
+          conditions_.note_effect(series_->seating->ranks_of(group)[member], Site::kGpuHang, now);
+      }
+    }
+    Leg leg{now, std::min(disturbance.until, kEndless), progress, 0, price};
+    if (goal > progress) {
+      const Time length = time_of(price->profile.duration);
+      const double stretch = stretch_of(group, *price);
+      const Time left = std::max(
+          (goal - progress) * length - (now == filled ? head_start_of(group, price->profile, filled) : 0), 0.0);
+      leg.until = std::min(leg.until, now + whole(left * stretch));
+      progress =
+          goal - (leg.until < now + whole(left * stretch) ? (left - (leg.until - now) / stretch) / length : 0);
+      leg.gain = progress - leg.progress;
+    } else {
+      if (leg.until - now > kLongHold) let_through(group, *price, now, progress, halts);
+      moves_from = leg.until;
+    }
+    now = legs.emplace_back(leg).until;
+  }
+  leave(group, &price->profile, filled, now,
+        std::min(std::max(filled + time_of(price->profile.shortest_stay), moves_from), now));
+}
+
+void OpTimer::let_through(int group, const Price& price, Time time, double progress,
+                          const std::vector<int>& halts) {
+  const StallFrontier frontier(*price.plan, progress, halts, price.cut);
+  for (int member = 0; member < price.plan->size(); ++member) {
+    const Time exit = time + whole(time_of(price.profile.exits[member]) * (1 - progress));
+    if (frontier.gets_through(member))
+      let_through_.emplace_back(seats_of(group)[member], std::max(exit, earliest_));
+  }
+}
+
+void OpTimer::find_rivals(std::span<const Party> parties) {
+  rivals_.clear();
+  for (int side = 0; side < std::ssize(parties); ++side) {
+    const Seating::Side& own = series_->seating->sides[side];
+    for (std::deque<Row*>& queue : parties[side].history->queues) {
+      for (std::size_t place = 0; place < queue.size() && queue[place]->slot != own.slot; ++place) {
+        const Part& part = queue[place]->all_parts[0];
+        if (!part.began) break;
+        const Seating::Way way = part.seats().way;
+        if (way != Seating::Way::kBoth && own.way != Seating::Way::kBoth && way != own.way) continue;
+        Rival rival{side, &queue, place};
+        for (std::size_t kind = 0; kind < series_->demands.size(); ++kind) {
+          const double own_pace = pace_beside(series_->demands[kind], part.series->demands[kind]);
+          const double its_pace = pace_beside(part.series->demands[kind], series_->demands[kind]);
+          if (own_pace * its_pace < rival.own_pace * rival.its_pace)
+            rival.transport =
+                static_cast<Network::Kind>(kind) == Network::Kind::kNvlink ? Transport::kNvlink : Transport::kNic;
+          rival.own_pace = std::min(rival.own_pace, own_pace);
+          rival.its_pace = std::min(rival.its_pace, its_pace);
+        }
+        if (rival.own_pace * rival.its_pace < 1) rivals_.push_back(rival);
+      }
+    }
+  }
+}
+
+/// An op is held back by the member that loses most.
+void OpTimer::contend(std::span<const Party> parties) {
+  std::vector<Column> lost;
+  const Rival* last = nullptr;
+  for (const Rival& rival : rivals_) {
+    const Part& part = (*rival.queue)[rival.place]->all_parts[0];
+    if (part.last_exit <= first_began_ || part.first_began >= last_exit_) continue;
+    while (lost.size() < parties.size()) {
+      const std::size_t side = lost.size();
+      cells_[side].lost = lost.emplace_back(parties[side].history->columns.filled(0)).get();
+    }
+    share_ports(*(last = &rival), parties[rival.side]);
+  }
+  if (last == nullptr) return;
+  Time longest = 0;
+  for (int group = 0; group < series_->seating->groups(); ++group) {
+    Time most = 0;
+    for (const Seating::Seat seat : seats_of(group)) most = std::max(most, cells_[seat.side].lost[seat.index]);
+    if (most == 0) continue;
+    for (const Seating::Seat seat : seats_of(group)) cells_[seat.side].exit[seat.index] += most;
+    longest = std::max(longest, most);
+  }
+  last_exit_ += longest;
+  for (std::size_t side = 0; side < parties.size(); ++side)
+    add_extra_wire(*parties[side].history, *parties[side].part, last->transport, cells_[side].lost);
+}
+
+/// While both run on a rank, each goes at its own pace. The calls behind the rival move back with it.
+void OpTimer::share_ports(const Rival& rival, const Party& party) {
+  const Cells& own = cells_[rival.side];
+  Part* part = (*rival.queue)[rival.place]->all_parts.data();
+  const Column its_loss = party.history->columns.take();
+  const int size = party.history->size();
+  const Time* began = part->began.get();
+  Time* exit = part->exit.get();
+  Time* lost = its_loss.get();
+  const double own_slowdown = 1 / rival.own_pace;
+  const double its_slowdown = 1 / rival.its_pace;
+  const double own_cost = 1 - rival.own_pace;
+  const double its_cost = 1 - rival.its_pace;
+  Time longest = 0;
+#pragma omp simd reduction(max : longest)
+  for (int i = 0; i < size; ++i) {
+    const Time from = greater(own.began[i], began[i]);
+    const Time together =
+        greater(lesser((own.exit[i] + own.lost[i] - from) * own_slowdown, (exit[i] - from) * its_slowdown), 0);
+    own.lost[i] += whole(together * own_cost);
+    exit[i] += lost[i] = whole(together * its_cost);
+    longest = greater(longest, lost[i]);
+  }
+  part->last_exit += longest;
+  add_extra_wire(*party.history, *part, rival.transport, lost);
+  for (std::size_t place = rival.place + 1; longest > 0 && place < rival.queue->size(); ++place) {
+    Row& next = *(*rival.queue)[place];
+    if (next.entry == party.history->endless) break;
+    const Time* free_at = part->exit.get();
+    Time* entry = next.entry.get();
+#pragma omp simd
+    for (int i = 0; i < size; ++i) entry[i] = greater(entry[i], free_at[i]);
+    part = next.all_parts.data();
+    if (!part->began) break;
+    Time* start = part->began.get();
+    exit = part->exit.get();
+    longest = 0;
+#pragma omp simd reduction(max : longest)
+    for (int i = 0; i < size; ++i) {
+      const Time shift = greater(entry[i] - start[i], 0);
+      start[i] += shift;
+      exit[i] += shift;
+      longest = greater(longest, shift);
+    }
+    part->last_exit += longest;
+  }
+}
+
+void OpTimer::add_extra_wire(History& history, Part& part, Transport transport, const Time* lost) {
+  if (!watched_[static_cast<std::size_t>(transport)]) return;
+  Column& column = part.extra_wire[static_cast<std::size_t>(transport)];
+  if (!column) column = history.columns.filled(0);
+  double* extra = column.get();
+  const double share = 1 / time_of(part.series->prices.front()->profile.duration);
+  const int size = history.size();
+#pragma omp simd
+  for (int i = 0; i < size; ++i) extra[i] += lost[i] * share;
+}
+
+}  // namespace faultline::engine

@@ -1,0 +1,86 @@
+#pragma once
+
+#include "faultline/engine/history.hpp"
+#include "faultline/engine/network_noise.hpp"
+
+namespace faultline::engine {
+
+/// The time of a communicator's op number `sequence`, counted from 0, once its last member has entered.
+using GivenTime = std::function<Duration(int communicator, std::uint64_t sequence)>;
+
+/// Works out when each member leaves the ops of a series, from when each has entered.
+class OpTimer {
+ public:
+  /// `watched` says by Transport whether anybody asks for the time on its wires.
+  OpTimer(const Job& job, Catalogue& catalogue, Conditions& conditions, std::array<bool, 2> watched,
+          GivenTime given)
+      : job_(job),
+        catalogue_(catalogue),
+        conditions_(conditions),
+        noise_(job),
+        watched_(watched),
+        given_(std::move(given)) {}
+
+  /// One cohort's side of the ops. Without a part, its ranks never come.
+  struct Party {
+    History* history = nullptr;
+    Part* part = nullptr;
+  };
+
+  /// Nobody leaves before `earliest`. Async calls that run beside these ops may end later than they were to.
+  void time(Series& series, std::span<const Party> parties, Time earliest);
+
+ private:
+  /// The columns of one side.
+  struct Cells {
+    const Time* entry = nullptr;
+    const double* load = nullptr;
+    Time* began = nullptr;
+    Time* exit = nullptr;
+    double* noise = nullptr;
+    Time* lost = nullptr;
+  };
+
+  struct Rival {
+    int side = 0;
+    std::deque<Row*>* queue = nullptr;
+    std::size_t place = 0;
+    double own_pace = 1;
+    double its_pace = 1;
+    Transport transport = Transport::kNic;
+  };
+
+  std::span<const Seating::Seat> seats_of(int group) const { return series_->seating->seats_of(group); }
+  Time entry_of(Seating::Seat seat) const { return cells_[seat.side].entry[seat.index]; }
+  void find_rivals(std::span<const Party> parties);
+  void time_group(int group);
+  void draw_noise(int group, Time filled);
+  double stretch_of(int group, const Price& price) const;
+  Time head_start_of(int group, const Profile& profile, Time filled) const;
+  void leave(int group, const Profile* profile, Time filled, Time end, Time floor);
+  void pass(int group, Time filled);
+  void let_through(int group, const Price& price, Time time, double progress, const std::vector<int>& halts);
+  void contend(std::span<const Party> parties);
+  void share_ports(const Rival& rival, const Party& party);
+  void add_extra_wire(History& history, Part& part, Transport transport, const Time* lost);
+
+  const Job& job_;
+  Catalogue& catalogue_;
+  Conditions& conditions_;
+  NetworkNoise noise_;
+  std::array<bool, 2> watched_;
+  GivenTime given_;
+  std::map<const Seating*, std::uint64_t> sequences_;
+  // Of the ops at hand.
+  Series* series_ = nullptr;
+  std::vector<Cells> cells_;
+  std::vector<Rival> rivals_;
+  std::shared_ptr<Passages> passages_;
+  std::vector<std::pair<Seating::Seat, Time>> let_through_;
+  Time earliest_ = 0;
+  Time first_began_ = 0;
+  Time first_exit_ = 0;
+  Time last_exit_ = 0;
+};
+
+}  // namespace faultline::engine

@@ -1,0 +1,246 @@
+#include "faultline/engine/series.hpp"
+
+#include <bit>
+
+namespace faultline::engine {
+namespace {
+
+using Way = Seating::Way;
+
+/// The same for ranks that sit alike in the hardware, and so can share a plan.
+std::uint64_t shape_of(const Cluster& cluster, std::span<const Rank> ranks) {
+  const auto leaves_of = [&](Rank rank) { return cluster.node_of(rank) / cluster.fabric.nodes_per_leaf; };
+  const auto rail_of = [&](Rank rank) { return cluster.nic_of(rank) % cluster.rails(); };
+  std::uint64_t shape = hash_of(leaves_of(ranks.front()) == leaves_of(ranks.back()),
+                                rail_of(ranks.front()) == rail_of(ranks.back()), ranks.front() < ranks.back());
+  std::unordered_map<int, std::size_t> leaves;
+  Rank before = ranks.front();
+  for (const Rank rank : ranks) {
+    const std::size_t leaf =
+        cluster.fabric.can_block() ? leaves.try_emplace(cluster.leaf_of(rank), leaves.size()).first->second : 0;
+    shape = hash_of(shape, (leaf * cluster.pools.size() + cluster.pool_of(rank)) << 2 |
+                               (cluster.domain_of(rank) == cluster.domain_of(before) ? 2U : 0U) |
+                               (cluster.nic_of(rank) == cluster.nic_of(before) ? 1U : 0U));
+    before = rank;
+  }
+  const bool is_hashed = cluster.fabric.routing == Routing::kEcmp && leaves.size() > 1 &&
+                         cluster.transport(ranks.front(), ranks.back()) == Transport::kNic;
+  for (const Rank rank : is_hashed ? ranks : ranks.first(0)) shape = hash_of(shape, rank);
+  return shape;
+}
+
+void weigh_lanes(Price& price) {
+  const Plan& plan = *price.plan;
+  price.nic_weights.resize(plan.size());
+  double longest = 1;
+  for (std::size_t lane = 0; lane < plan.lanes().size(); ++lane) {
+    const Plan::LaneShare& share = plan.lanes()[lane];
+    double& weight = share.transport == Transport::kNic ? price.nic_weights[share.member] : price.nvlink_weight;
+    weight = std::max(weight, time_of(price.profile.lanes[lane].wire) / std::max(share.sending_connections, 1));
+    longest = std::max(longest, weight);
+  }
+  for (double& weight : price.nic_weights) weight /= longest;
+  price.nvlink_weight /= longest;
+}
+
+void add_demands(const Price& price, Series& series) {
+  for (std::size_t i = 0; i < price.shares.size(); ++i) {
+    const Load& load = price.plan->loads()[i];
+    const double share =
+        load.bytes / (load.nominal.bytes_per_second * price.shares[i]) / to_seconds(price.profile.duration);
+    Demand& demand = series.demands[static_cast<std::size_t>(load.kind)];
+    if (std::min(share, 1.0) > demand.share) demand = {std::min(share, 1.0), load.connections};
+    series.uses[static_cast<std::size_t>(load.kind == Network::Kind::kNvlink ? Transport::kNvlink
+                                                                             : Transport::kNic)] = true;
+  }
+}
+
+}  // namespace
+
+Catalogue::Catalogue(const Job& job, const Cohorts& cohorts, const Network& network, Conditions& conditions,
+                     bool are_priced)
+    : job_(job), cohorts_(cohorts), network_(network), conditions_(conditions), is_exposed_(job.rank_count()) {
+  for (int id = 0; id < std::ssize(job.communicators); ++id) {
+    kinds_.resize(std::max<std::size_t>(kinds_.size(), cohorts.kind_of[id] + 1));
+    kinds_[cohorts.kind_of[id]].push_back(id);
+  }
+  for (const Rank victim : conditions.victims()) {
+    for (const Rank rank : job.cluster.ranks_sharing_nic_with(victim)) is_exposed_[rank] = true;
+  }
+  for (int cohort = 0; cohort < std::ssize(cohorts.ranks) && are_priced; ++cohort) {
+    const Rank first = cohorts.ranks[cohort].front();
+    for (const Instruction& instruction : job.program_of(first)) {
+      const std::optional<Collective> call = call_in(instruction);
+      if (!call || job.communicator_of(first, call->slot) == Job::kNone) continue;
+      const auto* exchange = std::get_if<Exchange>(&instruction);
+      if (exchange == nullptr || exchange->send_offset != 0)
+        find(cohort, call->slot, call->agreed(), call->uneven, exchange == nullptr ? Way::kBoth : Way::kSending,
+             exchange == nullptr ? 0 : exchange->send_offset);
+    }
+  }
+  std::map<std::tuple<int, int, Signature, std::set<int>>, std::vector<Series*>> siblings;
+  for (Series& series : series_) {
+    std::set<int> roles;
+    for (const Seating::Side& side : series.seating->sides)
+      roles.insert(job.ranks[cohorts.ranks[side.cohort].front()].role);
+    siblings[{series.seating->sides.front().slot, series.seating->offset, series.signature, roles}].push_back(
+        &series);
+  }
+  for (const auto& [call, alike] : siblings) price(alike);
+  prices_at_once_ = are_priced;
+}
+
+Catalogue::Entry Catalogue::find(int cohort, int slot, const Signature& signature, int uneven, Way way,
+                                 int offset) {
+  Entry& entry = entries_[hash_of(signature.hash() + cohort, (slot << 2) + static_cast<int>(way), uneven, offset)];
+  if (entry.series != nullptr) return entry;
+  const Rank rank = cohorts_.ranks[cohort].front();
+  const int id = job_.communicator_of(rank, slot);
+  const auto size = static_cast<int>(job_.communicators[id].ranks.size());
+  const Rank sender =
+      way == Way::kReceiving ? job_.call_of(rank, {slot, signature, 0, offset}).receive_from : rank;
+  const Seating& seating = way == Way::kBoth
+                               ? seating_of(id, 0, 0, 0)
+                               : seating_of(id, cohorts_.cohort_of[sender], job_.slot_of(sender, id),
+                                            ((way == Way::kSending ? offset : -offset) + size) % size);
+  Series*& series = series_by_call_[{&seating, signature, uneven}];
+  if (series == nullptr) {
+    series = &series_.emplace_back(Series{&seating, signature, uneven, sides_});
+    sides_ += static_cast<int>(seating.sides.size());
+    if (prices_at_once_) price({series});
+  }
+  const auto side = std::ranges::find_if(seating.sides, [&](const Seating::Side& each) {
+    return each.cohort == cohort && each.slot == slot && each.way == way;
+  });
+  return entry = {series, static_cast<int>(side - seating.sides.begin())};
+}
+
+const Seating& Catalogue::seating_of(int communicator, int sender, int sender_slot, int offset) {
+  const auto [known, is_new] =
+      seatings_.try_emplace({cohorts_.kind_of[communicator], sender, sender_slot, offset});
+  Seating& seating = known->second;
+  if (!is_new) return seating;
+  std::map<std::tuple<int, int, Way>, int> sides;
+  const auto seat = [&](Rank rank, int id, Way way) {
+    const int cohort = cohorts_.cohort_of[rank];
+    const int slot = job_.slot_of(rank, id);
+    const auto [side, is_first] = sides.try_emplace({cohort, slot, way}, static_cast<int>(sides.size()));
+    if (is_first) seating.sides.push_back({cohort, slot, way, std::vector<int>(cohorts_.ranks[cohort].size())});
+    seating.sides[side->second].seats[cohorts_.index_of[rank]] = static_cast<int>(seating.seats.size());
+    seating.seats.push_back({side->second, cohorts_.index_of[rank]});
+    seating.ranks.push_back(rank);
+  };
+  seating.offset = offset;
+  seating.size = offset != 0 ? 2 : static_cast<int>(job_.communicators[communicator].ranks.size());
+  if (offset == 0) {
+    for (const int id : seating.communicators = kinds_[cohorts_.kind_of[communicator]]) {
+      for (const Rank rank : job_.communicators[id].ranks) seat(rank, id, Way::kBoth);
+    }
+    return seating;
+  }
+  for (const Rank rank : cohorts_.ranks[sender]) {
+    const int id = seating.communicators.emplace_back(job_.communicator_of(rank, sender_slot));
+    seat(rank, id, Way::kSending);
+    seat(job_.call_of(rank, {sender_slot, {}, offset}).send_to, id, Way::kReceiving);
+  }
+  return seating;
+}
+
+const Plan& Catalogue::plan_of(const Series& series, int group) {
+  const std::span ranks = series.seating->ranks_of(group);
+  const std::uint64_t key = hash_of(shape_of(job_.cluster, ranks), series.signature.hash(), series.uneven);
+  if (const auto known = plans_.find(key); known != plans_.end()) return known->second;
+  const Communicator communicator = job_.communicator(series.seating->communicators[group]);
+  std::unique_ptr<Schedule> schedule = series.seating->offset != 0
+                                           ? communicator.schedule(series.signature, ranks[0], ranks[1])
+                                           : job_.schedule(communicator, series.signature, series.uneven);
+  return plans_
+      .try_emplace(key, std::move(schedule), series.signature, Ranks(ranks.begin(), ranks.end()), network_)
+      .first->second;
+}
+
+void Catalogue::price(const std::vector<Series*>& siblings) {
+  const Cluster& cluster = job_.cluster;
+  const bool shares_links = cluster.fabric.can_block() || cluster.nic.per_node < cluster.gpus_per_node;
+  std::vector<std::pair<const Plan*, std::vector<LinkId>>> laid_out;
+  std::unordered_map<LinkId, double> bytes;
+  for (const Series* series : siblings) {
+    for (int group = 0; group < series->seating->groups(); ++group) {
+      auto& [plan, links] = laid_out.emplace_back(&plan_of(*series, group), 0);
+      if (shares_links) links = plan->links_among(series->seating->ranks_of(group), network_);
+      for (std::size_t load = 0; load < links.size(); ++load) {
+        if (plan->loads()[load].kind != Network::Kind::kNvlink) bytes[links[load]] += plan->loads()[load].bytes;
+      }
+    }
+  }
+  auto next = laid_out.begin();
+  for (Series* series : siblings) {
+    for (int group = 0; group < series->seating->groups(); ++group) {
+      const auto& [plan, links] = *next++;
+      std::vector<double> shares(plan->loads().size(), 1);
+      for (std::size_t load = 0; load < links.size(); ++load) {
+        const double own = plan->loads()[load].bytes;
+        if (own > 0 && plan->loads()[load].kind != Network::Kind::kNvlink) shares[load] = own / bytes[links[load]];
+      }
+      const Price& price = price_of(*plan, std::move(shares));
+      if (group == 0 || series->prices.back() != &price) add_demands(price, *series);
+      series->prices.push_back(&price);
+      if (std::ranges::any_of(series->seating->ranks_of(group), [&](Rank rank) { return is_exposed_[rank]; }))
+        expose(*series, group);
+    }
+  }
+}
+
+void Catalogue::expose(Series& series, int group) {
+  Series::Exposure& exposure = series.exposed[group];
+  const std::span ranks = series.seating->ranks_of(group);
+  for (int member = 0; member < std::ssize(ranks); ++member) {
+    if (contains(conditions_.victims(), ranks[member])) exposure.victims.push_back(member);
+  }
+  const std::vector<LinkId> links = series.prices[group]->plan->links_among(ranks, network_);
+  for (int load = 0; load < std::ssize(links); ++load) {
+    if (conditions_.may_hit(links[load])) exposure.links.emplace_back(load, links[load]);
+  }
+}
+
+const Price& Catalogue::price_of(const Plan& plan, std::vector<double> shares, const std::vector<int>& down) {
+  const auto hash_of_bytes = [](const auto& values) {
+    return std::hash<std::string_view>{}(
+        {reinterpret_cast<const char*>(values.data()), std::span(values).size_bytes()});
+  };
+  Price& price =
+      prices_[hash_of(std::bit_cast<std::uintptr_t>(&plan), hash_of_bytes(shares), hash_of_bytes(down))];
+  if (price.plan != nullptr) return price;
+  price = {.plan = &plan, .profile = profile_of(plan, shares)};
+  price.shares = std::move(shares);
+  for (const Plan::Path& path : down.empty() ? std::span<const Plan::Path>() : plan.paths())
+    price.cut.push_back(
+        std::ranges::any_of(path.loads, [&](int load) { return std::ranges::binary_search(down, load); }));
+  if (job_.noise.has_network_noise()) weigh_lanes(price);
+  return price;
+}
+
+const Disturbance& Catalogue::disturbance_of(Series& series, int group, Time time) {
+  Series::Exposure& exposure = series.exposed.at(group);
+  Disturbance& latest = exposure.latest;
+  if (time >= latest.from && time < latest.until) return latest;
+  latest = {time, HUGE_VAL, series.prices[group]};
+  for (const int member : exposure.victims) {
+    const Conditions::Spell& spell = conditions_.of(series.seating->ranks_of(group)[member], time);
+    latest.halts = latest.halts || spell.dead || spell.gpu_hangs;
+    latest.until = std::min(latest.until, spell.until);
+  }
+  std::vector<double> shares;
+  std::vector<int> down;
+  for (const auto& [load, link] : exposure.links) {
+    const double share = conditions_.share_of(link, time, latest.until);
+    if (share == 1) continue;
+    if (shares.empty()) shares = latest.price->shares;
+    latest.impaired.push_back(link);
+    share == 0 ? down.push_back(load) : static_cast<void>(shares[load] *= share);
+  }
+  if (!shares.empty()) latest.price = &price_of(*latest.price->plan, std::move(shares), down);
+  return latest;
+}
+
+}  // namespace faultline::engine

@@ -1,0 +1,156 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "faultline/engine/cohorts.hpp"
+#include "faultline/engine/conditions.hpp"
+#include "faultline/engine/profile.hpp"
+
+namespace faultline::engine {
+
+/// Who takes part in the ops that a cohort's call stands for: one group for each communicator of a kind, or for
+/// each pair of a sender and a receiver.
+struct Seating {
+  enum class Way { kBoth, kSending, kReceiving };
+
+  /// A cohort's part in it.
+  struct Side {
+    int cohort = 0;
+    int slot = 0;
+    Way way = Way::kBoth;
+    std::vector<int> seats;  ///< by the rank's index in its cohort
+  };
+
+  struct Seat {
+    int side = 0;
+    int index = 0;
+  };
+
+  int size = 0;    ///< of each group, whose seats follow each other
+  int offset = 0;  ///< from a sender to its receiver; 0 for a collective
+  std::vector<Side> sides;
+  std::vector<Seat> seats;
+  std::vector<Rank> ranks;         ///< by seat
+  std::vector<int> communicators;  ///< by group
+
+  int groups() const { return static_cast<int>(communicators.size()); }
+  std::span<const Seat> seats_of(int group) const {
+    return std::span(seats).subspan(static_cast<std::size_t>(group) * size, size);
+  }
+  std::span<const Rank> ranks_of(int group) const {
+    return std::span(ranks).subspan(static_cast<std::size_t>(group) * size, size);
+  }
+};
+
+/// The share of a kind of link that an op keeps busy, and with how many connections.
+struct Demand {
+  double share = 0;
+  int connections = 0;
+};
+using Demands = std::array<Demand, 4>;  ///< by Network::Kind
+
+/// How an op goes with a given share of each of its links.
+struct Price {
+  const Plan* plan = nullptr;
+  std::vector<double> shares;  ///< by load
+  Profile profile;
+  std::vector<bool> cut;  ///< by connection; empty if no link is down, and then `profile` counts those as up
+  // An op goes at the pace of the connection that is longest on the wire, so noise on one with slack costs less.
+  std::vector<double> nic_weights;  ///< by member: its longest over a NIC, against the longest of all
+  double nvlink_weight = 0;
+};
+
+/// What faults make of a group's ops for a time.
+struct Disturbance {
+  Time from = 0;
+  Time until = 0;
+  const Price* price = nullptr;
+  std::vector<LinkId> impaired;
+  bool halts = false;  ///< a member is dead, or its GPU hangs
+};
+
+/// All ops of one signature in one seating.
+struct Series {
+  /// A group that faults may hit.
+  struct Exposure {
+    std::vector<int> victims;                   ///< members
+    std::vector<std::pair<int, LinkId>> links;  ///< with their loads
+    Disturbance latest;
+  };
+
+  const Seating* seating = nullptr;
+  Signature signature;
+  int uneven = Collective::kEven;
+  int first_side = 0;                ///< among the sides of all series
+  std::vector<const Price*> prices;  ///< by group, while no fault hits it
+  std::map<int, Exposure> exposed;   ///< by group
+  Demands demands;
+  std::array<bool, 2> uses{};  ///< by Transport
+};
+
+/// The series of a job's calls, with their prices. Groups that make the same call are taken to do so at once, and
+/// divide the links that they share by their bytes.
+class Catalogue {
+ public:
+  struct Entry {
+    Series* series = nullptr;
+    int side = 0;
+  };
+
+  /// With `are_priced` false, the series have no prices.
+  Catalogue(const Job& job, const Cohorts& cohorts, const Network& network, Conditions& conditions,
+            bool are_priced);
+
+  /// `offset` is to the peer of a send or a receive.
+  Entry find(int cohort, int slot, const Signature& signature, int uneven, Seating::Way way, int offset);
+
+  std::deque<Series>& series() { return series_; }
+  int sides() const { return sides_; }
+
+  /// Of an exposed group. Valid until the next call for it.
+  const Disturbance& disturbance_of(Series& series, int group, Time time);
+
+  /// By member: the round from which it posts nothing at that time, in an op that has come so far.
+  std::vector<int> halts_of(Series& series, int group, Time time, double progress, const auto& entry_of) {
+    const Plan& plan = *series.prices[group]->plan;
+    std::vector<int> halts(plan.size(), kNoRound);
+    if (!series.exposed.contains(group)) return halts;
+    for (const int member : series.exposed.at(group).victims) {
+      const Rank rank = series.seating->ranks_of(group)[member];
+      const int middle = plan.schedule_index().middle_round(member);
+      // A GPU stops in a collective that it has not half done, and otherwise in its next call.
+      const bool has_come_to_stop =
+          series.seating->offset == 0 || conditions_.of(rank, entry_of(member)).gpu_hangs;
+      const Condition& condition = conditions_.of(rank, time);
+      if (condition.gpu_hangs && has_come_to_stop && progress <= 1.0 * middle / plan.schedule().rounds())
+        halts[member] = middle;
+      if (condition.dead) halts[member] = 0;
+    }
+    return halts;
+  }
+
+ private:
+  const Seating& seating_of(int communicator, int sender, int sender_slot, int offset);
+  void price(const std::vector<Series*>& siblings);
+  void expose(Series& series, int group);
+  const Plan& plan_of(const Series& series, int group);
+  const Price& price_of(const Plan& plan, std::vector<double> shares, const std::vector<int>& down = {});
+
+  const Job& job_;
+  const Cohorts& cohorts_;
+  const Network& network_;
+  Conditions& conditions_;
+  bool prices_at_once_ = false;
+  int sides_ = 0;
+  std::vector<std::vector<int>> kinds_;  ///< the communicators of each
+  std::vector<bool> is_exposed_;         ///< by rank
+  std::map<std::array<int, 4>, Seating> seatings_;
+  std::deque<Series> series_;
+  std::map<std::tuple<const Seating*, Signature, int>, Series*> series_by_call_;
+  std::unordered_map<std::uint64_t, Entry> entries_;
+  std::unordered_map<std::uint64_t, Plan> plans_;
+  std::unordered_map<std::uint64_t, Price> prices_;
+};
+
+}  // namespace faultline::engine

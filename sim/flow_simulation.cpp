@@ -1,0 +1,55 @@
+#include "faultline/core/interrupts.hpp"
+#include "faultline/engine/probes.hpp"
+#include "faultline/sim/simulation.hpp"
+
+namespace faultline::sim {
+namespace {
+
+/// The probes take in the history before it passes this many values, unless there are only few rows.
+constexpr std::size_t kMostCells = 1 << 24;
+
+class FlowSimulation final : public Simulation {
+ public:
+  FlowSimulation(const Job& job, Timeline& timeline, const SimulationSettings& settings, Duration end)
+      : engine_(job, timeline,
+                {.end = end,
+                 .keeps_history = true,
+                 .watched = {true, settings.telemetry.profile == ProbeProfile::kFull}}),
+        probes_(job, engine_, settings.telemetry, settings.seed, settings.dumps != nullptr),
+        most_rows_(std::clamp<std::size_t>(kMostCells / job.rank_count(), 256, 4096)) {}
+
+  void run_until(Duration time) override { report_at(time, {}); }
+
+  void report_at(Duration time, const std::function<void(const Report&)>& send) override {
+    while (now_ < time && !Interrupts::have_come()) {
+      now_ = engine::duration_of(engine_.run_until(engine::time_of(time), most_rows_));
+      probes_.catch_up(engine::time_of(now_), now_ == time ? send : nullptr);
+    }
+  }
+
+  Duration now() const override { return now_; }
+
+  std::vector<Step> steps() const override {
+    return {engine_.steps().begin(), std::ranges::upper_bound(engine_.steps(), now_, {}, &Step::end)};
+  }
+
+  decltype(FlightDumps::ranks) dumps_if_still_for(Duration time) override {
+    return probes_.dumps_if_still_for(time);
+  }
+  bool has_failed(Rank rank) const override { return probes_.has_failed(rank); }
+
+ private:
+  engine::Engine engine_;
+  engine::Probes probes_;
+  std::size_t most_rows_;
+  Duration now_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Simulation> make_flow_simulation(const Job& job, Timeline& timeline,
+                                                 const SimulationSettings& settings, Duration end) {
+  return std::make_unique<FlowSimulation>(job, timeline, settings, end);
+}
+
+}  // namespace faultline::sim
