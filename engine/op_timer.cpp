@@ -53,7 +53,11 @@ void OpTimer::time(Series& series, std::span<const Party> parties, Time earliest
     cells_.push_back({(present != nullptr ? part.row->entry : history->endless).get(), part.load.get(),
                       part.began.get(), part.exit.get(), part.extra_wire[nic].get()});
   }
-  for (int group = 0; group < series.seating->groups(); ++group) time_group(group);
+  most_by_group(&Cells::entry, filled_);
+  const bool is_plain = series.is_plain && cells_.front().noise == nullptr && cells_.front().load == nullptr;
+  if (is_plain) time_plain_groups();
+  for (int group = 0; group < series.seating->groups() && !is_plain; ++group) time_group(group);
+  for (auto exposed = series.exposed.begin(); is_plain && exposed != series.exposed.end(); ++exposed) time_group(exposed->first);
   if (given_) ++sequences_[series.seating];
   if (!rivals_.empty() && absent.empty()) contend(parties);
   for (const auto& [seat, exit] : std::exchange(let_through_, {})) {
@@ -69,10 +73,47 @@ void OpTimer::time(Series& series, std::span<const Party> parties, Time earliest
   passages_.reset();
 }
 
+template <class Value>
+void OpTimer::most_by_group(Value* Cells::*column, std::vector<double>& most) const {
+  const Seating& seating = *series_->seating;
+  most.assign(seating.groups(), 0);
+  for (std::size_t side = 0; side < cells_.size(); ++side) {
+    const double* values = cells_[side].*column;
+    const std::vector<int>& order = seating.sides[side].by_group;
+    const std::size_t each = order.size() / most.size();
+    const int* index = order.data();
+    for (double& known : most) {
+      std::array<double, 2> found{known, values[index[each - 1]]};
+      for (std::size_t i = 0; i + 1 < each; i += 2) found = {greater(found[0], values[index[i]]), greater(found[1], values[index[i + 1]])};
+      known = lesser(greater(found[0], found[1]), kEndless);
+      index += each;
+    }
+  }
+}
+
+/// What `time_group` gives for all, where nothing but the last entry decides.
+void OpTimer::time_plain_groups() {
+  ends_.resize(filled_.size());
+  Time first_began = kEndless;
+  Time first_exit = kEndless;
+  Time last_exit = 0;
+  for (std::size_t group = 0; group < ends_.size(); ++group) {
+    const Time end = ends_[group] = filled_[group] + time_of(series_->prices[group]->profile.duration);
+    first_began = lesser(first_began, filled_[group]);
+    first_exit = lesser(first_exit, end);
+    last_exit = greater(last_exit, end);
+  }
+  std::tie(first_began_, first_exit_, last_exit_) = std::tie(first_began, first_exit, last_exit);
+  for (std::size_t side = 0; side < cells_.size(); ++side) {
+    const std::vector<int>& groups = series_->seating->sides[side].groups;
+    std::ranges::transform(groups, cells_[side].exit, [ends = ends_.data()](int group) { return ends[group]; });
+    if (cells_[side].began != nullptr)
+      std::ranges::transform(groups, cells_[side].began, [filled = filled_.data()](int group) { return filled[group]; });
+  }
+}
+
 void OpTimer::time_group(int group) {
-  Time filled = 0;
-  for (const Seating::Seat seat : seats_of(group)) filled = std::max(filled, entry_of(seat));
-  filled = std::min(filled, kEndless);
+  const Time filled = filled_[group];
   if (given_) {
     const Time end =
         filled + time_of(given_(series_->seating->communicators[group], sequences_[series_->seating]));
@@ -246,17 +287,13 @@ void OpTimer::contend(std::span<const Party> parties) {
     share_ports(*(last = &rival), parties[rival.side]);
   }
   if (last == nullptr) return;
-  Time longest = 0;
-  for (int group = 0; group < series_->seating->groups(); ++group) {
-    Time most = 0;
-    for (const Seating::Seat seat : seats_of(group)) most = std::max(most, cells_[seat.side].lost[seat.index]);
-    if (most == 0) continue;
-    for (const Seating::Seat seat : seats_of(group)) cells_[seat.side].exit[seat.index] += most;
-    longest = std::max(longest, most);
-  }
-  last_exit_ += longest;
-  for (std::size_t side = 0; side < parties.size(); ++side)
+  most_by_group(&Cells::lost, ends_);
+  last_exit_ += std::ranges::max(ends_);
+  for (std::size_t side = 0; side < parties.size(); ++side) {
+    Time* exit = cells_[side].exit;
+    for (const int group : series_->seating->sides[side].groups) *exit++ += ends_[group];
     add_extra_wire(*parties[side].history, *parties[side].part, last->transport, cells_[side].lost);
+  }
 }
 
 /// While both run on a rank, each goes at its own pace. The calls behind the rival move back with it.

@@ -53,6 +53,9 @@ class OpTimer {
   std::span<const Seating::Seat> seats_of(int group) const { return series_->seating->seats_of(group); }
   Time entry_of(Seating::Seat seat) const { return cells_[seat.side].entry[seat.index]; }
   void find_rivals(std::span<const Party> parties);
+  template <class Value>
+  void most_by_group(Value* Cells::*column, std::vector<double>& most) const;
+  void time_plain_groups();
   void time_group(int group);
   void draw_noise(int group, Time filled);
   double stretch_of(int group, const Price& price) const;
@@ -74,6 +77,8 @@ class OpTimer {
   // Of the ops at hand.
   Series* series_ = nullptr;
   std::vector<Cells> cells_;
+  std::vector<Time> filled_;  ///< by group: when its last member has entered
+  std::vector<Time> ends_;
   std::vector<Rival> rivals_;
   std::shared_ptr<Passages> passages_;
   std::vector<std::pair<Seating::Seat, Time>> let_through_;

@@ -125,8 +125,11 @@ const Seating& Catalogue::seating_of(int communicator, int sender, int sender_sl
     const int cohort = cohorts_.cohort_of[rank];
     const int slot = job_.slot_of(rank, id);
     const auto [side, is_first] = sides.try_emplace({cohort, slot, way}, static_cast<int>(sides.size()));
-    if (is_first) seating.sides.push_back({cohort, slot, way, std::vector<int>(cohorts_.ranks[cohort].size())});
-    seating.sides[side->second].seats[cohorts_.index_of[rank]] = static_cast<int>(seating.seats.size());
+    const std::vector<int> unset(is_first ? cohorts_.ranks[cohort].size() : 0);
+    Seating::Side& own = is_first ? seating.sides.emplace_back(Seating::Side{cohort, slot, way, unset, unset}) : seating.sides[side->second];
+    const int index = own.by_group.emplace_back(cohorts_.index_of[rank]);
+    own.seats[index] = static_cast<int>(seating.seats.size());
+    own.groups[index] = own.seats[index] / seating.size;
     seating.seats.push_back({side->second, cohorts_.index_of[rank]});
     seating.ranks.push_back(rank);
   };
@@ -184,6 +187,7 @@ void Catalogue::price(const std::vector<Series*>& siblings) {
       }
       const Price& price = price_of(*plan, std::move(shares));
       if (group == 0 || series->prices.back() != &price) add_demands(price, *series);
+      series->is_plain = (group == 0 || series->is_plain) && price.profile.in_lockstep && series->signature.op != Op::kBroadcast;
       series->prices.push_back(&price);
       if (std::ranges::any_of(series->seating->ranks_of(group), [&](Rank rank) { return is_exposed_[rank]; }))
         expose(*series, group);

@@ -20,6 +20,8 @@ struct Seating {
     int slot = 0;
     Way way = Way::kBoth;
     std::vector<int> seats;  ///< by the rank's index in its cohort
+    std::vector<int> groups;  ///< likewise
+    std::vector<int> by_group;  ///< those indices, equally many for each group
   };
 
   struct Seat {
@@ -85,6 +87,7 @@ struct Series {
   int first_side = 0;                ///< among the sides of all series
   std::vector<const Price*> prices;  ///< by group, while no fault hits it
   std::map<int, Exposure> exposed;   ///< by group
+  bool is_plain = false;  ///< all members of a group enter and leave in lockstep
   Demands demands;
   std::array<bool, 2> uses{};  ///< by Transport
 };
