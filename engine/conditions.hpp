@@ -36,7 +36,7 @@ class Conditions {
     return time;
   }
 
-  bool may_hit(LinkId link) const { return owners_.contains(link); }
+  bool may_hit(LinkId link) const { return !owners_.empty() && owners_.contains(link); }
 
   /// Of a link that faults may hit. It lowers `until` to the time at which that share may change.
   double share_of(LinkId link, Time time, Time& until);

@@ -27,9 +27,10 @@ struct Part {
   int side = 0;
   Column load;  ///< of each rank's experts, if it carries tokens to or from uneven ones
   // The rest is set once the ops are timed.
-  Column began;  ///< when the last member had entered; only for an async call
+  Column began;  ///< when the op first moved; only for an async call
   Column exit;
   std::array<Column, 2> extra_wire;  ///< by Transport, if any: what noise and other ops add, as a share
+  Column crowded;  ///< if any: the time that other groups of the series have cost each rank's op
   std::shared_ptr<const Passages> passages;
   Time first_began = kEndless;
   Time first_exit = kEndless;  ///< no rank's is earlier

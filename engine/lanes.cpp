@@ -94,6 +94,7 @@ void Lanes::count(const Part& part) {
   };
   add_where_ended(tally.ops, [](int) { return 1.0; });
   add_where_ended(tally.stay, [exit, entry = part.row->entry.get()](int i) { return exit[i] - entry[i]; });
+  if (const Time* crowded = part.crowded.get()) add_where_ended(tally.crowded, [crowded](int i) { return crowded[i]; });
   if (part.load && !part.row->is_dispatch)
     add_where_ended(tally.extra_load, [load = part.load.get()](int i) { return load[i] - 1; });
   for (const std::size_t transport : {0, 1}) {
@@ -159,6 +160,7 @@ void Lanes::credit(Tally& tally, int index, std::vector<Lane>& lanes) {
   const double ops = taken(tally.ops, index);
   tally.all_ops[index] += ops;
   const double volume = ops + taken(tally.extra_load, index);
+  const Time crowded = taken(tally.crowded, index);
   const std::array extra{taken(tally.extra_wire[0], index), taken(tally.extra_wire[1], index)};
   const Time delay = taken(tally.stay, index) - ops * time_of(price.profile.exits[member]);
   const std::span surcharges = tally.surcharges.empty() ? std::span<Surcharge>() : tally.surcharges[index];
@@ -176,6 +178,7 @@ void Lanes::credit(Tally& tally, int index, std::vector<Lane>& lanes) {
       const Profile::LaneTimes& times = price.profile.lanes[lane];
       const double stretch = volume + extra[static_cast<std::size_t>(share.transport)];
       Time wire = time_of(times.wire) * stretch;
+      if (crowded > 0) wire += crowded * tally.series->crowding[group][lane];
       Time gpu_wait = time_of(times.gpu_wait) * ops;
       for (const auto& [other, fraction, stuck] : surcharges) {
         wire += fraction * time_of(other->profile.lanes[lane].wire - times.wire) * stretch / ops;

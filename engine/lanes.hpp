@@ -42,6 +42,7 @@ class Lanes {
     // Since the last update.
     std::vector<double> ops;
     std::vector<Time> stay;
+    std::vector<Time> crowded;
     std::vector<double> extra_load;
     std::array<std::vector<double>, 2> extra_wire;
     std::vector<Surcharges> surcharges;

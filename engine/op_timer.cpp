@@ -17,7 +17,7 @@ constexpr Time kLongHold = 1e9;
 /// A crowded link is divided by connections, and what one op does not want goes to the other.
 double pace_beside(const Demand& own, const Demand& other) {
   if (own.share + other.share <= kToleratedExcess) return 1;
-  const double fair = 1.0 * own.connections / (own.connections + other.connections);
+  const double fair = own.connections / (own.connections + other.connections);
   return std::min(std::max(fair, 1 - other.share) / own.share, 1.0);
 }
 
@@ -47,6 +47,7 @@ void OpTimer::time(Series& series, std::span<const Party> parties, Time earliest
   auto stand_in = absent.begin();
   for (const auto& [history, present] : parties) {
     Part& part = present != nullptr ? *present : *stand_in++;
+    is_dispatch_ = present != nullptr && part.row->is_dispatch;
     part.exit = history->columns.take();
     if (!rivals_.empty() || (present != nullptr && !part.row->blocks)) part.began = history->columns.take();
     if (noise_.is_on() && series.uses[nic]) part.extra_wire[nic] = history->columns.take();
@@ -54,11 +55,14 @@ void OpTimer::time(Series& series, std::span<const Party> parties, Time earliest
                       part.began.get(), part.exit.get(), part.extra_wire[nic].get()});
   }
   most_by_group(&Cells::entry, filled_);
+  ends_.resize(filled_.size());
+  volumes_.assign(series.bottlenecks.empty() ? 0 : filled_.size(), {1, 1});
   const bool is_plain = series.is_plain && cells_.front().noise == nullptr && cells_.front().load == nullptr;
   if (is_plain) time_plain_groups();
   for (int group = 0; group < series.seating->groups() && !is_plain; ++group) time_group(group);
   for (auto exposed = series.exposed.begin(); is_plain && exposed != series.exposed.end(); ++exposed) time_group(exposed->first);
   if (given_) ++sequences_[series.seating];
+  if (!series.bottlenecks.empty() && absent.empty()) share_links(parties);
   if (!rivals_.empty() && absent.empty()) contend(parties);
   for (const auto& [seat, exit] : std::exchange(let_through_, {})) {
     cells_[seat.side].exit[seat.index] = std::min(cells_[seat.side].exit[seat.index], exit);
@@ -93,7 +97,6 @@ void OpTimer::most_by_group(Value* Cells::*column, std::vector<double>& most) co
 
 /// What `time_group` gives for all, where nothing but the last entry decides.
 void OpTimer::time_plain_groups() {
-  ends_.resize(filled_.size());
   Time first_began = kEndless;
   Time first_exit = kEndless;
   Time last_exit = 0;
@@ -112,7 +115,7 @@ void OpTimer::time_plain_groups() {
   }
 }
 
-void OpTimer::time_group(int group) {
+void OpTimer::time_group(int group, double crowding) {
   const Time filled = filled_[group];
   if (given_) {
     const Time end =
@@ -132,11 +135,10 @@ void OpTimer::time_group(int group) {
     if (present >= 0) let_through(group, price, present, 0, halts);
   }
   if (cells_.front().noise != nullptr) draw_noise(group, filled);
-  const Time end = filled + whole((time_of(profile.duration) - head_start_of(group, profile, filled)) *
-                                  stretch_of(group, price));
+  const Time end = filled + whole((time_of(profile.duration) - head_start_of(group, profile, filled)) * stretch_of(group, price) * crowding);
   if (filled < kEndless && !series_->exposed.empty() && series_->exposed.contains(group)) {
     const Disturbance& disturbance = catalogue_.disturbance_of(*series_, group, filled);
-    if (disturbance.price != &price || disturbance.halts || disturbance.until < end) return pass(group, filled);
+    if (disturbance.price != &price || disturbance.halts || disturbance.until < end) return pass(group, filled, crowding);
   }
   leave(group, &profile, filled, end, std::min(filled + time_of(profile.shortest_stay), end));
 }
@@ -153,22 +155,36 @@ void OpTimer::draw_noise(int group, Time filled) {
   }
 }
 
-/// The busiest experts' port decides how long an all-to-all's bytes take.
-double OpTimer::stretch_of(int group, const Price& price) const {
-  double stretch = 1;
-  if (cells_.front().noise != nullptr) {
-    const double* weight = price.nic_weights.data();
-    stretch = price.nvlink_weight;
-    for (const Seating::Seat seat : seats_of(group))
-      stretch = std::max(stretch, *weight++ * (1 + cells_[seat.side].noise[seat.index]));
-    stretch = std::max(stretch, 1.0);
+/// An op ends with the member whose noise and experts keep its port busy longest.
+double OpTimer::stretch_of(int group, const Price& price) {
+  const bool is_noisy = cells_.front().noise != nullptr;
+  if (!is_noisy && cells_.front().load == nullptr) return 1;
+  const auto noise_of = [&](Seating::Seat seat) { return is_noisy ? cells_[seat.side].noise[seat.index] : 0; };
+  const auto load_of = [&](Seating::Seat seat) { return cells_[seat.side].load != nullptr ? cells_[seat.side].load[seat.index] : 1; };
+  double mean_noise = 0;
+  double mean_load = 0;
+  double senders = 1e-9;
+  const double* weight = price.nic_weights.data();
+  for (const Seating::Seat seat : seats_of(group)) {
+    mean_noise += noise_of(seat);
+    mean_load += load_of(seat);
+    senders += *weight++ > 0 ? 1 : 0;
   }
-  if (cells_.front().load == nullptr) return stretch;
-  double load = 0;
-  for (const Seating::Seat seat : seats_of(group))
-    load = std::max(load, cells_[seat.side].load != nullptr ? cells_[seat.side].load[seat.index] : 1);
-  const double latency = std::min(ratio(price.plan->schedule().overheads().latency, price.profile.duration), 1.0);
-  return stretch * (latency + (1 - latency) * load);
+  mean_noise /= senders;
+  mean_load /= series_->seating->size;
+  const double bytes_share = std::max(1 - ratio(price.plan->schedule().overheads().latency, price.profile.duration), 0.0);
+  const auto slowdown = [&](double load) { return 1 + bytes_share * (load - 1); };
+  double stretch = 0;
+  weight = price.nic_weights.data();
+  for (const Seating::Seat seat : seats_of(group)) {
+    const double noise = 1 + mean_noise + price.nic_use * (noise_of(seat) - mean_noise);
+    const double load = slowdown(mean_load + price.member_use * (load_of(seat) - mean_load));
+    // In a dispatch a member's load is what it receives, and its noise is on what it sends.
+    const double on_nic = is_dispatch_ ? greater(noise * slowdown(mean_load), (1 + mean_noise) * load) : noise * load;
+    stretch = greater(stretch, greater(*weight++ * on_nic, price.nvlink_weight * load));
+  }
+  if (!volumes_.empty()) volumes_[group] = {(1 + mean_noise) * mean_load, stretch};
+  return stretch;
 }
 
 /// Those who came early have run ahead, as far as the slack of those who came late allowed.
@@ -180,23 +196,23 @@ Time OpTimer::head_start_of(int group, const Profile& profile, Time filled) cons
   return std::min(filled - begun, time_of(profile.duration - profile.shortest_stay));
 }
 
-void OpTimer::leave(int group, const Profile* profile, Time filled, Time end, Time floor) {
+void OpTimer::leave(int group, const Profile* profile, Time began, Time end, Time floor) {
   const bool in_lockstep = profile == nullptr || profile->in_lockstep || end >= kEndless;
-  first_began_ = std::min(first_began_, filled);
+  first_began_ = std::min(first_began_, began);
   first_exit_ = std::min(first_exit_, in_lockstep ? end : floor);
-  last_exit_ = std::max(last_exit_, end);
+  last_exit_ = std::max(last_exit_, ends_[group] = end);
   int member = 0;
   for (const Seating::Seat seat : seats_of(group)) {
     const Cells& cells = cells_[seat.side];
     cells.exit[seat.index] =
         in_lockstep ? end : std::max(end - time_of(profile->duration - profile->exits[member++]), floor);
-    if (cells.began != nullptr) cells.began[seat.index] = filled;
+    if (cells.began != nullptr) cells.began[seat.index] = began;
   }
 }
 
-void OpTimer::pass(int group, Time filled) {
+void OpTimer::pass(int group, Time filled, double crowding) {
   if (!passages_) passages_ = std::make_shared<Passages>();
-  std::vector<Leg>& legs = (*passages_)[group];
+  std::vector<Leg>& legs = (*passages_)[group] = {};
   const std::span seats = seats_of(group);
   const Price* price = nullptr;
   Time now = filled;
@@ -220,7 +236,7 @@ void OpTimer::pass(int group, Time filled) {
     Leg leg{now, std::min(disturbance.until, kEndless), progress, 0, price};
     if (goal > progress) {
       const Time length = time_of(price->profile.duration);
-      const double stretch = stretch_of(group, *price);
+      const double stretch = stretch_of(group, *price) * crowding;
       const Time left = std::max(
           (goal - progress) * length - (now == filled ? head_start_of(group, price->profile, filled) : 0), 0.0);
       leg.until = std::min(leg.until, now + whole(left * stretch));
@@ -233,7 +249,8 @@ void OpTimer::pass(int group, Time filled) {
     }
     now = legs.emplace_back(leg).until;
   }
-  leave(group, &price->profile, filled, now,
+  const auto first_move = std::ranges::find_if(legs, [](const Leg& leg) { return leg.gain > 0; });
+  leave(group, &price->profile, first_move == legs.end() ? now : first_move->from, now,
         std::min(std::max(filled + time_of(price->profile.shortest_stay), moves_from), now));
 }
 
@@ -244,6 +261,86 @@ void OpTimer::let_through(int group, const Price& price, Time time, double progr
     const Time exit = time + whole(time_of(price.profile.exits[member]) * (1 - progress));
     if (frontier.gets_through(member))
       let_through_.emplace_back(seats_of(group)[member], std::max(exit, earliest_));
+  }
+}
+
+void OpTimer::delay_groups() {
+  last_exit_ += std::ranges::max(delays_);
+  for (std::size_t side = 0; side < cells_.size(); ++side) {
+    Time* exit = cells_[side].exit;
+    for (const int group : series_->seating->sides[side].groups) *exit++ += delays_[group];
+  }
+}
+
+void OpTimer::share_links(std::span<const Party> parties) {
+  delays_.assign(filled_.size(), 0);
+  for (const Bottleneck& bottleneck : series_->bottlenecks) share(bottleneck);
+  delay_groups();
+  // An op that takes longer may meet more faults.
+  for (const auto& [group, exposure] : series_->exposed) {
+    if (delays_[group] > 0) time_group(group, 1 + delays_[group] / movement_of(group).second);
+  }
+  for (const auto& [history, part] : parties) {
+    part->crowded = history->columns.take();
+    std::ranges::transform(part->seats().groups, part->crowded.get(), [&](int group) { return delays_[group]; });
+  }
+}
+
+/// When the op first moves, and for how long in all.
+std::pair<Time, Time> OpTimer::movement_of(int group) const {
+  if (!passages_ || !passages_->contains(group)) return {filled_[group], greater(ends_[group] - filled_[group], 1)};
+  std::pair<Time, Time> movement(kEndless, 1);
+  for (const Leg& leg : passages_->at(group)) {
+    if (leg.gain > 0) movement = {lesser(movement.first, leg.from), movement.second + leg.until - leg.from};
+  }
+  return movement;
+}
+
+/// While the ops on the link want more than it has, all go slower by the same factor.
+void OpTimer::share(const Bottleneck& bottleneck) {
+  users_.clear();
+  for (const auto& [group, work] : bottleneck.work) {
+    const auto [start, alone] = movement_of(group);
+    // The noisiest NIC decides, and is one of these. On an uplink its messages are among others, and idle less.
+    const double volume = std::lerp(volumes_[group].first, volumes_[group].second, bottleneck.is_uplink ? 0.5 : 1);
+    if (ends_[group] < kEndless) users_.push_back({group, start, work * volume / alone, alone});
+  }
+  if (users_.empty()) return;
+  std::ranges::sort(users_, {}, [](const User& user) { return std::pair(user.start, user.group); });
+  Time now = users_.front().start;
+  Time change = kEndless;
+  const double share = conditions_.may_hit(bottleneck.link) ? conditions_.share_of(bottleneck.link, now, change) : 1;
+  // The ops before were timed as if nothing came after them, so these wait for what is left of their work.
+  const auto [busy_from, busy_until] = *bottleneck.busy;
+  for (User& user : users_) {
+    auto& [from, until] = *bottleneck.busy;
+    if (user.start > until || (user.start < from && &user == users_.data())) from = until = user.start;
+    until += user.demand * user.alone / (share > 0 ? share : 1);
+  }
+  for (User& user : users_) {
+    if (user.start >= busy_from && user.start < busy_until) user.waited = busy_until - std::exchange(user.start, busy_until);
+  }
+  now = users_.front().start;
+  // Those that run are a heap at the front.
+  auto running = users_.begin();
+  double demand = bottleneck.other_work / users_.front().alone;
+  Time progress = 0;
+  for (auto next = users_.begin(); next != users_.end() || running != users_.begin();) {
+    const double slowdown = greater(share > 0 ? demand / share : demand, 1);
+    const Time end = running == users_.begin() ? HUGE_VAL : now + (users_.front().goal - progress) * slowdown;
+    const Time event = next == users_.end() ? end : lesser(end, next->start);
+    progress += (event - now) / slowdown;
+    now = event;
+    if (event < end) {
+      *running = *next++;
+      running->goal = progress + running->alone;
+      demand += running->demand;
+      std::ranges::push_heap(users_.begin(), ++running, std::greater{}, &User::goal);
+    } else {
+      std::ranges::pop_heap(users_.begin(), running--, std::greater{}, &User::goal);
+      demand -= running->demand;
+      delays_[running->group] = greater(delays_[running->group], whole(greater(now - running->start - running->alone + running->waited, 0)));
+    }
   }
 }
 
@@ -287,13 +384,10 @@ void OpTimer::contend(std::span<const Party> parties) {
     share_ports(*(last = &rival), parties[rival.side]);
   }
   if (last == nullptr) return;
-  most_by_group(&Cells::lost, ends_);
-  last_exit_ += std::ranges::max(ends_);
-  for (std::size_t side = 0; side < parties.size(); ++side) {
-    Time* exit = cells_[side].exit;
-    for (const int group : series_->seating->sides[side].groups) *exit++ += ends_[group];
+  most_by_group(&Cells::lost, delays_);
+  delay_groups();
+  for (std::size_t side = 0; side < parties.size(); ++side)
     add_extra_wire(*parties[side].history, *parties[side].part, last->transport, cells_[side].lost);
-  }
 }
 
 /// While both run on a rank, each goes at its own pace. The calls behind the rival move back with it.

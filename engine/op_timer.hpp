@@ -41,6 +41,16 @@ class OpTimer {
     Time* lost = nullptr;
   };
 
+  /// An op on a bottleneck.
+  struct User {
+    int group = 0;
+    Time start = 0;
+    double demand = 0;
+    Time alone = 0;
+    Time waited = 0;
+    Time goal = 0;  ///< the progress of all at which it ends
+  };
+
   struct Rival {
     int side = 0;
     std::deque<Row*>* queue = nullptr;
@@ -56,13 +66,17 @@ class OpTimer {
   template <class Value>
   void most_by_group(Value* Cells::*column, std::vector<double>& most) const;
   void time_plain_groups();
-  void time_group(int group);
+  void time_group(int group, double crowding = 1);
   void draw_noise(int group, Time filled);
-  double stretch_of(int group, const Price& price) const;
+  double stretch_of(int group, const Price& price);
   Time head_start_of(int group, const Profile& profile, Time filled) const;
-  void leave(int group, const Profile* profile, Time filled, Time end, Time floor);
-  void pass(int group, Time filled);
+  void leave(int group, const Profile* profile, Time began, Time end, Time floor);
+  void pass(int group, Time filled, double crowding);
   void let_through(int group, const Price& price, Time time, double progress, const std::vector<int>& halts);
+  void share_links(std::span<const Party> parties);
+  std::pair<Time, Time> movement_of(int group) const;
+  void share(const Bottleneck& bottleneck);
+  void delay_groups();
   void contend(std::span<const Party> parties);
   void share_ports(const Rival& rival, const Party& party);
   void add_extra_wire(History& history, Part& part, Transport transport, const Time* lost);
@@ -79,6 +93,10 @@ class OpTimer {
   std::vector<Cells> cells_;
   std::vector<Time> filled_;  ///< by group: when its last member has entered
   std::vector<Time> ends_;
+  std::vector<std::pair<double, double>> volumes_;  ///< of its bytes against the plan's: the mean, and the most
+  std::vector<Time> delays_;
+  bool is_dispatch_ = false;
+  std::vector<User> users_;
   std::vector<Rival> rivals_;
   std::shared_ptr<Passages> passages_;
   std::vector<std::pair<Seating::Seat, Time>> let_through_;

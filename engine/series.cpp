@@ -29,8 +29,24 @@ std::uint64_t shape_of(const Cluster& cluster, std::span<const Rank> ranks) {
   return shape;
 }
 
-void weigh_lanes(Price& price) {
+Time work_of(const Load& load) { return load.bytes / load.nominal.bytes_per_second * 1e9; }
+
+void weigh_members(Price& price, const std::vector<double>& shares) {
   const Plan& plan = *price.plan;
+  std::array<Time, 4> busiest{};
+  int connections = 1;  // on the busiest NIC
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    const Load& load = plan.loads()[i];
+    Time& most = busiest[static_cast<std::size_t>(load.kind)];
+    if (load.kind == Network::Kind::kNic && work_of(load) / shares[i] > most) connections = load.connections;
+    most = std::max(most, work_of(load) / shares[i]);
+  }
+  const auto [nvlink, nic, uplink, staging] = busiest;
+  if (nic > 0) price.nic_use = nic / std::max({nic, uplink, staging});
+  int own = 0;
+  for (int lane = 0; lane < plan.first_lane_of(1); ++lane)
+    own += plan.lanes()[lane].transport == Transport::kNic ? plan.lanes()[lane].sending_connections : 0;
+  if (nic > 0) price.member_use = std::max(nvlink, nic * std::min(1.0 * own / connections, 1.0)) / std::ranges::max(busiest);
   price.nic_weights.resize(plan.size());
   double longest = 1;
   for (std::size_t lane = 0; lane < plan.lanes().size(); ++lane) {
@@ -43,16 +59,26 @@ void weigh_lanes(Price& price) {
   price.nvlink_weight /= longest;
 }
 
-void add_demands(const Price& price, Series& series) {
-  for (std::size_t i = 0; i < price.shares.size(); ++i) {
+/// `all` is by load: the work of all groups that make the call.
+void add_demands(const Price& price, const std::vector<Time>& all, Series& series) {
+  const Time duration = std::max(time_of(price.profile.duration), all.empty() ? 0 : std::ranges::max(all));
+  for (std::size_t i = 0; i < all.size(); ++i) {
     const Load& load = price.plan->loads()[i];
-    const double share =
-        load.bytes / (load.nominal.bytes_per_second * price.shares[i]) / to_seconds(price.profile.duration);
     Demand& demand = series.demands[static_cast<std::size_t>(load.kind)];
-    if (std::min(share, 1.0) > demand.share) demand = {std::min(share, 1.0), load.connections};
-    series.uses[static_cast<std::size_t>(load.kind == Network::Kind::kNvlink ? Transport::kNvlink
-                                                                             : Transport::kNic)] = true;
+    if (all[i] / duration > demand.share) demand = {all[i] / duration, load.connections * all[i] / work_of(load)};
+    series.uses[static_cast<std::size_t>(load.kind == Network::Kind::kNvlink ? Transport::kNvlink : Transport::kNic)] = true;
   }
+}
+
+/// A connection loses by the link on its way that has most of others' work.
+std::vector<float> crowding_of(const Plan& plan, const std::vector<Time>& all) {
+  const auto others_on = [&](int load) { return all[load] - work_of(plan.loads()[load]); };
+  Time most = 1;
+  for (int load = 0; load < std::ssize(all); ++load) most = std::max(most, others_on(load));
+  std::vector<float> lanes(plan.lanes().size());
+  for (const Plan::Path& path : plan.paths())
+    lanes[path.send_lane] += static_cast<float>(others_on(std::ranges::max(path.loads, {}, others_on)) / most);
+  return lanes;
 }
 
 }  // namespace
@@ -165,33 +191,62 @@ const Plan& Catalogue::plan_of(const Series& series, int group) {
 void Catalogue::price(const std::vector<Series*>& siblings) {
   const Cluster& cluster = job_.cluster;
   const bool shares_links = cluster.fabric.can_block() || cluster.nic.per_node < cluster.gpus_per_node;
-  std::vector<std::pair<const Plan*, std::vector<LinkId>>> laid_out;
-  std::unordered_map<LinkId, double> bytes;
-  for (const Series* series : siblings) {
+  std::vector<std::vector<LinkId>> links;  // by series and group
+  std::unordered_map<LinkId, Time> work;
+  for (Series* series : siblings) {
+    series->is_plain = series->signature.op != Op::kBroadcast;
     for (int group = 0; group < series->seating->groups(); ++group) {
-      auto& [plan, links] = laid_out.emplace_back(&plan_of(*series, group), 0);
-      if (shares_links) links = plan->links_among(series->seating->ranks_of(group), network_);
-      for (std::size_t load = 0; load < links.size(); ++load) {
-        if (plan->loads()[load].kind != Network::Kind::kNvlink) bytes[links[load]] += plan->loads()[load].bytes;
+      const std::span ranks = series->seating->ranks_of(group);
+      const Price& price = *series->prices.emplace_back(&price_of(plan_of(*series, group)));
+      series->is_plain = series->is_plain && price.profile.in_lockstep;
+      if (std::ranges::any_of(ranks, [&](Rank rank) { return is_exposed_[rank]; })) expose(*series, group);
+      const std::vector<Load>& loads = price.plan->loads();
+      const bool may_share = shares_links && cluster.transport(ranks.front(), ranks.back()) == Transport::kNic;
+      const std::vector<LinkId>& own = links.emplace_back(may_share ? price.plan->links_among(ranks, network_) : std::vector<LinkId>());
+      for (std::size_t load = 0; load < own.size(); ++load) {
+        if (loads[load].kind != Network::Kind::kNvlink) work[own[load]] += work_of(loads[load]);
       }
     }
   }
-  auto next = laid_out.begin();
-  for (Series* series : siblings) {
-    for (int group = 0; group < series->seating->groups(); ++group) {
-      const auto& [plan, links] = *next++;
-      std::vector<double> shares(plan->loads().size(), 1);
-      for (std::size_t load = 0; load < links.size(); ++load) {
-        const double own = plan->loads()[load].bytes;
-        if (own > 0 && plan->loads()[load].kind != Network::Kind::kNvlink) shares[load] = own / bytes[links[load]];
-      }
-      const Price& price = price_of(*plan, std::move(shares));
-      if (group == 0 || series->prices.back() != &price) add_demands(price, *series);
-      series->is_plain = (group == 0 || series->is_plain) && price.profile.in_lockstep && series->signature.op != Op::kBroadcast;
-      series->prices.push_back(&price);
-      if (std::ranges::any_of(series->seating->ranks_of(group), [&](Rank rank) { return is_exposed_[rank]; }))
-        expose(*series, group);
+  const std::vector<LinkId>* next = links.data();
+  for (Series* series : siblings) find_bottlenecks(*series, std::exchange(next, next + series->prices.size()), work);
+}
+
+/// They are each group's busiest shared link, and those that faults may hit.
+void Catalogue::find_bottlenecks(Series& series, const std::vector<LinkId>* links, const std::unordered_map<LinkId, Time>& work) {
+  std::map<LinkId, Bottleneck> found;
+  for (std::size_t group = 0; group < series.prices.size(); ++group) {
+    const Price& price = *series.prices[group];
+    if (links[group].empty() && group > 0 && series.prices[group - 1] == &price) continue;
+    std::vector<Time> all;
+    std::optional<std::size_t> busiest;
+    for (const Load& load : price.plan->loads()) {
+      const std::size_t i = all.size();
+      all.push_back(links[group].empty() || load.kind == Network::Kind::kNvlink ? work_of(load) : work.at(links[group][i]));
+      if (all[i] <= work_of(load)) continue;
+      if (!busiest || all[i] > all[*busiest]) busiest = i;
+      if (conditions_.may_hit(links[group][i])) found[links[group][i]];
     }
+    add_demands(price, all, series);
+    if (!busiest) continue;
+    // Noise can crowd a link that is not quite full.
+    if (2 * all[*busiest] > time_of(price.profile.duration)) found[links[group][*busiest]];
+    series.crowding.resize(series.prices.size());
+    series.crowding[group] = crowding_of(*price.plan, all);
+  }
+  for (int group = 0; group < std::ssize(series.prices) && !found.empty(); ++group) {
+    for (std::size_t load = 0; load < links[group].size(); ++load) {
+      if (const auto known = found.find(links[group][load]); known != found.end())
+        known->second.work.emplace_back(group, work_of(series.prices[group]->plan->loads()[load]));
+    }
+  }
+  for (auto& [link, bottleneck] : found) {
+    bottleneck.link = link;
+    bottleneck.busy = &busy_[{series.seating, link}];
+    bottleneck.is_uplink = network_.kind_of(link) == Network::Kind::kUplink;
+    bottleneck.other_work = work.at(link);
+    for (const auto& [group, own] : bottleneck.work) bottleneck.other_work -= own;
+    series.bottlenecks.push_back(std::move(bottleneck));
   }
 }
 
@@ -215,12 +270,12 @@ const Price& Catalogue::price_of(const Plan& plan, std::vector<double> shares, c
   Price& price =
       prices_[hash_of(std::bit_cast<std::uintptr_t>(&plan), hash_of_bytes(shares), hash_of_bytes(down))];
   if (price.plan != nullptr) return price;
+  shares.resize(plan.loads().size(), 1);
   price = {.plan = &plan, .profile = profile_of(plan, shares)};
-  price.shares = std::move(shares);
   for (const Plan::Path& path : down.empty() ? std::span<const Plan::Path>() : plan.paths())
     price.cut.push_back(
         std::ranges::any_of(path.loads, [&](int load) { return std::ranges::binary_search(down, load); }));
-  if (job_.noise.has_network_noise()) weigh_lanes(price);
+  if (job_.noise.has_network_noise() || job_.noise.has_expert_imbalance()) weigh_members(price, shares);
   return price;
 }
 
@@ -239,7 +294,7 @@ const Disturbance& Catalogue::disturbance_of(Series& series, int group, Time tim
   for (const auto& [load, link] : exposure.links) {
     const double share = conditions_.share_of(link, time, latest.until);
     if (share == 1) continue;
-    if (shares.empty()) shares = latest.price->shares;
+    shares.resize(latest.price->plan->loads().size(), 1);
     latest.impaired.push_back(link);
     share == 0 ? down.push_back(load) : static_cast<void>(shares[load] *= share);
   }

@@ -48,19 +48,22 @@ struct Seating {
 /// The share of a kind of link that an op keeps busy, and with how many connections.
 struct Demand {
   double share = 0;
-  int connections = 0;
+  double connections = 0;
 };
 using Demands = std::array<Demand, 4>;  ///< by Network::Kind
 
 /// How an op goes with a given share of each of its links.
 struct Price {
   const Plan* plan = nullptr;
-  std::vector<double> shares;  ///< by load
   Profile profile;
   std::vector<bool> cut;  ///< by connection; empty if no link is down, and then `profile` counts those as up
   // An op goes at the pace of the connection that is longest on the wire, so noise on one with slack costs less.
   std::vector<double> nic_weights;  ///< by member: its longest over a NIC, against the longest of all
   double nvlink_weight = 0;
+  // How busy the busiest NIC is against the op's busiest link, and how busy one member keeps it. Beyond that,
+  // what one sender or member has too much is evened out with the others on that link.
+  double nic_use = 1;
+  double member_use = 1;
 };
 
 /// What faults make of a group's ops for a time.
@@ -70,6 +73,15 @@ struct Disturbance {
   const Price* price = nullptr;
   std::vector<LinkId> impaired;
   bool halts = false;  ///< a member is dead, or its GPU hangs
+};
+
+/// A link that several groups of a series may crowd.
+struct Bottleneck {
+  LinkId link = 0;
+  bool is_uplink = false;
+  std::pair<Time, Time>* busy = nullptr;  ///< the latest time in which the seating's ops have kept it so
+  std::vector<std::pair<int, Time>> work;  ///< by group: the time for which its op needs all of the link
+  Time other_work = 0;                     ///< of like calls in other cohorts, which are taken to run meanwhile
 };
 
 /// All ops of one signature in one seating.
@@ -88,12 +100,14 @@ struct Series {
   std::vector<const Price*> prices;  ///< by group, while no fault hits it
   std::map<int, Exposure> exposed;   ///< by group
   bool is_plain = false;  ///< all members of a group enter and leave in lockstep
+  std::vector<Bottleneck> bottlenecks;
+  /// By group and lane, if it has any: what the lane's wires lose for each moment that other groups cost its op.
+  std::vector<std::vector<float>> crowding;
   Demands demands;
   std::array<bool, 2> uses{};  ///< by Transport
 };
 
-/// The series of a job's calls, with their prices. Groups that make the same call are taken to do so at once, and
-/// divide the links that they share by their bytes.
+/// The series of a job's calls, with their prices.
 class Catalogue {
  public:
   struct Entry {
@@ -136,9 +150,10 @@ class Catalogue {
  private:
   const Seating& seating_of(int communicator, int sender, int sender_slot, int offset);
   void price(const std::vector<Series*>& siblings);
+  void find_bottlenecks(Series& series, const std::vector<LinkId>* links, const std::unordered_map<LinkId, Time>& work);
   void expose(Series& series, int group);
   const Plan& plan_of(const Series& series, int group);
-  const Price& price_of(const Plan& plan, std::vector<double> shares, const std::vector<int>& down = {});
+  const Price& price_of(const Plan& plan, std::vector<double> shares = {}, const std::vector<int>& down = {});
 
   const Job& job_;
   const Cohorts& cohorts_;
@@ -149,6 +164,7 @@ class Catalogue {
   std::vector<std::vector<int>> kinds_;  ///< the communicators of each
   std::vector<bool> is_exposed_;         ///< by rank
   std::map<std::array<int, 4>, Seating> seatings_;
+  std::map<std::pair<const Seating*, LinkId>, std::pair<Time, Time>> busy_;
   std::deque<Series> series_;
   std::map<std::tuple<const Seating*, Signature, int>, Series*> series_by_call_;
   std::unordered_map<std::uint64_t, Entry> entries_;
