@@ -29,7 +29,7 @@ endif()
 add_cxx_options(-Wall -Wextra -Wpedantic -Wshadow -Wfloat-conversion -Wnon-virtual-dtor
                     -Wno-missing-field-initializers)
 # Fused multiply-add would make a seed's result depend on the processor.
-add_cxx_options(-ffp-contract=off)
+add_cxx_options(-ffp-contract=off -fopenmp-simd -fno-math-errno)
 add_cxx_options(-fno-semantic-interposition)
 # Some libraries ask for it, and a precompiled header serves only where it is the same.
 add_cxx_options(-pthread)

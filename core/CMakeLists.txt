@@ -24,6 +24,7 @@ faultline_library(core
   job/step_log.cpp
   names.cpp
   network.cpp
+  random.cpp
   ranks.cpp
   recovery.cpp
   telemetry/delivery.cpp

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <numbers>
+#include <span>
 
 namespace faultline {
 
@@ -51,9 +52,15 @@ class RandomStream {
 
   template <class... Address>
   double normal(Address... address) const {
-    const std::uint64_t bits = hash_of(key_, address...);
-    return std::sqrt(-2 * std::log(to_unit(bits))) * std::cos(2 * std::numbers::pi * to_unit(scramble(bits)));
+    return normal_from(hash_of(key_, address...));
   }
+
+  /// For many draws whose addresses begin alike: `normal(a, b, c)` is `normals_after(prefix(a, b), c)`.
+  template <class... Address>
+  std::uint64_t prefix(Address... address) const {
+    return hash_of(key_, address...);
+  }
+  static void normals_after(std::span<const std::uint64_t> prefixes, std::uint64_t last, double* draws);
 
   /// With mean 1.
   template <class... Address>
@@ -63,6 +70,8 @@ class RandomStream {
 
  private:
   static double to_unit(std::uint64_t bits) { return (static_cast<double>(bits >> 12) + 0.5) * 0x1p-52; }
+
+  static double normal_from(std::uint64_t bits);
 
   std::uint64_t key_;
 };

@@ -11,6 +11,3 @@ faultline_library(engine
   series.cpp
   stall_frontier.cpp)
 target_link_libraries(faultline_engine PUBLIC faultline::core faultline::faults)
-# Loops over a column of ranks are marked for the vectoriser.
-target_compile_options(faultline_engine PRIVATE -fopenmp-simd)
-set_target_properties(faultline_engine PROPERTIES UNITY_BUILD OFF)

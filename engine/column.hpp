@@ -1,10 +1,14 @@
 #pragma once
 
 #include <algorithm>
-#include <memory>
+#include <array>
+#include <deque>
 #include <vector>
 
+#include <boost/smart_ptr/intrusive_ptr.hpp>
+
 #include "faultline/core/units.hpp"
+#include "faultline/core/vectorised.hpp"
 
 namespace faultline::engine {
 
@@ -24,8 +28,32 @@ constexpr Time whole(double time) { return time + 0x1p52 - 0x1p52; }
 constexpr double greater(double a, double b) { return a > b ? a : b; }
 constexpr double lesser(double a, double b) { return a < b ? a : b; }
 
-/// A value for each rank of a cohort. Rows that have the same values share one.
-using Column = std::shared_ptr<double[]>;  // NOLINT(modernize-avoid-c-arrays): its length is the pool's
+/// A value for each rank of a cohort. Copies share the values.
+class Column {
+ public:
+  Column() = default;
+
+  double* get() const { return block_ ? block_->values.data() : nullptr; }
+  double& operator[](std::size_t index) const { return block_->values[index]; }
+  explicit operator bool() const { return block_ != nullptr; }
+  bool operator==(const Column&) const = default;
+
+ private:
+  friend class ColumnPool;
+
+  struct Block {
+    std::vector<double> values;
+    std::vector<Block*>* free = nullptr;
+    int users = 0;
+
+    friend void intrusive_ptr_add_ref(Block* block) { ++block->users; }
+    friend void intrusive_ptr_release(Block* block) {
+      if (--block->users == 0) block->free->push_back(block);
+    }
+  };
+
+  boost::intrusive_ptr<Block> block_;
+};
 
 /// Memory for columns of one length. The last that was given back is taken first, while it is still in the cache.
 class ColumnPool {
@@ -36,31 +64,46 @@ class ColumnPool {
 
   /// With any values in it.
   Column take() {
-    if (free_.empty()) free_.push_back(blocks_.emplace_back(size_).data());
-    double* values = free_.back();
+    if (free_.empty()) free_.push_back(&blocks_.emplace_back(Column::Block{std::vector<double>(size_), &free_}));
+    Column column;
+    column.block_ = free_.back();
     free_.pop_back();
-    return {values, [this](double* unused) { free_.push_back(unused); }};
+    return column;
+  }
+
+  /// With `value_of(index)` for each rank, in a loop that the compiler vectorises.
+  Column make(const auto& value_of) {
+    Column column = take();
+    double* values = column.get();
+    const int size = size_;
+#pragma omp simd
+    for (int i = 0; i < size; ++i) values[i] = value_of(i);
+    return column;
   }
 
   Column filled(double value) {
-    Column column = take();
-    std::fill_n(column.get(), size_, value);
-    return column;
+    return make([value](int) { return value; });
   }
 
   Column copy(const Column& other) {
-    Column column = take();
-    std::copy_n(other.get(), size_, column.get());
-    return column;
+    return make([values = other.get()](int i) { return values[i]; });
   }
 
-  /// The least value and the greatest.
-  std::pair<double, double> range_of(const Column& column) const;
+  double least_of(const Column& column) const {
+    const double* values = column.get();
+    std::array<double, 4> least{values[0], values[0], values[0], values[0]};
+    int i = 0;
+    for (; i + 4 <= size_; i += 4)
+      least = {lesser(least[0], values[i]), lesser(least[1], values[i + 1]), lesser(least[2], values[i + 2]),
+               lesser(least[3], values[i + 3])};
+    for (; i < size_; ++i) least[0] = lesser(least[0], values[i]);
+    return std::ranges::min(least);
+  }
 
  private:
   int size_;
-  std::vector<std::vector<double>> blocks_;
-  std::vector<double*> free_;
+  std::deque<Column::Block> blocks_;
+  std::vector<Column::Block*> free_;
 };
 
 }  // namespace faultline::engine

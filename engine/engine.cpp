@@ -3,6 +3,9 @@
 // behind goes next, and an op is timed as soon as all its cohorts have come to it.
 #include "faultline/engine/engine.hpp"
 
+#include <numeric>
+#include <ranges>
+
 #include "faultline/core/interrupts.hpp"
 #include "faultline/faults/mismatch.hpp"
 
@@ -21,20 +24,26 @@ Ranks loners_in(const Timeline& timeline) {
 }
 
 /// `base` plus the time from `from` to `until`.
-Column plus_span(History& history, const Column& base, const Column& from, const Column& until) {
-  Column sum = history.columns.take();
-  const int size = history.size();
-#pragma omp simd
-  for (int i = 0; i < size; ++i) sum[i] = base[i] + (until[i] - from[i]);
-  return sum;
+FAULTLINE_VECTORISED Column plus_span(History& history, const Column& base, const Column& from,
+                                      const Column& until) {
+  return history.columns.make(
+      [a = base.get(), b = from.get(), c = until.get()](int i) { return a[i] + (c[i] - b[i]); });
 }
 
-Column later_of(History& history, const Column& one, const Column& other) {
-  Column later = history.columns.take();
-  const int size = history.size();
-#pragma omp simd
-  for (int i = 0; i < size; ++i) later[i] = greater(one[i], other[i]);
-  return later;
+FAULTLINE_VECTORISED Column plus_work(History& history, const Column& clock, const Column& paces, Time nominal,
+                                      double repeats) {
+  return history.columns.make([=, from = clock.get(), pace = paces.get()](int i) {
+    return from[i] + repeats * greater(whole(nominal * pace[i]), 1);
+  });
+}
+
+FAULTLINE_VECTORISED bool is_any_due(const History& history, const Column& clock, const Column& due) {
+  return std::transform_reduce(clock.get(), clock.get() + history.size(), due.get(), 0, std::plus{},
+                               std::greater_equal{}) > 0;
+}
+
+FAULTLINE_VECTORISED Column later_of(History& history, const Column& one, const Column& other) {
+  return history.columns.make([a = one.get(), b = other.get()](int i) { return greater(a[i], b[i]); });
 }
 
 }  // namespace
@@ -65,11 +74,13 @@ struct Engine::Runner : History {
   std::vector<std::pair<int, Time>> stuck_hosts;  ///< which issue the next call before they have come to it
 
   int paced_pass = -1;
-  Column paces;
+  Noise::Crew crew{ranks};
+  Column paces = columns.take();
   std::optional<int> loaded_micro_batch;
   Column loads;
-  std::vector<std::pair<Time, std::uint64_t>> collections;  ///< of garbage: the next, and how many came before
-  std::vector<Time> waited;                                 ///< by slot, of its first rank
+  Column next_collection;  ///< of garbage, if there is any
+  std::vector<std::uint64_t> collections;
+  std::vector<Time> waited;  ///< by slot, of its first rank
 };
 
 Engine::Engine(const Job& job, Timeline& timeline, Options options)
@@ -86,9 +97,13 @@ Engine::Engine(const Job& job, Timeline& timeline, Options options)
     Runner& runner = *runners_.emplace_back(std::make_unique<Runner>(job, runners_.size(), ranks));
     runner.is_loner = contains(loners_, ranks.front());
     for (int i = 0; i < runner.size(); ++i) {
+      runner.crew.replicas.push_back(job.ranks[ranks[i]].replica);
       if (contains(conditions_.victims(), ranks[i])) runner.victims.push_back(i);
-      if (job.noise.gc_pause() > 0s)
-        runner.collections.emplace_back(time_of(job.noise.time_to_gc_pause(ranks[i], 0)), 0);
+    }
+    if (job.noise.gc_pause() > 0s) {
+      runner.collections.resize(ranks.size());
+      runner.next_collection =
+          runner.columns.make([&](int i) { return time_of(job.noise.time_to_gc_pause(ranks[i], 0)); });
     }
     add_row(runner, Kind::kHostWork);
     go_on(runner, 0);
@@ -121,7 +136,7 @@ Time Engine::run_until(Time time, std::size_t most_rows) {
 
 void Engine::forget(int cohort, std::int64_t number) {
   Runner& runner = *runners_[cohort];
-  for (const std::deque<Row*>& queue : runner.queues) {
+  for (const std::vector<Row*>& queue : runner.queues) {
     if (!queue.empty()) number = std::min(number, queue.front()->number);
   }
   while (runner.rows.size() > 1 && runner.rows.front().number < number) runner.rows.pop_front();
@@ -130,7 +145,8 @@ void Engine::forget(int cohort, std::int64_t number) {
 /// Up to the next instruction that may have to wait.
 void Engine::advance(Runner& runner) {
   if (!std::exchange(runner.has_input, true)) {
-    runner.step_began_at = runner.columns.range_of(runner.clock).first;
+    job_.noise.begin_step(runner.crew, runner.step);
+    runner.step_began_at = runner.columns.least_of(runner.clock);
     hold_victims(runner, Kind::kHostWork, [&](Rank rank, Time now) {
       now = conditions_.end_of(rank, now, std::mem_fn(&Condition::dead));
       const Duration delay = conditions_.of(rank, now).input_delay;
@@ -139,8 +155,10 @@ void Engine::advance(Runner& runner) {
     });
   }
   while (runner.next < runner.program.size()) {
+    prefetch(runner.program[std::min(runner.next + 4, runner.program.size() - 1)]);
     const Instruction& instruction = next_instruction(runner);
     if (const auto* stretch = std::get_if<Stretch>(&instruction)) {
+      if (runner.repeats == 1 && can_repeat_at_once(runner, *stretch)) repeat(runner, *stretch);
       if (++runner.repeats >= stretch->count) runner.repeats = 0, ++runner.next;
       compute(runner, stretch->compute);
       return call(runner, stretch->collective, 0, 0);
@@ -153,6 +171,41 @@ void Engine::advance(Runner& runner) {
     compute(runner, std::get<Compute>(instruction));
   }
   end_step(runner);
+}
+
+/// Nobody asks for the times in between, and the members of each group, which have just left an op together, would
+/// go on at one pace.
+bool Engine::can_repeat_at_once(Runner& runner, const Stretch& stretch) {
+  const Collective& call = stretch.collective;
+  const Row& last = runner.rows.back();
+  if (options_.keeps_history || !conditions_.victims().empty() || stretch.count < 4 ||
+      !runner.collections.empty() || last.kind != Kind::kCall || last.slot != call.slot)
+    return false;
+  const Series& series = *last.all_parts[0].series;
+  const auto may_meet = [&](const Row* other) {
+    return (other->all_parts[0].series->uses[0] && series.uses[0]) ||
+           (other->all_parts[0].series->uses[1] && series.uses[1]);
+  };
+  return series.is_plain && series.seating->sides.size() == 1 && series.bottlenecks.empty() &&
+         !last.all_parts[0].load && series.noise.empty() &&
+         std::ranges::none_of(runner.queues | std::views::join, may_meet);
+}
+
+/// All but the stretch's last repeat.
+void Engine::repeat(Runner& runner, const Stretch& stretch) {
+  const int count = stretch.count - 2;
+  const Series& series = *runner.rows.back().all_parts[0].series;
+  compute(runner, stretch.compute, count);
+  const Column ready = runner.clock;
+  runner.clock = runner.columns.take();
+  for (int group = 0; group < series.seating->groups(); ++group) {
+    Time end = 0;
+    for (const Seating::Seat seat : series.seating->seats_of(group)) end = greater(end, ready[seat.index]);
+    end += count * time_of(series.prices[group]->profile.duration);
+    for (const Seating::Seat seat : series.seating->seats_of(group)) runner.clock[seat.index] = end;
+  }
+  runner.waited[stretch.collective.slot] += runner.clock[0] - ready[0];
+  runner.repeats += count;
 }
 
 const Instruction& Engine::next_instruction(Runner& runner) {
@@ -200,21 +253,14 @@ void Engine::hold_victims(Runner& runner, Kind kind, const auto& release_of) {
 
 void Engine::go_on(Runner& runner, Time earliest) {
   runner.earliest = std::max(runner.earliest, earliest);
-  for (std::deque<Row*>& queue : runner.queues) {
+  for (std::vector<Row*>& queue : runner.queues) {
     while (!queue.empty() && queue.front()->untimed_parts == 0 &&
            queue.front()->all_parts[0].last_exit <= runner.earliest)
-      queue.pop_front();
+      queue.erase(queue.begin());
   }
   Time turn = runner.earliest;
   for (const auto& [index, since] : runner.stuck_hosts) turn = std::min(turn, since);
   turns_.emplace(turn, runner.cohort);
-}
-
-void Engine::draw(Runner& runner, const Compute& compute) {
-  runner.paced_pass = compute.pass;
-  runner.paces = runner.columns.take();
-  for (int i = 0; i < runner.size(); ++i)
-    runner.paces[i] = job_.noise.pace(runner.ranks[i], job_.ranks[runner.ranks[i]].replica, runner.step, compute);
 }
 
 const Column& Engine::loads_of(Runner& runner, const RoutedTokens& tokens) {
@@ -234,50 +280,41 @@ void Engine::pause_before_compute(Runner& runner) {
     if (!job_.communicators_of(rank).empty()) runner.stuck_hosts.emplace_back(cohorts_.index_of[rank], now);
     return conditions_.end_of(rank, now, std::mem_fn(&Condition::kernel_hangs));
   });
-  Column until;
-  for (int i = 0; i < std::ssize(runner.collections); ++i) {
-    auto& [due, count] = runner.collections[i];
-    if (runner.clock[i] < due || runner.clock[i] >= kEndless) continue;
-    if (!until) until = runner.columns.copy(runner.clock);
+  if (!runner.next_collection || !is_any_due(runner, runner.clock, runner.next_collection)) return;
+  const Column until = runner.columns.copy(runner.clock);
+  for (int i = 0; i < runner.size(); ++i) {
+    if (until[i] < runner.next_collection[i] || until[i] >= kEndless) continue;
     until[i] += time_of(job_.noise.gc_pause());
-    due = until[i] + time_of(job_.noise.time_to_gc_pause(runner.ranks[i], ++count));
+    runner.next_collection[i] =
+        until[i] + time_of(job_.noise.time_to_gc_pause(runner.ranks[i], ++runner.collections[i]));
   }
-  if (until) hold(runner, Kind::kHostWork, std::move(until));
+  hold(runner, Kind::kHostWork, until);
 }
 
-void Engine::compute(Runner& runner, const Compute& compute) {
+void Engine::compute(Runner& runner, const Compute& compute, double repeats) {
   pause_before_compute(runner);
-  if (runner.paced_pass != compute.pass) draw(runner, compute);
-  const int size = runner.size();
+  if (std::exchange(runner.paced_pass, compute.pass) != compute.pass)
+    job_.noise.draw_paces(runner.crew, compute, runner.paces.get());
   Column paces = runner.paces;
   if (compute.experts > 0 && job_.noise.has_expert_imbalance()) {
-    const Column& loads = loads_of(runner, {compute.experts, compute.micro_batch});
-    paces = runner.columns.take();
-#pragma omp simd
-    for (int i = 0; i < size; ++i) paces[i] = runner.paces[i] * loads[i];
+    const double* loads = loads_of(runner, {compute.experts, compute.micro_batch}).get();
+    paces = runner.columns.make([loads, own = paces.get()](int i) { return own[i] * loads[i]; });
   }
-  const Column start = std::exchange(runner.clock, runner.columns.take());
-  const Column own_before = std::exchange(runner.own_time, runner.columns.take());
-  const Time nominal = time_of(compute.time);
-  Time* clock = runner.clock.get();
-  Time* own_time = runner.own_time.get();
-#pragma omp simd
-  for (int i = 0; i < size; ++i) {
-    const Time work = greater(whole(nominal * paces[i]), 1);
-    clock[i] = start[i] + work;
-    own_time[i] = own_before[i] + work;
-  }
+  const Column start = runner.clock;
+  const Column own_before = runner.own_time;
+  runner.clock = plus_work(runner, start, paces, time_of(compute.time), repeats);
+  runner.own_time = plus_span(runner, own_before, start, runner.clock);
   for (const int i : runner.victims) {
     Time now = start[i];
-    for (Time work = clock[i] - now; work > 0 && now < kEndless;) {
+    for (Time work = runner.clock[i] - now; work > 0 && now < kEndless;) {
       const Conditions::Spell& spell = conditions_.of(runner.ranks[i], now);
       if (spell.compute_factor != 1) conditions_.note_effect(runner.ranks[i], Site::kCompute, now);
       const Time end = spell.dead ? HUGE_VAL : now + whole(work * spell.compute_factor);
       work = end <= spell.until ? 0 : work - (spell.dead ? 0 : (spell.until - now) / spell.compute_factor);
       now = std::min(end, spell.until);
     }
-    clock[i] = now;
-    own_time[i] = own_before[i] + (now - start[i]);
+    runner.clock[i] = now;
+    runner.own_time[i] = own_before[i] + (now - start[i]);
   }
 }
 
@@ -308,7 +345,7 @@ void Engine::call(Runner& runner, const Collective& intended, int send_offset, i
       issue(runner, {call.slot, wrong, true}, send_offset, receive_offset);
     if (!call.async) return wait(runner, {call.slot});
   }
-  if (call.async) go_on(runner, runner.columns.range_of(runner.clock).first);
+  if (call.async) go_on(runner, runner.columns.least_of(runner.clock));
 }
 
 void Engine::issue(Runner& runner, const Collective& call, int send_offset, int receive_offset) {
@@ -319,9 +356,11 @@ void Engine::issue(Runner& runner, const Collective& call, int send_offset, int 
   row.entry = row.exit = runner.endless;
   row.issued_early = std::exchange(runner.stuck_hosts, {});
   const auto add_part = [&](Way way, int offset) {
-    const auto [series, side] =
+    const Catalogue::Entry entry =
         catalogue_.find(runner.cohort, call.slot, call.signature, call.uneven, way, offset);
-    row.all_parts[row.part_count++] = {.row = &row, .series = series, .side = side, .exit = runner.endless};
+    Part& part = row.all_parts[row.part_count++];
+    std::tie(part.row, part.series, part.side, part.exit) =
+        std::forward_as_tuple(&row, entry.series, entry.side, runner.endless);
   };
   if (call.signature.op != Op::kSendRecv) add_part(Way::kBoth, 0);
   if (send_offset != 0) add_part(Way::kSending, send_offset);
@@ -330,7 +369,7 @@ void Engine::issue(Runner& runner, const Collective& call, int send_offset, int 
   if (call.routed.experts > 0 && job_.noise.has_expert_imbalance())
     row.all_parts[0].load = loads_of(runner, call.routed);
 
-  std::deque<Row*>& queue = runner.queues[call.slot];
+  std::vector<Row*>& queue = runner.queues[call.slot];
   const Row* before = queue.empty() ? nullptr : queue.back();
   queue.push_back(&row);
   if (before == nullptr || before->untimed_parts == 0) enter(runner, row, before);
@@ -351,7 +390,7 @@ void Engine::issue(Runner& runner, const Collective& call, int send_offset, int 
 }
 
 void Engine::wait(Runner& runner, const Wait& wait) {
-  const std::deque<Row*>& queue = runner.queues[wait.slot];
+  const std::vector<Row*>& queue = runner.queues[wait.slot];
   if (std::ssize(queue) <= wait.unfinished) return go_on(runner, 0);
   runner.awaited = queue[queue.size() - 1 - wait.unfinished];
   Row& row = add_row(runner, Kind::kWait);
@@ -389,7 +428,7 @@ void Engine::time_ops(Series& series) {
 void Engine::finish(Runner& runner, Row& row) {
   row.exit =
       row.part_count == 1 ? row.all_parts[0].exit : later_of(runner, row.all_parts[0].exit, row.all_parts[1].exit);
-  const std::deque<Row*>& queue = runner.queues[row.slot];
+  const std::vector<Row*>& queue = runner.queues[row.slot];
   if (queue.back() != &row) enter(runner, **std::next(std::ranges::find(queue, &row)), &row);
   if (runner.awaited == &row) resume(runner);
 }
@@ -406,21 +445,22 @@ void Engine::resume(Runner& runner) {
     runner.waited[call.slot] += std::min(
         row.until[0] - row.at[0], joins_stages ? time_of(part.series->prices[0]->profile.duration) : kEndless);
   }
-  std::deque<Row*>& queue = runner.queues[call.slot];
+  std::vector<Row*>& queue = runner.queues[call.slot];
   queue.erase(queue.begin(), std::next(std::ranges::find(queue, &call)));
   const bool has_bound = &row == &call && call.part_count == 1 && part.series->seating->sides.size() == 1;
-  go_on(runner, has_bound ? part.first_exit : runner.columns.range_of(runner.clock).first);
+  go_on(runner, has_bound ? part.first_exit : runner.columns.least_of(runner.clock));
 }
 
 void Engine::end_step(Runner& runner) {
-  const auto [first, last] = runner.columns.range_of(runner.clock);
+  const auto [first, last] = std::ranges::minmax(std::span(runner.clock.get(), runner.size()));
   // Losses can leave a rank of a step without compute with nothing to do.
   if (first == runner.step_began_at || runner.step_began_at >= kEndless)
     return hold(runner, Kind::kHostWork, runner.endless);
   const Duration checkpoint = steps_.checkpoint_after(runner.step, duration_of(first));
   if (last < kEndless) steps_.end_step(runner.step, duration_of(last), runner.size());
-  Column until = checkpoint > 0s ? runner.columns.take() : runner.clock;
-  for (int i = 0; checkpoint > 0s && i < runner.size(); ++i) until[i] = runner.clock[i] + time_of(checkpoint);
+  Column until = checkpoint > 0s
+                     ? runner.columns.make([&](int i) { return runner.clock[i] + time_of(checkpoint); })
+                     : runner.clock;
   for (const int i : checkpoint > 0s ? runner.victims : std::span<const int>())
     until[i] = runner.clock[i] +
                time_of(scaled(checkpoint, conditions_.of(runner.ranks[i], runner.clock[i]).checkpoint_factor));

@@ -54,9 +54,10 @@ class Engine {
 
   void advance(Runner& runner);
   const Instruction& next_instruction(Runner& runner);
-  void draw(Runner& runner, const Compute& compute);
   const Column& loads_of(Runner& runner, const RoutedTokens& tokens);
-  void compute(Runner& runner, const Compute& compute);
+  void compute(Runner& runner, const Compute& compute, double repeats = 1);
+  bool can_repeat_at_once(Runner& runner, const Stretch& stretch);
+  void repeat(Runner& runner, const Stretch& stretch);
   void pause_before_compute(Runner& runner);
   void call(Runner& runner, const Collective& intended, int send_offset, int receive_offset);
   void issue(Runner& runner, const Collective& call, int send_offset, int receive_offset);

@@ -74,7 +74,7 @@ Lanes::Tally& Lanes::tally_of(const Series& series, int side) {
   return tally;
 }
 
-void Lanes::count(const Part& part) {
+FAULTLINE_VECTORISED void Lanes::count(const Part& part) {
   const bool is_seen = sees_all_ || part.series->uses[static_cast<std::size_t>(Transport::kNic)];
   if (!is_seen || part.first_exit > now_ || part.last_exit <= before_) return;
   Tally& tally = tally_of(*part.series, part.side);
@@ -94,7 +94,8 @@ void Lanes::count(const Part& part) {
   };
   add_where_ended(tally.ops, [](int) { return 1.0; });
   add_where_ended(tally.stay, [exit, entry = part.row->entry.get()](int i) { return exit[i] - entry[i]; });
-  if (const Time* crowded = part.crowded.get()) add_where_ended(tally.crowded, [crowded](int i) { return crowded[i]; });
+  if (const Time* crowded = part.crowded.get())
+    add_where_ended(tally.crowded, [crowded](int i) { return crowded[i]; });
   if (part.load && !part.row->is_dispatch)
     add_where_ended(tally.extra_load, [load = part.load.get()](int i) { return load[i] - 1; });
   for (const std::size_t transport : {0, 1}) {

@@ -14,6 +14,11 @@ class NetworkNoise {
   /// By how much the wire time of what this rank sends over its NIC grows, on average from `start` for `time`.
   double factor(Rank sender, Duration start, Duration time = {});
 
+  /// The start of the interval that `time` is in.
+  Duration changed_at(Rank sender, Duration time) const {
+    return time - (time + nics_[nic_of_[sender]].phase) % Noise::kNetworkInterval;
+  }
+
  private:
   struct Nic {
     Duration phase{};

@@ -11,6 +11,9 @@ namespace {
 // A barrier beside a bulk transfer slows nothing.
 constexpr double kToleratedExcess = 1.002;
 
+// Ops that begin within this share of their work on a link are taken to end together.
+constexpr double kTogether = 0.1;
+
 // When an op is held up for longer, the members that need nothing from those who hold it up go on.
 constexpr Time kLongHold = 1e9;
 
@@ -23,48 +26,41 @@ double pace_beside(const Demand& own, const Demand& other) {
 
 }  // namespace
 
-std::pair<double, double> ColumnPool::range_of(const Column& column) const {
-  const double* values = column.get();
-  double least = values[0];
-  double most = values[0];
-#pragma omp simd reduction(min : least) reduction(max : most)
-  for (int i = 0; i < size_; ++i) {
-    least = values[i] < least ? values[i] : least;
-    most = values[i] > most ? values[i] : most;
-  }
-  return {least, most};
-}
-
 void OpTimer::time(Series& series, std::span<const Party> parties, Time earliest) {
   series_ = &series;
   earliest_ = earliest;
   first_began_ = first_exit_ = kEndless;
   last_exit_ = 0;
   find_rivals(parties);
-  const auto nic = static_cast<std::size_t>(Transport::kNic);
-  std::vector<Part> absent(std::ranges::count(parties, nullptr, &Party::part));
   cells_.clear();
-  auto stand_in = absent.begin();
   for (const auto& [history, present] : parties) {
-    Part& part = present != nullptr ? *present : *stand_in++;
+    Part& part = present != nullptr ? *present : stand_ins_.emplace_back();
     is_dispatch_ = present != nullptr && part.row->is_dispatch;
     part.exit = history->columns.take();
     if (!rivals_.empty() || (present != nullptr && !part.row->blocks)) part.began = history->columns.take();
-    if (noise_.is_on() && series.uses[nic]) part.extra_wire[nic] = history->columns.take();
     cells_.push_back({(present != nullptr ? part.row->entry : history->endless).get(), part.load.get(),
-                      part.began.get(), part.exit.get(), part.extra_wire[nic].get()});
+                      part.began.get(), part.exit.get()});
   }
   most_by_group(&Cells::entry, filled_);
   ends_.resize(filled_.size());
-  volumes_.assign(series.bottlenecks.empty() ? 0 : filled_.size(), {1, 1});
-  const bool is_plain = series.is_plain && cells_.front().noise == nullptr && cells_.front().load == nullptr;
-  if (is_plain) time_plain_groups();
-  for (int group = 0; group < series.seating->groups() && !is_plain; ++group) time_group(group);
-  for (auto exposed = series.exposed.begin(); is_plain && exposed != series.exposed.end(); ++exposed) time_group(exposed->first);
+  const bool is_uneven = cells_.front().load != nullptr;
+  for (int group = 0; (is_uneven || !series.noise.empty()) && group < std::ssize(series.paces); ++group) {
+    if (is_uneven || filled_[group] < series.paces[group].from || filled_[group] >= series.paces[group].until)
+      set_pace(group);
+  }
+  for (const auto& [history, part] :
+       watched_[0] && !series.noise.empty() && stand_ins_.empty() ? parties : parties.first(0))
+    part->extra_wire[0] = history->columns.make(
+        [noise = series.noise.data(), seats = part->seats().seats.data()](int i) { return noise[seats[i]]; });
+  if (series.is_plain) time_plain_groups();
+  for (int group = 0; group < series.seating->groups() && !series.is_plain; ++group) time_group(group);
+  for (auto exposed = series.exposed.begin(); series.is_plain && exposed != series.exposed.end(); ++exposed)
+    time_group(exposed->first);
   if (given_) ++sequences_[series.seating];
-  if (!series.bottlenecks.empty() && absent.empty()) share_links(parties);
-  if (!rivals_.empty() && absent.empty()) contend(parties);
-  for (const auto& [seat, exit] : std::exchange(let_through_, {})) {
+  if (!series.bottlenecks.empty() && stand_ins_.empty()) share_links(parties);
+  if (!rivals_.empty() && stand_ins_.empty()) contend(parties);
+  for (; !let_through_.empty(); let_through_.pop_back()) {
+    const auto [seat, exit] = let_through_.back();
     cells_[seat.side].exit[seat.index] = std::min(cells_[seat.side].exit[seat.index], exit);
     first_exit_ = std::min(first_exit_, exit);
   }
@@ -72,9 +68,10 @@ void OpTimer::time(Series& series, std::span<const Party> parties, Time earliest
     if (part == nullptr) continue;
     std::tie(part->passages, part->first_began, part->first_exit, part->last_exit) =
         std::tie(passages_, first_began_, first_exit_, last_exit_);
-    if (part->row->blocks) part->began.reset();
+    if (part->row->blocks) part->began = {};
   }
   passages_.reset();
+  if (!stand_ins_.empty()) stand_ins_.clear();
 }
 
 template <class Value>
@@ -88,7 +85,8 @@ void OpTimer::most_by_group(Value* Cells::*column, std::vector<double>& most) co
     const int* index = order.data();
     for (double& known : most) {
       std::array<double, 2> found{known, values[index[each - 1]]};
-      for (std::size_t i = 0; i + 1 < each; i += 2) found = {greater(found[0], values[index[i]]), greater(found[1], values[index[i + 1]])};
+      for (std::size_t i = 0; i + 1 < each; i += 2)
+        found = {greater(found[0], values[index[i]]), greater(found[1], values[index[i + 1]])};
       known = lesser(greater(found[0], found[1]), kEndless);
       index += each;
     }
@@ -101,7 +99,7 @@ void OpTimer::time_plain_groups() {
   Time first_exit = kEndless;
   Time last_exit = 0;
   for (std::size_t group = 0; group < ends_.size(); ++group) {
-    const Time end = ends_[group] = filled_[group] + time_of(series_->prices[group]->profile.duration);
+    const Time end = ends_[group] = filled_[group] + series_->paces[group].length;
     first_began = lesser(first_began, filled_[group]);
     first_exit = lesser(first_exit, end);
     last_exit = greater(last_exit, end);
@@ -111,7 +109,8 @@ void OpTimer::time_plain_groups() {
     const std::vector<int>& groups = series_->seating->sides[side].groups;
     std::ranges::transform(groups, cells_[side].exit, [ends = ends_.data()](int group) { return ends[group]; });
     if (cells_[side].began != nullptr)
-      std::ranges::transform(groups, cells_[side].began, [filled = filled_.data()](int group) { return filled[group]; });
+      std::ranges::transform(groups, cells_[side].began,
+                             [filled = filled_.data()](int group) { return filled[group]; });
   }
 }
 
@@ -134,57 +133,69 @@ void OpTimer::time_group(int group, double crowding) {
     }
     if (present >= 0) let_through(group, price, present, 0, halts);
   }
-  if (cells_.front().noise != nullptr) draw_noise(group, filled);
-  const Time end = filled + whole((time_of(profile.duration) - head_start_of(group, profile, filled)) * stretch_of(group, price) * crowding);
+  const Time end = filled + whole((time_of(profile.duration) - head_start_of(group, profile, filled)) *
+                                  series_->paces[group].stretch * crowding);
   if (filled < kEndless && !series_->exposed.empty() && series_->exposed.contains(group)) {
     const Disturbance& disturbance = catalogue_.disturbance_of(*series_, group, filled);
-    if (disturbance.price != &price || disturbance.halts || disturbance.until < end) return pass(group, filled, crowding);
+    if (disturbance.price != &price || disturbance.halts || disturbance.until < end)
+      return pass(group, filled, crowding);
   }
   leave(group, &profile, filled, end, std::min(filled + time_of(profile.shortest_stay), end));
 }
 
-void OpTimer::draw_noise(int group, Time filled) {
+void OpTimer::set_pace(int group) {
   const Price& price = *series_->prices[group];
   const std::span ranks = series_->seating->ranks_of(group);
-  int member = 0;
-  for (const Seating::Seat seat : seats_of(group)) {
-    const bool sends = price.nic_weights[member] > 0 && filled < kEndless;
-    cells_[seat.side].noise[seat.index] =
-        sends ? noise_.factor(ranks[member], duration_of(filled), price.profile.duration) - 1 : 0;
-    ++member;
+  Series::Pace& pace = series_->paces[group];
+  if (filled_[group] >= kEndless) return;
+  pace = {};
+  for (std::size_t member = 0; member < ranks.size() && !series_->noise.empty(); ++member) {
+    if (price.nic_weights[member] == 0) continue;
+    const Duration start = duration_of(filled_[group]);
+    series_->noise[group * ranks.size() + member] =
+        noise_.factor(ranks[member], start, price.profile.duration) - 1;
+    const Time changed_at = time_of(noise_.changed_at(ranks[member], start));
+    pace.from = greater(pace.from, changed_at);
+    pace.until = lesser(pace.until, changed_at + time_of(Noise::kNetworkInterval));
   }
+  std::tie(pace.stretch, pace.volume) = stretch_and_volume_of(group, price);
+  pace.length = whole(time_of(price.profile.duration) * pace.stretch);
 }
 
 /// An op ends with the member whose noise and experts keep its port busy longest.
-double OpTimer::stretch_of(int group, const Price& price) {
-  const bool is_noisy = cells_.front().noise != nullptr;
-  if (!is_noisy && cells_.front().load == nullptr) return 1;
-  const auto noise_of = [&](Seating::Seat seat) { return is_noisy ? cells_[seat.side].noise[seat.index] : 0; };
-  const auto load_of = [&](Seating::Seat seat) { return cells_[seat.side].load != nullptr ? cells_[seat.side].load[seat.index] : 1; };
+std::pair<double, double> OpTimer::stretch_and_volume_of(int group, const Price& price) const {
+  if (series_->noise.empty() && cells_.front().load == nullptr) return {1, 1};
+  const auto noise_of = [&](const Seating::Seat& seat) {
+    return series_->noise.empty() ? 0 : series_->noise[&seat - series_->seating->seats.data()];
+  };
+  const auto load_of = [&](Seating::Seat seat) {
+    return cells_[seat.side].load != nullptr ? cells_[seat.side].load[seat.index] : 1;
+  };
   double mean_noise = 0;
   double mean_load = 0;
   double senders = 1e-9;
   const double* weight = price.nic_weights.data();
-  for (const Seating::Seat seat : seats_of(group)) {
+  for (const Seating::Seat& seat : seats_of(group)) {
     mean_noise += noise_of(seat);
     mean_load += load_of(seat);
     senders += *weight++ > 0 ? 1 : 0;
   }
   mean_noise /= senders;
   mean_load /= series_->seating->size;
-  const double bytes_share = std::max(1 - ratio(price.plan->schedule().overheads().latency, price.profile.duration), 0.0);
+  const double bytes_share =
+      std::max(1 - ratio(price.plan->schedule().overheads().latency, price.profile.duration), 0.0);
   const auto slowdown = [&](double load) { return 1 + bytes_share * (load - 1); };
   double stretch = 0;
   weight = price.nic_weights.data();
-  for (const Seating::Seat seat : seats_of(group)) {
+  for (const Seating::Seat& seat : seats_of(group)) {
     const double noise = 1 + mean_noise + price.nic_use * (noise_of(seat) - mean_noise);
     const double load = slowdown(mean_load + price.member_use * (load_of(seat) - mean_load));
     // In a dispatch a member's load is what it receives, and its noise is on what it sends.
-    const double on_nic = is_dispatch_ ? greater(noise * slowdown(mean_load), (1 + mean_noise) * load) : noise * load;
+    const double on_nic =
+        is_dispatch_ ? greater(noise * slowdown(mean_load), (1 + mean_noise) * load) : noise * load;
     stretch = greater(stretch, greater(*weight++ * on_nic, price.nvlink_weight * load));
   }
-  if (!volumes_.empty()) volumes_[group] = {(1 + mean_noise) * mean_load, stretch};
-  return stretch;
+  return {stretch, (1 + mean_noise) * mean_load};
 }
 
 /// Those who came early have run ahead, as far as the slack of those who came late allowed.
@@ -236,7 +247,7 @@ void OpTimer::pass(int group, Time filled, double crowding) {
     Leg leg{now, std::min(disturbance.until, kEndless), progress, 0, price};
     if (goal > progress) {
       const Time length = time_of(price->profile.duration);
-      const double stretch = stretch_of(group, *price) * crowding;
+      const double stretch = stretch_and_volume_of(group, *price).first * crowding;
       const Time left = std::max(
           (goal - progress) * length - (now == filled ? head_start_of(group, price->profile, filled) : 0), 0.0);
       leg.until = std::min(leg.until, now + whole(left * stretch));
@@ -280,7 +291,7 @@ void OpTimer::share_links(std::span<const Party> parties) {
   for (const auto& [group, exposure] : series_->exposed) {
     if (delays_[group] > 0) time_group(group, 1 + delays_[group] / movement_of(group).second);
   }
-  for (const auto& [history, part] : parties) {
+  for (const auto& [history, part] : watched_[0] ? parties : parties.first(0)) {
     part->crowded = history->columns.take();
     std::ranges::transform(part->seats().groups, part->crowded.get(), [&](int group) { return delays_[group]; });
   }
@@ -288,7 +299,8 @@ void OpTimer::share_links(std::span<const Party> parties) {
 
 /// When the op first moves, and for how long in all.
 std::pair<Time, Time> OpTimer::movement_of(int group) const {
-  if (!passages_ || !passages_->contains(group)) return {filled_[group], greater(ends_[group] - filled_[group], 1)};
+  if (!passages_ || !passages_->contains(group))
+    return {filled_[group], greater(ends_[group] - filled_[group], 1)};
   std::pair<Time, Time> movement(kEndless, 1);
   for (const Leg& leg : passages_->at(group)) {
     if (leg.gain > 0) movement = {lesser(movement.first, leg.from), movement.second + leg.until - leg.from};
@@ -299,47 +311,67 @@ std::pair<Time, Time> OpTimer::movement_of(int group) const {
 /// While the ops on the link want more than it has, all go slower by the same factor.
 void OpTimer::share(const Bottleneck& bottleneck) {
   users_.clear();
+  Time now = kEndless;
+  Time last_start = 0;
+  Time last_end = 0;
+  Time all_work = 0;
   for (const auto& [group, work] : bottleneck.work) {
+    if (ends_[group] >= kEndless) continue;
     const auto [start, alone] = movement_of(group);
     // The noisiest NIC decides, and is one of these. On an uplink its messages are among others, and idle less.
-    const double volume = std::lerp(volumes_[group].first, volumes_[group].second, bottleneck.is_uplink ? 0.5 : 1);
-    if (ends_[group] < kEndless) users_.push_back({group, start, work * volume / alone, alone});
+    const Series::Pace& pace = series_->paces[group];
+    const User& user = users_.emplace_back(User{
+        group, start, work * (bottleneck.is_uplink ? (pace.volume + pace.stretch) / 2 : pace.stretch), alone});
+    all_work += user.work;
+    now = lesser(now, start);
+    last_start = greater(last_start, start);
+    last_end = greater(last_end, start + alone);
   }
   if (users_.empty()) return;
-  std::ranges::sort(users_, {}, [](const User& user) { return std::pair(user.start, user.group); });
-  Time now = users_.front().start;
+  // While the link is down no op moves, and that time is in none of theirs.
   Time change = kEndless;
-  const double share = conditions_.may_hit(bottleneck.link) ? conditions_.share_of(bottleneck.link, now, change) : 1;
+  const double share =
+      conditions_.may_hit(bottleneck.link) ? conditions_.share_of(bottleneck.link, now, change) : 1;
+  const double cost = share > 0 ? 1 / share : 1;
+  const auto end = [&](const User& user, Time at) {
+    delays_[user.group] = greater(delays_[user.group], whole(greater(at - user.start - user.alone, 0)));
+  };
   // The ops before were timed as if nothing came after them, so these wait for what is left of their work.
-  const auto [busy_from, busy_until] = *bottleneck.busy;
-  for (User& user : users_) {
-    auto& [from, until] = *bottleneck.busy;
-    if (user.start > until || (user.start < from && &user == users_.data())) from = until = user.start;
-    until += user.demand * user.alone / (share > 0 ? share : 1);
+  auto& [busy_from, busy_until] = *bottleneck.busy;
+  if (now < busy_from || now > busy_until) busy_from = busy_until = now;
+  now = busy_until;
+  busy_until += all_work * cost;
+  const Time full_until = busy_until + bottleneck.other_work * cost;
+  if (last_start - now <= kTogether * all_work && last_end <= full_until) {
+    for (const User& user : users_) end(user, full_until);
+    return;
   }
-  for (User& user : users_) {
-    if (user.start >= busy_from && user.start < busy_until) user.waited = busy_until - std::exchange(user.start, busy_until);
+  std::ranges::sort(users_, {}, [](const User& user) { return std::pair(user.start, user.group); });
+  busy_until = now;
+  for (const User& user : users_) {
+    if (user.start > busy_until) busy_from = busy_until = user.start;
+    busy_until += user.work * cost;
   }
-  now = users_.front().start;
   // Those that run are a heap at the front.
   auto running = users_.begin();
   double demand = bottleneck.other_work / users_.front().alone;
   Time progress = 0;
   for (auto next = users_.begin(); next != users_.end() || running != users_.begin();) {
-    const double slowdown = greater(share > 0 ? demand / share : demand, 1);
-    const Time end = running == users_.begin() ? HUGE_VAL : now + (users_.front().goal - progress) * slowdown;
-    const Time event = next == users_.end() ? end : lesser(end, next->start);
-    progress += (event - now) / slowdown;
-    now = event;
-    if (event < end) {
+    const double slowdown = greater(demand * cost, 1);
+    const Time first_end =
+        running == users_.begin() ? HUGE_VAL : now + (users_.front().goal - progress) * slowdown;
+    if (next != users_.end() && next->start < first_end) {
+      progress += greater(next->start - now, 0) / slowdown;
+      now = greater(now, next->start);
       *running = *next++;
       running->goal = progress + running->alone;
-      demand += running->demand;
+      demand += running->work / running->alone;
       std::ranges::push_heap(users_.begin(), ++running, std::greater{}, &User::goal);
     } else {
       std::ranges::pop_heap(users_.begin(), running--, std::greater{}, &User::goal);
-      demand -= running->demand;
-      delays_[running->group] = greater(delays_[running->group], whole(greater(now - running->start - running->alone + running->waited, 0)));
+      progress = running->goal;
+      demand -= running->work / running->alone;
+      end(*running, now = first_end);
     }
   }
 }
@@ -348,7 +380,7 @@ void OpTimer::find_rivals(std::span<const Party> parties) {
   rivals_.clear();
   for (int side = 0; side < std::ssize(parties); ++side) {
     const Seating::Side& own = series_->seating->sides[side];
-    for (std::deque<Row*>& queue : parties[side].history->queues) {
+    for (std::vector<Row*>& queue : parties[side].history->queues) {
       for (std::size_t place = 0; place < queue.size() && queue[place]->slot != own.slot; ++place) {
         const Part& part = queue[place]->all_parts[0];
         if (!part.began) break;
@@ -391,7 +423,7 @@ void OpTimer::contend(std::span<const Party> parties) {
 }
 
 /// While both run on a rank, each goes at its own pace. The calls behind the rival move back with it.
-void OpTimer::share_ports(const Rival& rival, const Party& party) {
+FAULTLINE_VECTORISED void OpTimer::share_ports(const Rival& rival, const Party& party) {
   const Cells& own = cells_[rival.side];
   Part* part = (*rival.queue)[rival.place]->all_parts.data();
   const Column its_loss = party.history->columns.take();

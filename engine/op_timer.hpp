@@ -37,7 +37,6 @@ class OpTimer {
     const double* load = nullptr;
     Time* began = nullptr;
     Time* exit = nullptr;
-    double* noise = nullptr;
     Time* lost = nullptr;
   };
 
@@ -45,15 +44,14 @@ class OpTimer {
   struct User {
     int group = 0;
     Time start = 0;
-    double demand = 0;
+    Time work = 0;
     Time alone = 0;
-    Time waited = 0;
     Time goal = 0;  ///< the progress of all at which it ends
   };
 
   struct Rival {
     int side = 0;
-    std::deque<Row*>* queue = nullptr;
+    std::vector<Row*>* queue = nullptr;
     std::size_t place = 0;
     double own_pace = 1;
     double its_pace = 1;
@@ -67,8 +65,8 @@ class OpTimer {
   void most_by_group(Value* Cells::*column, std::vector<double>& most) const;
   void time_plain_groups();
   void time_group(int group, double crowding = 1);
-  void draw_noise(int group, Time filled);
-  double stretch_of(int group, const Price& price);
+  void set_pace(int group);
+  std::pair<double, double> stretch_and_volume_of(int group, const Price& price) const;
   Time head_start_of(int group, const Profile& profile, Time filled) const;
   void leave(int group, const Profile* profile, Time began, Time end, Time floor);
   void pass(int group, Time filled, double crowding);
@@ -90,10 +88,10 @@ class OpTimer {
   std::map<const Seating*, std::uint64_t> sequences_;
   // Of the ops at hand.
   Series* series_ = nullptr;
+  std::deque<Part> stand_ins_;  ///< for sides that never come
   std::vector<Cells> cells_;
   std::vector<Time> filled_;  ///< by group: when its last member has entered
   std::vector<Time> ends_;
-  std::vector<std::pair<double, double>> volumes_;  ///< of its bytes against the plan's: the mean, and the most
   std::vector<Time> delays_;
   bool is_dispatch_ = false;
   std::vector<User> users_;

@@ -275,7 +275,7 @@ void Probes::take_notes(Watch& watch) {
   for (Stream& stream : watch.streams) stream.least_completed = INT_MAX;
 }
 
-void Probes::count_ended_ops(Watch& watch) {
+FAULTLINE_VECTORISED void Probes::count_ended_ops(Watch& watch) {
   const int size = engine_.history(watch.cohort).size();
   for (Stream& stream : watch.streams) {
     for (const Note& note : std::span(stream.notes).subspan(1)) {

@@ -46,7 +46,8 @@ void weigh_members(Price& price, const std::vector<double>& shares) {
   int own = 0;
   for (int lane = 0; lane < plan.first_lane_of(1); ++lane)
     own += plan.lanes()[lane].transport == Transport::kNic ? plan.lanes()[lane].sending_connections : 0;
-  if (nic > 0) price.member_use = std::max(nvlink, nic * std::min(1.0 * own / connections, 1.0)) / std::ranges::max(busiest);
+  if (nic > 0)
+    price.member_use = std::max(nvlink, nic * std::min(1.0 * own / connections, 1.0)) / std::ranges::max(busiest);
   price.nic_weights.resize(plan.size());
   double longest = 1;
   for (std::size_t lane = 0; lane < plan.lanes().size(); ++lane) {
@@ -66,7 +67,8 @@ void add_demands(const Price& price, const std::vector<Time>& all, Series& serie
     const Load& load = price.plan->loads()[i];
     Demand& demand = series.demands[static_cast<std::size_t>(load.kind)];
     if (all[i] / duration > demand.share) demand = {all[i] / duration, load.connections * all[i] / work_of(load)};
-    series.uses[static_cast<std::size_t>(load.kind == Network::Kind::kNvlink ? Transport::kNvlink : Transport::kNic)] = true;
+    series.uses[static_cast<std::size_t>(load.kind == Network::Kind::kNvlink ? Transport::kNvlink
+                                                                             : Transport::kNic)] = true;
   }
 }
 
@@ -85,7 +87,12 @@ std::vector<float> crowding_of(const Plan& plan, const std::vector<Time>& all) {
 
 Catalogue::Catalogue(const Job& job, const Cohorts& cohorts, const Network& network, Conditions& conditions,
                      bool are_priced)
-    : job_(job), cohorts_(cohorts), network_(network), conditions_(conditions), is_exposed_(job.rank_count()) {
+    : job_(job),
+      cohorts_(cohorts),
+      network_(network),
+      conditions_(conditions),
+      is_exposed_(job.rank_count()),
+      entries_(cohorts.ranks.size()) {
   for (int id = 0; id < std::ssize(job.communicators); ++id) {
     kinds_.resize(std::max<std::size_t>(kinds_.size(), cohorts.kind_of[id] + 1));
     kinds_[cohorts.kind_of[id]].push_back(id);
@@ -118,8 +125,10 @@ Catalogue::Catalogue(const Job& job, const Cohorts& cohorts, const Network& netw
 
 Catalogue::Entry Catalogue::find(int cohort, int slot, const Signature& signature, int uneven, Way way,
                                  int offset) {
-  Entry& entry = entries_[hash_of(signature.hash() + cohort, (slot << 2) + static_cast<int>(way), uneven, offset)];
-  if (entry.series != nullptr) return entry;
+  const std::uint64_t call = signature.hash() + (std::uint64_t{1} << 40) * (uneven + 1) +
+                             (std::uint64_t{1} << 20) * (4 * slot + static_cast<int>(way)) + offset;
+  auto& recent = entries_[cohort][(call ^ call >> 22) % entries_[cohort].size()];
+  if (recent.first == call && recent.second.series != nullptr) return recent.second;
   const Rank rank = cohorts_.ranks[cohort].front();
   const int id = job_.communicator_of(rank, slot);
   const auto size = static_cast<int>(job_.communicators[id].ranks.size());
@@ -138,7 +147,8 @@ Catalogue::Entry Catalogue::find(int cohort, int slot, const Signature& signatur
   const auto side = std::ranges::find_if(seating.sides, [&](const Seating::Side& each) {
     return each.cohort == cohort && each.slot == slot && each.way == way;
   });
-  return entry = {series, static_cast<int>(side - seating.sides.begin())};
+  recent = {call, {series, static_cast<int>(side - seating.sides.begin())}};
+  return recent.second;
 }
 
 const Seating& Catalogue::seating_of(int communicator, int sender, int sender_slot, int offset) {
@@ -152,7 +162,8 @@ const Seating& Catalogue::seating_of(int communicator, int sender, int sender_sl
     const int slot = job_.slot_of(rank, id);
     const auto [side, is_first] = sides.try_emplace({cohort, slot, way}, static_cast<int>(sides.size()));
     const std::vector<int> unset(is_first ? cohorts_.ranks[cohort].size() : 0);
-    Seating::Side& own = is_first ? seating.sides.emplace_back(Seating::Side{cohort, slot, way, unset, unset}) : seating.sides[side->second];
+    Seating::Side& own = is_first ? seating.sides.emplace_back(Seating::Side{cohort, slot, way, unset, unset})
+                                  : seating.sides[side->second];
     const int index = own.by_group.emplace_back(cohorts_.index_of[rank]);
     own.seats[index] = static_cast<int>(seating.seats.size());
     own.groups[index] = own.seats[index] / seating.size;
@@ -198,22 +209,26 @@ void Catalogue::price(const std::vector<Series*>& siblings) {
     for (int group = 0; group < series->seating->groups(); ++group) {
       const std::span ranks = series->seating->ranks_of(group);
       const Price& price = *series->prices.emplace_back(&price_of(plan_of(*series, group)));
+      series->paces.push_back({time_of(price.profile.duration)});
       series->is_plain = series->is_plain && price.profile.in_lockstep;
       if (std::ranges::any_of(ranks, [&](Rank rank) { return is_exposed_[rank]; })) expose(*series, group);
       const std::vector<Load>& loads = price.plan->loads();
       const bool may_share = shares_links && cluster.transport(ranks.front(), ranks.back()) == Transport::kNic;
-      const std::vector<LinkId>& own = links.emplace_back(may_share ? price.plan->links_among(ranks, network_) : std::vector<LinkId>());
+      const std::vector<LinkId>& own =
+          links.emplace_back(may_share ? price.plan->links_among(ranks, network_) : std::vector<LinkId>());
       for (std::size_t load = 0; load < own.size(); ++load) {
         if (loads[load].kind != Network::Kind::kNvlink) work[own[load]] += work_of(loads[load]);
       }
     }
   }
   const std::vector<LinkId>* next = links.data();
-  for (Series* series : siblings) find_bottlenecks(*series, std::exchange(next, next + series->prices.size()), work);
+  for (Series* series : siblings)
+    find_bottlenecks(*series, std::exchange(next, next + series->prices.size()), work);
 }
 
 /// They are each group's busiest shared link, and those that faults may hit.
-void Catalogue::find_bottlenecks(Series& series, const std::vector<LinkId>* links, const std::unordered_map<LinkId, Time>& work) {
+void Catalogue::find_bottlenecks(Series& series, const std::vector<LinkId>* links,
+                                 const std::unordered_map<LinkId, Time>& work) {
   std::map<LinkId, Bottleneck> found;
   for (std::size_t group = 0; group < series.prices.size(); ++group) {
     const Price& price = *series.prices[group];
@@ -222,7 +237,8 @@ void Catalogue::find_bottlenecks(Series& series, const std::vector<LinkId>* link
     std::optional<std::size_t> busiest;
     for (const Load& load : price.plan->loads()) {
       const std::size_t i = all.size();
-      all.push_back(links[group].empty() || load.kind == Network::Kind::kNvlink ? work_of(load) : work.at(links[group][i]));
+      all.push_back(links[group].empty() || load.kind == Network::Kind::kNvlink ? work_of(load)
+                                                                                : work.at(links[group][i]));
       if (all[i] <= work_of(load)) continue;
       if (!busiest || all[i] > all[*busiest]) busiest = i;
       if (conditions_.may_hit(links[group][i])) found[links[group][i]];
@@ -248,6 +264,9 @@ void Catalogue::find_bottlenecks(Series& series, const std::vector<LinkId>* link
     for (const auto& [group, own] : bottleneck.work) bottleneck.other_work -= own;
     series.bottlenecks.push_back(std::move(bottleneck));
   }
+  if (!job_.noise.has_network_noise() || !series.uses[static_cast<std::size_t>(Transport::kNic)]) return;
+  series.noise.resize(series.seating->seats.size());
+  for (Series::Pace& pace : series.paces) pace.until = -HUGE_VAL;
 }
 
 void Catalogue::expose(Series& series, int group) {

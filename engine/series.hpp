@@ -19,8 +19,8 @@ struct Seating {
     int cohort = 0;
     int slot = 0;
     Way way = Way::kBoth;
-    std::vector<int> seats;  ///< by the rank's index in its cohort
-    std::vector<int> groups;  ///< likewise
+    std::vector<int> seats;     ///< by the rank's index in its cohort
+    std::vector<int> groups;    ///< likewise
     std::vector<int> by_group;  ///< those indices, equally many for each group
   };
 
@@ -79,7 +79,7 @@ struct Disturbance {
 struct Bottleneck {
   LinkId link = 0;
   bool is_uplink = false;
-  std::pair<Time, Time>* busy = nullptr;  ///< the latest time in which the seating's ops have kept it so
+  std::pair<Time, Time>* busy = nullptr;   ///< the latest time in which the seating's ops have kept it so
   std::vector<std::pair<int, Time>> work;  ///< by group: the time for which its op needs all of the link
   Time other_work = 0;                     ///< of like calls in other cohorts, which are taken to run meanwhile
 };
@@ -93,13 +93,24 @@ struct Series {
     Disturbance latest;
   };
 
+  /// What noise and uneven experts make of a group's latest op, and of others that begin in the same time.
+  struct Pace {
+    Time length = 0;
+    Time from = -HUGE_VAL;
+    Time until = HUGE_VAL;
+    double stretch = 1;
+    double volume = 1;  ///< of its bytes, against the plan's
+  };
+
   const Seating* seating = nullptr;
   Signature signature;
   int uneven = Collective::kEven;
   int first_side = 0;                ///< among the sides of all series
   std::vector<const Price*> prices;  ///< by group, while no fault hits it
   std::map<int, Exposure> exposed;   ///< by group
-  bool is_plain = false;  ///< all members of a group enter and leave in lockstep
+  bool is_plain = false;             ///< all members of a group enter and leave in lockstep
+  std::vector<Pace> paces;           ///< by group
+  std::vector<double> noise;         ///< by seat, if any: the share that it adds to the time on a NIC's wires
   std::vector<Bottleneck> bottlenecks;
   /// By group and lane, if it has any: what the lane's wires lose for each moment that other groups cost its op.
   std::vector<std::vector<float>> crowding;
@@ -150,7 +161,8 @@ class Catalogue {
  private:
   const Seating& seating_of(int communicator, int sender, int sender_slot, int offset);
   void price(const std::vector<Series*>& siblings);
-  void find_bottlenecks(Series& series, const std::vector<LinkId>* links, const std::unordered_map<LinkId, Time>& work);
+  void find_bottlenecks(Series& series, const std::vector<LinkId>* links,
+                        const std::unordered_map<LinkId, Time>& work);
   void expose(Series& series, int group);
   const Plan& plan_of(const Series& series, int group);
   const Price& price_of(const Plan& plan, std::vector<double> shares = {}, const std::vector<int>& down = {});
@@ -167,7 +179,8 @@ class Catalogue {
   std::map<std::pair<const Seating*, LinkId>, std::pair<Time, Time>> busy_;
   std::deque<Series> series_;
   std::map<std::tuple<const Seating*, Signature, int>, Series*> series_by_call_;
-  std::unordered_map<std::uint64_t, Entry> entries_;
+  std::vector<std::array<std::pair<std::uint64_t, Entry>, 61>>
+      entries_;  ///< by cohort: a cache, by a hash of the call
   std::unordered_map<std::uint64_t, Plan> plans_;
   std::unordered_map<std::uint64_t, Price> prices_;
 };

@@ -27,8 +27,8 @@ std::uint64_t steps_to_time(const Job& job, const Workload& workload) {
     const auto* stretch = std::get_if<Stretch>(&instruction);
     calls += job.rank_count() * (stretch != nullptr ? stretch->count : 0.5);
   }
-  // A median of three leaves out a step with a rare pause.
-  const double fewest = workload.noise.gc_pause || workload.noise.lone_work ? 3 : 1;
+  // Among few ranks a pause is rare, and a median of three leaves it out.
+  const double fewest = workload.noise.gc_pause && job.rank_count() < 256 ? 3 : 1;
   return std::max<std::uint64_t>(std::llround(std::clamp(kTimedCalls / calls, fewest, kMostSteps)),
                                  workload.traced ? workload.traced->trace->steps.size() + 1 : 0);
 }

@@ -13,9 +13,14 @@ bool same_pace(const Compute& a, const Compute& b) {
 
 }  // namespace
 
+ProgramBuilder::ProgramBuilder(const Layout& layout) {
+  for (std::size_t group = 0; group < is_alone_.size(); ++group)
+    is_alone_[group] = layout.size_of(static_cast<Group>(group)) == 1;
+}
+
 bool ProgramBuilder::is_alone_in(int slot) const {
   const std::optional<Group> group = group_in(slot);
-  return group && layout_.size_of(*group) == 1;
+  return group && is_alone_.at(static_cast<std::size_t>(*group));
 }
 
 void ProgramBuilder::append(const Instruction& instruction) {

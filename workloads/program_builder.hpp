@@ -9,7 +9,7 @@ namespace faultline {
 /// for a step that is too long to hold.
 class ProgramBuilder {
  public:
-  explicit ProgramBuilder(const Layout& layout) : layout_(layout) {}
+  explicit ProgramBuilder(const Layout& layout);
 
   void add(const Compute& compute);
   void add(const Collective& collective);
@@ -22,7 +22,7 @@ class ProgramBuilder {
   bool is_alone_in(int slot) const;
   void append(const Instruction& instruction);
 
-  Layout layout_;
+  std::array<bool, kProcessGroups> is_alone_{};
   Program program_;
 };
 

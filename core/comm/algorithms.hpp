@@ -28,7 +28,7 @@ std::unique_ptr<Schedule> pat_schedule(int members, const Signature& signature);
 
 /// The same ops as a ring's, among two vendors: `first` has the members before those of `second`.
 std::unique_ptr<Schedule> hierarchical_schedule(const Placement& first, const Placement& second, int channels,
-                                                const Signature& signature);
+                                                const Signature& signature, bool moves_data);
 
 /// Member 0's buffer to everybody, pipelined along the rings.
 std::unique_ptr<Schedule> broadcast_schedule(const Placement& placement, int channels, int chunks,

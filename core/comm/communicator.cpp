@@ -60,11 +60,11 @@ Cost Communicator::cost(const Signature& signature) const {
   return cost_of(topology_of(*cluster_, ranks_), signature, method(signature));
 }
 
-std::unique_ptr<Schedule> Communicator::schedule(const Signature& signature) const {
+std::unique_ptr<Schedule> Communicator::schedule(const Signature& signature, bool moves_data) const {
   const Topology topology = topology_of(*cluster_, ranks_);
   const Method chosen = choose_method(topology, signature, settings_);
   const Cost price = cost_of(topology, signature, chosen);
-  std::unique_ptr<Schedule> schedule = lay_out(signature, chosen, price.chunks);
+  std::unique_ptr<Schedule> schedule = lay_out(signature, chosen, price.chunks, moves_data);
   if (chosen.algorithm != Algorithm::kHierarchical) {
     Overheads overheads = overheads_for(price, nominal_busy(*schedule, signature, *cluster_, ranks_));
     if (cluster_->is_staged(ranks_.front(), ranks_.back())) overheads.latency += cluster_->host.latency;
@@ -99,15 +99,15 @@ std::unique_ptr<Schedule> Communicator::uneven_all_to_all(DataType type, const s
   return uneven;
 }
 
-std::unique_ptr<Schedule> Communicator::lay_out(const Signature& signature, const Method& method,
-                                                int chunks) const {
+std::unique_ptr<Schedule> Communicator::lay_out(const Signature& signature, const Method& method, int chunks,
+                                                bool moves_data) const {
   const Placement placement(*cluster_, ranks_);
   if (method.algorithm == Algorithm::kHierarchical) {
     const auto border = std::ranges::find_if(ranks_, [&](Rank rank) {
       return cluster_->gpu_of(rank).vendor != cluster_->gpu_of(ranks_.front()).vendor;
     });
     return hierarchical_schedule({*cluster_, {ranks_.begin(), border}}, {*cluster_, {border, ranks_.end()}},
-                                 method.channels, signature);
+                                 method.channels, signature, moves_data);
   }
   if (method.algorithm == Algorithm::kPat) return pat_schedule(size(), signature);
   if (method.algorithm == Algorithm::kNvls && placement.domains() == 1) return nvls_schedule(size(), signature);

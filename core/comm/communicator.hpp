@@ -21,7 +21,9 @@ class Communicator {
   // Of a collective.
   Method method(const Signature& signature) const;
   Cost cost(const Signature& signature) const;
-  std::unique_ptr<Schedule> schedule(const Signature& signature) const;
+
+  /// Unless it `moves_data`, a large one may have the same traffic in fewer messages.
+  std::unique_ptr<Schedule> schedule(const Signature& signature, bool moves_data = false) const;
 
   /// `sizes` are by member.
   std::unique_ptr<Schedule> uneven_all_to_all(DataType type, const std::vector<Bytes>& sizes) const;
@@ -30,7 +32,8 @@ class Communicator {
   std::unique_ptr<Schedule> schedule(const Signature& signature, Rank from, Rank to) const;
 
  private:
-  std::unique_ptr<Schedule> lay_out(const Signature& signature, const Method& method, int chunks) const;
+  std::unique_ptr<Schedule> lay_out(const Signature& signature, const Method& method, int chunks,
+                                    bool moves_data) const;
 
   const Cluster* cluster_;
   Ranks ranks_;

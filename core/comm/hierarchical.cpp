@@ -14,7 +14,8 @@ constexpr std::uint64_t kLeastChunk = 32 << 10;
 constexpr std::uint64_t kMostChunks = 128;
 
 // Every block of an all-gather or a reduce-scatter has a connection to every member.
-constexpr int kMostMembers = 2048;
+constexpr std::uint64_t kMostMembersMovingData = 2048;
+constexpr std::uint64_t kMostMembersPricedByBlock = 16;
 
 /// One vendor's members, in the order of each channel's ring.
 class Side {
@@ -124,24 +125,53 @@ class Hierarchical final : public Schedule {
   std::map<std::array<int, 3>, int> tracks_;
 };
 
+/// The bytes of a hierarchical all-gather or reduce-scatter, with all blocks on a link as one connection. Each
+/// block goes round both vendors' rings, and crosses once. Its messages have sizes, and no places.
+class HierarchicalTraffic final : public Schedule {
+ public:
+  HierarchicalTraffic(const std::array<Side, 2>& sides, int channels, const Signature& signature)
+      : Schedule(sides[0].size() + sides[1].size(), channels, std::max(sides[0].size(), sides[1].size()),
+                 signature.elements()) {
+    for (const int home : {0, 1}) {
+      const int size = sides[home].size();
+      for (int channel = 0; channel < channels && size > 1; ++channel) {
+        const std::vector<int> ring = sides[home].ring_from(sides[home].member(0), channel);
+        for (int i = 0; i < size; ++i)
+          connect({ring[i], ring[(i + 1) % size], channel, 0, buffer_elements() / channels * (size - 1) / size});
+      }
+      for (int i = 0; i < size; ++i) {
+        std::pair ends(sides[home].member(i), sides[1 - home].member(sides[home].member(i)));
+        if (signature.op == Op::kReduceScatter) std::swap(ends.first, ends.second);
+        connect({ends.first, ends.second, i % channels, 0, buffer_elements() / members()});
+      }
+    }
+  }
+
+  Message message(const Connection& connection, int index) const override {
+    return {Slice{0, connection.elements}.part(index, messages_per_connection())};
+  }
+};
+
 }  // namespace
 
 std::unique_ptr<Schedule> hierarchical_schedule(const Placement& first, const Placement& second, int channels,
-                                                const Signature& signature) {
+                                                const Signature& signature, bool moves_data) {
   const std::uint64_t members = first.members() + second.members();
+  const std::array sides{Side(first, 0, channels), Side(second, first.members(), channels)};
+  if (has_one_lap(signature.op) && !moves_data && members > kMostMembersPricedByBlock)
+    return std::make_unique<HierarchicalTraffic>(sides, channels, signature);
   std::uint64_t blocks = members;
-  if (signature.op != Op::kAllGather && signature.op != Op::kReduceScatter) {
+  if (!has_one_lap(signature.op)) {
     blocks =
         std::clamp<std::uint64_t>(signature.size.count / kLeastBlock, 1, std::min(members, kMostAllReduceBlocks));
-  } else if (members > kMostMembers) {
+  } else if (members > kMostMembersMovingData) {
     throw InputError(
-        "an all_gather or reduce_scatter across vendors has at most 2,048 ranks; use a smaller group");
+        "an all_gather or reduce_scatter across vendors has at most 2,048 real ranks; use a smaller group");
   }
   const std::uint64_t chunks = std::clamp<std::uint64_t>(signature.size.count / blocks / kLeastChunk, 1,
                                                          std::min(8 * members, kMostChunks));
-  return std::make_unique<Hierarchical>(
-      std::array{Side(first, 0, channels), Side(second, first.members(), channels)}, channels, signature,
-      static_cast<int>(blocks), static_cast<int>(chunks));
+  return std::make_unique<Hierarchical>(sides, channels, signature, static_cast<int>(blocks),
+                                        static_cast<int>(chunks));
 }
 
 }  // namespace faultline

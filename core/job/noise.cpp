@@ -27,24 +27,36 @@ Noise::Noise(const NoiseSettings& settings, std::uint64_t seed)
       gc_(seed, RandomSource::kGcPause),
       network_(seed, RandomSource::kNetwork) {}
 
-double Noise::pace(Rank rank, int replica, std::uint64_t step, const Compute& compute) const {
-  double pace = 1;
-  if (recorded_) {
-    const std::vector<std::vector<float>>& steps = (*recorded_)[rank % recorded_->size()];
-    pace = steps[(step + rank / recorded_->size()) % steps.size()][compute.pass];
+void Noise::begin_step(Crew& crew, std::uint64_t step) const {
+  crew.step = step;
+  crew.jitter_prefixes.clear();
+  for (const Rank rank : crew.ranks) {
+    crew.jitter_prefixes.push_back(jitter_.prefix(rank, step));
+    if (crew.gpu_paces.size() < crew.ranks.size())
+      crew.gpu_paces.push_back(
+          factor(settings_.gpu_spread, std::clamp(gpu_spread_.normal(rank), -kWidestSpread, kWidestSpread)));
   }
-  if (settings_.jitter > 0) pace *= factor(settings_.jitter, jitter_.normal(rank, step, compute.pass));
-  if (settings_.gpu_spread > 0) {
-    pace *= factor(settings_.gpu_spread, std::clamp(gpu_spread_.normal(rank), -kWidestSpread, kWidestSpread));
+}
+
+void Noise::draw_paces(const Crew& crew, const Compute& compute, double* paces) const {
+  const std::size_t size = crew.ranks.size();
+  RandomStream::normals_after(crew.jitter_prefixes, compute.pass, paces);
+  const double jitter = settings_.jitter;
+  for (std::size_t i = 0; i < size; ++i) paces[i] = factor(jitter, paces[i]) * crew.gpu_paces[i];
+  for (std::size_t i = 0; recorded_ && i < size; ++i) {
+    const std::vector<std::vector<float>>& steps = (*recorded_)[crew.ranks[i] % recorded_->size()];
+    paces[i] *= steps[(crew.step + crew.ranks[i] / recorded_->size()) % steps.size()][compute.pass];
   }
-  if (settings_.sequence_imbalance > 0 && compute.micro_batch != Compute::kNoMicroBatch) {
-    const double draw = imbalance_.normal(replica, step, compute.micro_batch);
-    pace *= (settings_.has_long_tail ? long_tailed_factor : factor)(settings_.sequence_imbalance, draw);
+  const bool is_uneven = settings_.sequence_imbalance > 0 && compute.micro_batch != Compute::kNoMicroBatch;
+  double length = 1;
+  for (std::size_t i = 0; is_uneven && i < size; ++i) {
+    if (i == 0 || crew.replicas[i] != crew.replicas[i - 1])
+      length = (settings_.has_long_tail ? long_tailed_factor : factor)(
+          settings_.sequence_imbalance, imbalance_.normal(crew.replicas[i], crew.step, compute.micro_batch));
+    paces[i] *= length;
   }
-  if (const std::optional<LoneWork>& lone = settings_.lone_work;
-      lone && rank == 0 && (step + 1) % lone->every == 0)
-    pace *= lone->factor;
-  return pace;
+  const std::optional<LoneWork>& lone = settings_.lone_work;
+  if (lone && crew.ranks.front() == 0 && (crew.step + 1) % lone->every == 0) paces[0] *= lone->factor;
 }
 
 double Noise::expert_load(Rank rank, std::uint64_t step, const RoutedTokens& tokens) const {

@@ -42,8 +42,28 @@ class Noise {
   /// Ranks beyond the traced ones repeat them, each copy from another step on.
   void follow(std::shared_ptr<const RecordedPaces> paces) { recorded_ = std::move(paces); }
 
-  /// By how much this rank's compute is longer than nominal.
-  double pace(Rank rank, int replica, std::uint64_t step, const Compute& compute) const;
+  /// Some ranks in one step, with what their draws there have in common.
+  struct Crew {
+    std::vector<Rank> ranks;
+    std::vector<int> replicas;
+    std::uint64_t step = 0;
+    std::vector<double> gpu_paces;
+    std::vector<std::uint64_t> jitter_prefixes;
+  };
+
+  /// Fills in the rest of it.
+  void begin_step(Crew& crew, std::uint64_t step) const;
+
+  /// By how much each one's compute is longer than nominal.
+  void draw_paces(const Crew& crew, const Compute& compute, double* paces) const;
+
+  double pace(Rank rank, int replica, std::uint64_t step, const Compute& compute) const {
+    Crew alone{{rank}, {replica}};
+    begin_step(alone, step);
+    double drawn = 1;
+    draw_paces(alone, compute, &drawn);
+    return drawn;
+  }
 
   /// The tokens that a rank's experts get in one pass, over an even share.
   double expert_load(Rank rank, std::uint64_t step, const RoutedTokens& tokens) const;

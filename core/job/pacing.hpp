@@ -25,12 +25,11 @@ struct Pacing {
 
   /// On a GPU at full speed.
   Duration time_of(const Noise& noise, const Compute& compute) {
-    if (paced_pass != compute.pass || (compute.experts > 0 && expert_load == 0)) [[unlikely]]
-      draw(noise, compute);
+    if (paced_pass != compute.pass || (compute.experts > 0 && expert_load == 0)) draw(noise, compute);
     return std::max(scaled(compute.time, compute.experts > 0 ? pace * expert_load : pace), Duration{1});
   }
 
-  [[gnu::noinline]] void draw(const Noise& noise, const Compute& compute) {
+  void draw(const Noise& noise, const Compute& compute) {
     if (std::exchange(paced_pass, compute.pass) != compute.pass) {
       pace = noise.pace(rank, replica, step, compute);
       expert_load = 0;

@@ -85,7 +85,7 @@ struct World {
   }
   std::unique_ptr<Schedule> schedule(const Signature& signature) const {
     return signature.op == Op::kSendRecv ? communicator().schedule(signature, 0, cluster.ranks() - 1)
-                                         : communicator().schedule(signature);
+                                         : communicator().schedule(signature, true);
   }
   Method method(Op op, std::uint64_t bytes) const {
     return communicator().method({op, DataType::kFloat32, {bytes}});
