@@ -30,7 +30,7 @@ struct Part {
   Column began;  ///< when the op first moved; only for an async call
   Column exit;
   std::array<Column, 2> extra_wire;  ///< by Transport, if any: what noise and other ops add, as a share
-  Column crowded;                    ///< if any: the time that other groups of the series have cost each rank's op
+  Column crowded;                    ///< if any: the share that other groups of the series have added to each rank's op
   std::shared_ptr<const Passages> passages;
   Time first_began = kEndless;
   Time first_exit = kEndless;  ///< no rank's is earlier

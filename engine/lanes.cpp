@@ -177,9 +177,8 @@ void Lanes::credit(Tally& tally, int index, std::vector<Lane>& lanes) {
     LaneCounters more{sends, sends, sends, receives, receives};
     if (sends > 0) {
       const Profile::LaneTimes& times = price.profile.lanes[lane];
-      const double stretch = volume + extra[static_cast<std::size_t>(share.transport)];
+      const double stretch = (volume + extra[static_cast<std::size_t>(share.transport)]) * (crowded > 0 ? 1 + crowded / ops * tally.series->crowding[group][lane] : 1);
       Time wire = time_of(times.wire) * stretch;
-      if (crowded > 0) wire += crowded * tally.series->crowding[group][lane];
       Time gpu_wait = time_of(times.gpu_wait) * ops;
       for (const auto& [other, fraction, stuck] : surcharges) {
         wire += fraction * time_of(other->profile.lanes[lane].wire - times.wire) * stretch / ops;

@@ -287,9 +287,10 @@ void OpTimer::share_links(std::span<const Party> parties) {
   delays_.assign(filled_.size(), 0);
   for (const Bottleneck& bottleneck : series_->bottlenecks) share(bottleneck);
   delay_groups();
+  for (int group = 0; group < std::ssize(delays_); ++group) delays_[group] /= movement_of(group).second;
   // An op that takes longer may meet more faults.
   for (const auto& [group, exposure] : series_->exposed) {
-    if (delays_[group] > 0) time_group(group, 1 + delays_[group] / movement_of(group).second);
+    if (delays_[group] > 0) time_group(group, 1 + delays_[group]);
   }
   for (const auto& [history, part] : watched_[0] ? parties : parties.first(0)) {
     part->crowded = history->columns.take();
@@ -475,10 +476,11 @@ void OpTimer::add_extra_wire(History& history, Part& part, Transport transport, 
   Column& column = part.extra_wire[static_cast<std::size_t>(transport)];
   if (!column) column = history.columns.filled(0);
   double* extra = column.get();
-  const double share = 1 / time_of(part.series->prices.front()->profile.duration);
+  const Time* began = part.began.get();
+  const Time* exit = part.exit.get();
   const int size = history.size();
 #pragma omp simd
-  for (int i = 0; i < size; ++i) extra[i] += lost[i] * share;
+  for (int i = 0; i < size; ++i) extra[i] += lost[i] / greater(exit[i] - began[i] - lost[i], 1);
 }
 
 }  // namespace faultline::engine

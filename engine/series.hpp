@@ -112,7 +112,7 @@ struct Series {
   std::vector<Pace> paces;           ///< by group
   std::vector<double> noise;         ///< by seat, if any: the share that it adds to the time on a NIC's wires
   std::vector<Bottleneck> bottlenecks;
-  /// By group and lane, if it has any: what the lane's wires lose for each moment that other groups cost its op.
+  /// By group and lane, if it has any: how much of what other groups add to its op is on the lane's wires.
   std::vector<std::vector<float>> crowding;
   Demands demands;
   std::array<bool, 2> uses{};  ///< by Transport
