@@ -2,7 +2,9 @@ faultline_library(engine
   cohorts.cpp
   conditions.cpp
   engine.cpp
+  flight_dumps.cpp
   lanes.cpp
+  link_sharing.cpp
   network_noise.cpp
   op_timer.cpp
   plan.cpp

@@ -4,26 +4,12 @@
 
 #include "faultline/core/job/probe_profiles.hpp"
 #include "faultline/core/telemetry/nccl_probe.hpp"
+#include "faultline/engine/probe_notes.hpp"
 
 namespace faultline::engine {
 namespace {
 
 using Kind = Row::Kind;
-
-/// The last of `notes` that `has_come` holds for, as it does for the first. Neighbouring ranks are mostly at the
-/// same note, so the search spreads out from `hint`, which it then replaces.
-template <class Note>
-int last_where(const std::vector<Note>& notes, int& hint, const auto& has_come) {
-  const auto size = static_cast<int>(notes.size());
-  int low = std::min(hint, size - 1);
-  int high = low + 1;
-  for (int step = 1; low > 0 && !has_come(notes[low]); step *= 2)
-    high = std::exchange(low, std::max(low - step, 0));
-  for (int step = 1; high < size && has_come(notes[high]); step *= 2)
-    low = std::exchange(high, std::min(high + step, size));
-  while (high - low > 1) (has_come(notes[(low + high) / 2]) ? low : high) = (low + high) / 2;
-  return hint = low;
-}
 
 /// Of events at one instant, those earlier in the program come first.
 bool is_up_to(Time time, const Row& row, Time limit, const Row& last) {
@@ -46,17 +32,6 @@ struct Spent {
   Time phase;
 };
 
-Call call_of(const Row& row, int index) {
-  Call call{row.signature()};
-  for (const Part& part : row.parts()) {
-    const Seating::Side& side = part.seats();
-    if (side.way != Seating::Way::kBoth)
-      (side.way == Seating::Way::kSending ? call.send_to : call.receive_from) =
-          part.series->seating->ranks[side.seats[index] ^ 1];
-  }
-  return call;
-}
-
 /// An all-to-all is a send to each other member and a receive from it, which a call can name only if there is one.
 Call nccl_call_of(const Row& row, int index) {
   Call call = call_of(row, index);
@@ -69,91 +44,6 @@ Call nccl_call_of(const Row& row, int index) {
 }
 
 }  // namespace
-
-/// Of one communicator, up to and with a call.
-struct Counts {
-  std::uint64_t ops = 0;
-  std::uint64_t collectives = 0;
-  std::uint64_t hash = 0;
-
-  Counts after(std::uint64_t more, const Signature* collective) const {
-    if (collective == nullptr) return {ops + more, collectives, hash};
-    return {ops + more, collectives + 1, hash + hash_of_call(*collective, collectives + 1)};
-  }
-};
-
-/// What a probe has learned of the order of calls, with places for communicators.
-struct Learned {
-  std::vector<CallPattern> patterns;
-  Departures departures;
-};
-
-/// What holds at a row for all ranks of the cohort.
-struct Probes::Note {
-  const Row* row = nullptr;
-  int place = 0;  ///< of a call's communicator, in the report
-  Counts calls;   ///< there
-  Counts seen;    ///< the same as the probe counts them
-  Signature signature;
-  std::uint64_t all_calls = 0;
-  std::uint64_t blocking_ops = 0;  ///< as the probe counts them, on the communicators without async calls
-  std::shared_ptr<const Learned> learned;
-  mutable std::array<int, 4> hints{};  ///< for the searches of its milestone
-  Time time_outside_ops = 0;           ///< at the entry of the rank at hand
-};
-
-/// A cohort's calls in one slot, or its steps. The first note is the last that all ranks are past, without a row.
-struct Probes::Stream {
-  /// The notes that a sample takes from those after one count of collectives, and up to another.
-  struct Choice {
-    std::pair<std::uint64_t, std::uint64_t> range;
-    std::vector<int> notes;
-  };
-
-  const std::vector<int>& choose(Choice& choice, std::uint64_t after, std::uint64_t last) const {
-    if (std::exchange(choice.range, {after, last}) == std::pair(after, last)) return choice.notes;
-    struct Event {
-      std::uint64_t position;
-    };
-    Sample<Event> sample;
-    const std::uint64_t stride =
-        std::bit_floor(std::max<std::uint64_t>((last - after) / Sample<Event>::kCapacity, 1));
-    for (std::uint64_t position = (after / stride + 1) * stride; position <= last; position += stride)
-      sample.offer({position});
-    choice.notes.clear();
-    for (const auto [position] : sample) {
-      int hint = static_cast<int>(position - notes.front().seen.collectives - 1);
-      choice.notes.push_back(
-          1 + last_where(notes, hint, [&](const Note& note) { return note.seen.collectives < position; }));
-    }
-    return choice.notes;
-  }
-
-  int slot = 0;
-  bool has_async_calls = false;
-  std::vector<Note> notes{1};
-  // Of the rank at hand.
-  int issued = 0;
-  int entered = 0;
-  int completed = 0;
-  int least_completed = 0;  ///< of all ranks
-  std::array<Choice, 2> choices;
-  // By rank: the collectives that its samples have been offered, and its time in ops that have ended.
-  std::vector<std::array<std::uint64_t, 2>> sampled;
-  std::vector<Time> stay;
-  std::vector<bool> is_overlapped;  ///< its open op
-};
-
-struct Probes::Watch {
-  int cohort = 0;
-  Probe learner;                ///< is told of each call, for what it learns of their order
-  std::vector<Stream> streams;  ///< by place
-  std::vector<int> places;      ///< by slot
-  Stream steps;
-  std::vector<Note> notes;
-  int current = 0;  ///< of the rank at hand
-  int least_current = 0;
-};
 
 Probes::Probes(const Job& job, Engine& engine, const TelemetrySettings& settings, std::uint64_t seed,
                bool has_recorders)
@@ -500,57 +390,6 @@ void Probes::forget(Watch& watch) {
   trim(watch.steps);
   watch.notes.erase(watch.notes.begin(), watch.notes.begin() + (number - watch.notes.front().row->number));
   engine_.forget(watch.cohort, number);
-}
-
-decltype(FlightDumps::ranks) Probes::dumps_if_still_for(Duration time) {
-  const auto row_of = [&](Rank rank) -> const Row& {
-    Watch& watch = watches_[engine_.cohorts().cohort_of[rank]];
-    const int index = engine_.cohorts().index_of[rank];
-    return *watch
-                .notes[last_where(watch.notes, watch.current,
-                                  [&](const Note& note) { return note.row->at[index] <= now_; })]
-                .row;
-  };
-  const Ranks living = those_of(job_.members(), [&](Rank rank) {
-    return !has_failed(rank) && !(ranks_[rank].is_victim && engine_.conditions().of(rank, now_).dead);
-  });
-  const auto is_still = [&](Rank rank) {
-    const Row& row = row_of(rank);
-    return now_ - ranks_[rank].moved_at >= time_of(time) && row.kind <= Kind::kHostWork &&
-           now_ < row.until[engine_.cohorts().index_of[rank]];
-  };
-  decltype(FlightDumps::ranks) dumps;
-  if (!std::ranges::all_of(living, is_still) ||
-      std::ranges::none_of(living, [&](Rank rank) { return row_of(rank).kind <= Kind::kWait; }))
-    return dumps;
-  for (const Rank rank : living) {
-    const Watch& watch = watches_[engine_.cohorts().cohort_of[rank]];
-    const int index = engine_.cohorts().index_of[rank];
-    const Duration offset = ranks_[rank].clock_offset;
-    Report state = reports_[rank];
-    auto recorder = std::make_shared<FlightRecorder>();
-    recorder->note_completion(duration_of(ranks_[rank].moved_at) + offset);
-    for (const Note& note : watch.notes) {
-      if (note.row->kind != Kind::kCall || note.row->issued_at(index) > now_) continue;
-      recorder->note_call({note.all_calls - 1, note.place, call_of(*note.row, index), note.calls.ops,
-                           note.calls.collectives, duration_of(note.row->issued_at(index)) + offset});
-      state.calls = note.all_calls;
-    }
-    for (std::size_t place = 0; place < watch.streams.size(); ++place) {
-      const auto calls_where = [&](const auto& has_come) {
-        int hint = 0;
-        const std::vector<Note>& notes = watch.streams[place].notes;
-        return notes[last_where(notes, hint, [&](const Note& note) { return has_come(*note.row) <= now_; })]
-            .calls.ops;
-      };
-      CommunicatorReport& communicator = state.communicators[place];
-      communicator.issued = calls_where([&](const Row& row) { return row.issued_at(index); });
-      communicator.entered = calls_where([&](const Row& row) { return row.entry[index]; });
-      communicator.completed = calls_where([&](const Row& row) { return row.exit[index]; });
-    }
-    dumps.emplace_back(std::move(state), std::move(recorder));
-  }
-  return dumps;
 }
 
 }  // namespace faultline::engine

@@ -21,7 +21,7 @@ class Probes {
   void catch_up(Time now, const std::function<void(const Report&)>& send = {});
 
   /// The flight recorders of the living ranks, if none has moved for `time` and some wait. Otherwise empty.
-  decltype(FlightDumps::ranks) dumps_if_still_for(Duration time);
+  FlightDumps::OfRanks dumps_if_still_for(Duration time);
 
   bool has_failed(Rank rank) const { return ranks_[rank].has_failed; }
 

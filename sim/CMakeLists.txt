@@ -14,8 +14,7 @@ faultline_library(sim
   step/ranks.cpp
   step/rendezvous.cpp
   step/step_simulation.cpp
-  step/streams.cpp
-  step/timers.cpp)
+  step/streams.cpp)
 target_link_libraries(faultline_sim PUBLIC faultline::engine PRIVATE Eigen3::Eigen PkgConfig::SimGrid)
 # SimGrid's and Eigen's headers stay in the one file that needs each.
 set_source_files_properties(step/flows.cpp calibration/least_squares.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -33,9 +33,7 @@ class FlowSimulation final : public Simulation {
     return {engine_.steps().begin(), std::ranges::upper_bound(engine_.steps(), now_, {}, &Step::end)};
   }
 
-  decltype(FlightDumps::ranks) dumps_if_still_for(Duration time) override {
-    return probes_.dumps_if_still_for(time);
-  }
+  FlightDumps::OfRanks dumps_if_still_for(Duration time) override { return probes_.dumps_if_still_for(time); }
   bool has_failed(Rank rank) const override { return probes_.has_failed(rank); }
 
  private:

@@ -19,7 +19,7 @@ class Simulation {
   virtual std::vector<Step> steps() const = 0;
 
   /// The flight recorders of the living ranks, if none has moved for `time` and some wait. Otherwise empty.
-  virtual decltype(FlightDumps::ranks) dumps_if_still_for(Duration time) = 0;
+  virtual FlightDumps::OfRanks dumps_if_still_for(Duration time) = 0;
 
   /// With an error of its own.
   virtual bool has_failed(Rank rank) const = 0;

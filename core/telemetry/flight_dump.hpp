@@ -19,8 +19,10 @@ void write_flight_dump(const std::string& folder, const Manifest& manifest, cons
 
 /// The flight recorders of a hung job, kept until its result is safely stored.
 struct FlightDumps {
+  using OfRanks = std::vector<std::pair<Report, std::shared_ptr<const FlightRecorder>>>;
+
   Manifest manifest;
-  std::vector<std::pair<Report, std::shared_ptr<const FlightRecorder>>> ranks;
+  OfRanks ranks;
 
   void write(const std::string& folder) const {
     for (const auto& [state, recorder] : ranks) write_flight_dump(folder, manifest, state, *recorder);

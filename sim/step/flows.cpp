@@ -24,8 +24,7 @@ namespace routing = simgrid::kernel::routing;
 // SimGrid takes payloads as whole numbers, and the rest of a restarted flow is not a whole number of bytes.
 constexpr double kUnitsPerByte = 1024;
 
-/// Routes each comm over the links that its starter chose. A table of all routes would not fit in memory, and a
-/// whole ring has to be one comm over all its links for back-pressure to hold them at one rate.
+/// Routes each comm over the links that its starter chose. A table of all routes would not fit in memory.
 class ChosenRouteZone final : public routing::NetZoneImpl {
  public:
   explicit ChosenRouteZone(const std::string& name) : NetZoneImpl(name) {}
@@ -166,7 +165,7 @@ class Flows::Solver {
     engine_.release();
   }
 
-  Id start(std::span<const LinkId> route, double bytes, std::optional<Bandwidth> limit, Timer& done) {
+  Id start(const Route& route, double bytes, std::optional<Bandwidth> limit, Timer& done) {
     if (free_.empty()) {
       free_.push_back(static_cast<Id>(flows_.size()));
       flows_.emplace_back();
@@ -174,7 +173,7 @@ class Flows::Solver {
     const Id id = free_.back();
     free_.pop_back();
     Flow& flow = flows_[id];
-    flow.route.assign(route.begin(), route.end());
+    flow.route = route;
     flow.units = bytes * kUnitsPerByte;
     flow.limit = limit;
     flow.done = &done;
@@ -186,12 +185,6 @@ class Flows::Solver {
     const Flow& flow = flows_[id];
     if (flow.done == nullptr) return 0;
     return (flow.comm ? flow.comm->get_remaining() : flow.units) / kUnitsPerByte;
-  }
-
-  void cancel(Id id) {
-    if (flows_[id].done == nullptr) return;
-    withdraw(flows_[id]);
-    retire(id);
   }
 
   void refresh(LinkId link) {
@@ -236,7 +229,7 @@ class Flows::Solver {
 
  private:
   struct Flow {
-    std::vector<LinkId> route;
+    Route route;
     double units = 0;  ///< left when it was last submitted or withdrawn
     std::optional<Bandwidth> limit;
     Timer* done = nullptr;         ///< null while this entry is free
@@ -280,11 +273,6 @@ class Flows::Solver {
     cancelled_.push_back(std::exchange(flow.comm, nullptr));
   }
 
-  void retire(Id id) {
-    flows_[id].done = nullptr;
-    free_.push_back(id);
-  }
-
   const Network& network_;
   TimerQueue& timers_;
   SimGridEngine& engine_;
@@ -300,12 +288,11 @@ class Flows::Solver {
 Flows::Flows(const Network& network, TimerQueue& timers) : solver_(std::make_unique<Solver>(network, timers)) {}
 Flows::~Flows() = default;
 
-Flows::Id Flows::start(std::span<const LinkId> route, double bytes, std::optional<Bandwidth> limit, Timer& done) {
+Flows::Id Flows::start(const Route& route, double bytes, std::optional<Bandwidth> limit, Timer& done) {
   return solver_->start(route, bytes, limit, done);
 }
 
 double Flows::remaining_bytes(Id id) const { return solver_->remaining_bytes(id); }
-void Flows::cancel(Id id) { solver_->cancel(id); }
 void Flows::refresh(LinkId link) { solver_->refresh(link); }
 void Flows::advance_towards(Duration time) { solver_->advance_towards(time); }
 

@@ -19,12 +19,11 @@ class Flows {
   Flows& operator=(const Flows&) = delete;
   ~Flows();
 
-  /// A link that stands k times in `route` carries k times the flow's rate. Latency is the caller's business.
+  /// Latency is the caller's business.
   /// `done` rings at the end. A flow over a link that is down waits for it.
-  Id start(std::span<const LinkId> route, double bytes, std::optional<Bandwidth> limit, Timer& done);
+  Id start(const Route& route, double bytes, std::optional<Bandwidth> limit, Timer& done);
 
   double remaining_bytes(Id id) const;
-  void cancel(Id id);
 
   /// To be called after a change of the link's capacity.
   void refresh(LinkId link);

@@ -108,14 +108,13 @@ void Operation::on_timer(int connection) {
     finish_message(connection);
     return;
   }
-  const Route route = route_of(connection);
   wire.stage = Wire::Stage::kFlowing;
   const auto bytes = static_cast<double>(wire.uncounted_bytes);
   const double least =
       to_seconds(plan().schedule().overheads().least_transfer) / plan().schedule().messages_per_connection();
   std::optional<Bandwidth> limit;
   if (least > 0 && bytes > 0) limit = {bytes / wire.load * plan().paths()[connection].inflation / least};
-  wire.flow = world_.flows.start({route.begin(), route.end()}, bytes * wire.inflation, limit, wire.timer);
+  wire.flow = world_.flows.start(route_of(connection), bytes * wire.inflation, limit, wire.timer);
 }
 
 void Operation::finish_message(int connection) {

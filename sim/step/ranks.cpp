@@ -9,11 +9,9 @@ SimulatedRanks::SimulatedRanks(World& world, Streams& streams, Timeline& timelin
       streams_(streams),
       timeline_(timeline),
       interpreter_(world.job, timeline, *this),
-      steps_(static_cast<int>(world.job.members().size()), world.job.checkpoint),
-      states_(world.job.rank_count()) {
+      steps_(static_cast<int>(world.job.members().size()), world.job.checkpoint) {
   for (Rank rank = 0; rank < world.job.rank_count(); ++rank) {
-    State& state = states_[rank];
-    state.wake.bind(world.timers, [this, rank] { advance(rank); });
+    State& state = states_.emplace_back(world.timers, [this, rank] { advance(rank); });
     if (!world.job.has(rank)) continue;
     interpreter_.start(rank, state);
     state.wake.set(0s);

@@ -22,6 +22,8 @@ class SimulatedRanks {
 
  private:
   struct State : RankState {
+    State(TimerQueue& timers, std::function<void()> on_wake) : wake(timers, std::move(on_wake)) {}
+
     bool is_computing = false;  ///< until `wake`
     Timer wake;
   };
@@ -47,7 +49,7 @@ class SimulatedRanks {
   Timeline& timeline_;
   Interpreter<SimulatedRanks, State> interpreter_;
   StepLog steps_;
-  std::vector<State> states_;
+  std::deque<State> states_;
 };
 
 }  // namespace faultline::sim

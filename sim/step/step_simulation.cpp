@@ -56,12 +56,12 @@ class StepSimulation final : public Simulation {
   std::vector<Step> steps() const override { return ranks_.steps(); }
   bool has_failed(Rank rank) const override { return ranks_.state_of(rank).has_failed; }
 
-  decltype(FlightDumps::ranks) dumps_if_still_for(Duration time) override {
+  FlightDumps::OfRanks dumps_if_still_for(Duration time) override {
     const Ranks living =
         those_of(world_.job.members(), [&](Rank rank) { return !ranks_.is_dead(rank) && !has_failed(rank); });
     const auto is_still = [&](Rank rank) { return world_.probes[rank].has_stood_still(time, now()); };
     const auto waits = [&](Rank rank) { return world_.probes[rank].state().blocked_on != Report::kNotBlocked; };
-    decltype(FlightDumps::ranks) dumps;
+    FlightDumps::OfRanks dumps;
     if (!std::ranges::all_of(living, is_still) || std::ranges::none_of(living, waits)) return dumps;
     for (const Rank rank : living)
       dumps.emplace_back(world_.probes[rank].full_report(now()), world_.probes[rank].take_flight_recorder());

@@ -50,6 +50,19 @@ TEST(Estimate, AgreesWithBothFidelitiesOnEachKindOfJob) {
   }
 }
 
+TEST(Estimate, IsTheStepOfARun) {
+  for (const char* job : {"parallelism: {tp: 8, pp: 2}",
+                          "parallelism: {tp: 4, cp: 2}, zero: 3, noise: {network: 20%, gpu_spread: 2%}"}) {
+    const std::string yaml = fmt::format(
+        "{{duration: 60s, cluster: {{nodes: 4, nic: {{per_node: 2}}}}, workload: {{model: llama3-8b, "
+        "global_batch: 16, {}}}}}",
+        job);
+    std::vector<Step> steps = Simulated(yaml, sim::Fidelity::kFlow).steps.log;
+    steps.resize(6);
+    EXPECT_EQ(estimate_job(parse_scenario(yaml, "job.yaml")).step, statistics_of(steps).median) << job;
+  }
+}
+
 TEST(Estimate, NarrowPrecisionGainsLessThanItsPeakAndNeedsAGpuThatHasIt) {
   const double gain = step_of({}) / step_of({"workload.precision=fp8"});
   EXPECT_GT(gain, 1.15);

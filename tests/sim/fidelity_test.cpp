@@ -35,6 +35,17 @@ TEST_P(FaultExample, GetsTheSameDiagnosisAndStepTimeInBothFidelities) {
   }
 }
 
+TEST_P(FaultExample, GetsTheSameVerdictAndStepTimeUnderNoise) {
+  std::string file(GetParam().name);
+  std::ranges::replace(file, '_', '-');
+  const Scenario scenario = load_scenario(SOURCE_DIR "/scenarios/faults/" + file + ".yaml",
+                                          {"workload.noise={jitter: 2%, gpu_spread: 1%, network: 20%}"});
+  const RunResult flow = run_scenario(scenario, {.fidelity = Fidelity::kFlow});
+  const RunResult step = run_scenario(scenario, {.fidelity = Fidelity::kStep});
+  EXPECT_EQ(flow.failures.empty(), step.failures.empty());
+  EXPECT_NEAR(ratio(flow.steps.median.value_or(1s), step.steps.median.value_or(1s)), 1, 0.03);
+}
+
 INSTANTIATE_TEST_SUITE_P(Fidelity, FaultExample, testing::ValuesIn(fault_kinds().begin(), fault_kinds().end()),
                          [](const auto& test) { return std::string(test.param.name); });
 
@@ -130,6 +141,54 @@ TEST(Fidelity, AgreesOnTransformersOf64Ranks) {
         "nodes_per_leaf: 2, oversubscription: 2}}}}, "
         "workload: {{model: {{layers: 4, hidden: 8192, experts: 2, vocabulary: 32000}}, global_batch: 32, {}}}}}",
         layout));
+  }
+}
+
+TEST(Fidelity, AgreesWhereGroupsComeToASharedNicAtDifferentTimes) {
+  for (const char* late : {"1us", "3ms", "30ms"}) {
+    expect_same_step_time(
+        fmt::format("{{duration: 500ms, cluster: {{nodes: 2, gpus_per_node: 2, nic: {{per_node: 1}}}}, faults: "
+                    "[{{kind: input_delay, rank: 0, at: 0s, delay: {}}}], "
+                    "workload: {{parallelism: {{tp: 2}}, step: [{{op: compute, time: 5ms}}, {{op: all_gather, "
+                    "size: 1GiB, group: dp}}, {{op: barrier}}]}}}}",
+                    late));
+  }
+}
+
+TEST(Fidelity, UnevenExpertsMakeUnevenAllToAllsInBoth) {
+  const auto job = [](const char* imbalance) {
+    return fmt::format(
+        "{{duration: 1s, cluster: {{nodes: 8, gpus_per_node: 1}}, workload: {{model: {{layers: 2, hidden: 4096, "
+        "experts: 8, expert_ffn: 64, vocabulary: 1024}}, "
+        "parallelism: {{ep: 8}}, global_batch: 8, noise: {{expert_imbalance: {}}}}}}}",
+        imbalance);
+  };
+  const Simulated even(job("0%"), Fidelity::kFlow);
+  const Simulated uneven(job("30%"), Fidelity::kFlow);
+  EXPECT_GT(uneven.step_seconds() / even.step_seconds(), 1.1) << "these experts compute next to nothing";
+  const auto difference = [](const Simulated& run) {
+    return std::abs(static_cast<double>(run.total(2).bytes_sent) / static_cast<double>(run.total(3).bytes_sent) -
+                    1);
+  };
+  EXPECT_LT(difference(even), 1e-6);
+  EXPECT_GT(difference(uneven), 1e-3);
+  expect_same_step_time(job("30%"));
+}
+
+TEST(CostModel, ALargeAllToAllIsCountedAsARunLaysItOut) {
+  for (const char* cluster : {"nodes: 24, fabric: {routing: ecmp, nodes_per_leaf: 4}",
+                              "nodes: 20, fabric: {kind: fat_tree, oversubscription: 3, nodes_per_leaf: 4}",
+                              "pools: [{nodes: 12}, {nodes: 6, gpu: mi300x}], cross_vendor: host_staged"}) {
+    const Platform platform = parse_platform(fmt::format("cluster: {{{}}}", cluster), "test.yaml");
+    const Simulated run(
+        fmt::format("{{duration: 1s, cluster: {{{}}}, workload: {{step: [{{op: all_to_all, size: 1GiB}}]}}}}",
+                    cluster),
+        Fidelity::kFlow);
+    EXPECT_NEAR(
+        to_seconds(sim::time_collective(platform.cluster, {}, sim::signature_of(Op::kAllToAll, {1 << 30})).time) /
+            run.step_seconds(),
+        1, 0.05)
+        << cluster;
   }
 }
 

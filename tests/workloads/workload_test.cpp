@@ -200,6 +200,20 @@ TEST(Transformer, FullRecomputationAddsAForwardPass) {
   EXPECT_NEAR(ratio(tally(training, {.dp = 8}).compute, plain), 1.3, 0.03);
 }
 
+TEST(Noise, ANormalDrawIsBoxAndMullersWhetherAloneOrInABatch) {
+  const RandomStream stream(3, RandomSource::kJitter);
+  std::vector<std::uint64_t> prefixes(5000);
+  for (std::size_t i = 0; i < prefixes.size(); ++i) prefixes[i] = stream.prefix(i);
+  std::vector<double> draws(prefixes.size());
+  RandomStream::normals_after(prefixes, 7, draws.data());
+  for (std::size_t i = 0; i < draws.size(); ++i) {
+    const double turns = (static_cast<double>(scramble(stream.prefix(i, 7)) >> 12) + 0.5) * 0x1p-52;
+    EXPECT_NEAR(draws[i], std::sqrt(-2 * std::log(stream.uniform(i, 7))) * std::cos(2 * std::numbers::pi * turns),
+                1e-9);
+    EXPECT_EQ(draws[i], stream.normal(i, 7));
+  }
+}
+
 TEST(Noise, EachKindVariesAlongItsOwnAxes) {
   const auto noise = [](const NoiseSettings& settings) { return Noise(settings, 7); };
   const Compute first{1ms, 0, 0};
