@@ -97,8 +97,9 @@ def kinds_of_jobs(program: str, released: str) -> None:
         )
     print("## Kinds of jobs\n")
     print(
-        "Each job runs for 60 simulated seconds. Speed is in simulated seconds for a CPU second, and the release is commit"
+        "Each job runs for 60 simulated seconds on one core, with the `faultline` detector."
     )
+    print("Speed is in simulated seconds for a CPU second, and the release is commit")
     print(
         "b61860d, built and run beside this one. The last two columns are the share of its healthy speed that a job keeps.\n"
     )

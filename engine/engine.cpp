@@ -60,8 +60,8 @@ struct Engine::Runner : History {
   int repeats = 0;                     ///< done of the stretch at `next`
   std::optional<std::size_t> swapped;  ///< the first of two instructions that change places in this step
   bool has_input = false;
+  bool has_called = false;  ///< in this step
   bool is_loner = false;
-  std::vector<int> victims;
   std::int64_t row_count = 0;
   const Row* awaited = nullptr;  ///< the call that its last row waits for, until that is timed
 
@@ -182,10 +182,7 @@ bool Engine::can_repeat_at_once(Runner& runner, const Stretch& stretch) {
       !runner.collections.empty() || last.kind != Kind::kCall || last.slot != call.slot)
     return false;
   const Series& series = *last.all_parts[0].series;
-  const auto may_meet = [&](const Row* other) {
-    return (other->all_parts[0].series->uses[0] && series.uses[0]) ||
-           (other->all_parts[0].series->uses[1] && series.uses[1]);
-  };
+  const auto may_meet = [&](const Row* other) { return series.shares_ports_with(*other->all_parts[0].series); };
   return series.is_plain && series.seating->sides.size() == 1 && series.bottlenecks.empty() &&
          !last.all_parts[0].load && series.noise.empty() &&
          std::ranges::none_of(runner.queues | std::views::join, may_meet);
@@ -277,7 +274,7 @@ void Engine::pause_before_compute(Runner& runner) {
     now = conditions_.end_of(rank, now, std::mem_fn(&Condition::dead));
     if (!conditions_.of(rank, now).kernel_hangs) return now;
     conditions_.note_effect(rank, Site::kGpuHang, now);
-    if (!job_.communicators_of(rank).empty()) runner.stuck_hosts.emplace_back(cohorts_.index_of[rank], now);
+    runner.stuck_hosts.emplace_back(cohorts_.index_of[rank], now);
     return conditions_.end_of(rank, now, std::mem_fn(&Condition::kernel_hangs));
   });
   if (!runner.next_collection || !is_any_due(runner, runner.clock, runner.next_collection)) return;
@@ -350,6 +347,7 @@ void Engine::call(Runner& runner, const Collective& intended, int send_offset, i
 
 void Engine::issue(Runner& runner, const Collective& call, int send_offset, int receive_offset) {
   Row& row = add_row(runner, Kind::kCall);
+  runner.has_called = true;
   row.slot = call.slot;
   row.blocks = !call.async;
   row.is_dispatch = call.routed.is_dispatch;
@@ -469,6 +467,7 @@ void Engine::end_step(Runner& runner) {
   runner.next = 0;
   runner.swapped.reset();
   runner.has_input = false;
+  if (!std::exchange(runner.has_called, false)) runner.stuck_hosts.clear();
   runner.paced_pass = -1;
   runner.loaded_micro_batch.reset();
   if (runner.step != options_.most_steps) go_on(runner, first);

@@ -30,7 +30,8 @@ struct Part {
   Column began;  ///< when the op first moved; only for an async call
   Column exit;
   std::array<Column, 2> extra_wire;  ///< by Transport, if any: what noise and other ops add, as a share
-  Column crowded;                    ///< if any: the share that other groups of the series have added to each rank's op
+  Column slack;  ///< if any: the part of `exit` that a rank has only waited for members that lost more than it did
+  Column crowded;  ///< if any: the share that other groups of the series have added to each rank's op
   std::shared_ptr<const Passages> passages;
   Time first_began = kEndless;
   Time first_exit = kEndless;  ///< no rank's is earlier
@@ -90,6 +91,7 @@ struct History {
   int size() const { return static_cast<int>(ranks.size()); }
 
   const Ranks& ranks;
+  std::vector<int> victims;  ///< of any fault
   ColumnPool columns;
   Column endless;
   std::deque<Row> rows;

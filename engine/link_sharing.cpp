@@ -122,6 +122,26 @@ void OpTimer::share(const Bottleneck& bottleneck) {
   }
 }
 
+/// On a port that a fault has slowed, both want more of what is left.
+OpTimer::Paces OpTimer::paces_beside(const Series& other, const Condition& condition) const {
+  Paces paces;
+  for (std::size_t kind = 0; kind < other.demands.size(); ++kind) {
+    const Transport transport =
+        static_cast<Network::Kind>(kind) == Network::Kind::kNvlink ? Transport::kNvlink : Transport::kNic;
+    const double share =
+        static_cast<Network::Kind>(kind) <= Network::Kind::kNic ? condition.port(transport).share : 1;
+    std::array demands{series_->demands[kind], other.demands[kind]};
+    if (demands[0].share == 0 || demands[1].share == 0) continue;
+    for (Demand& demand : demands)
+      demand.share = share > 0 && share < 1 ? lesser(demand.share / share, 1) : demand.share;
+    const double own = pace_beside(demands[0], demands[1]);
+    const double its = pace_beside(demands[1], demands[0]);
+    paces = {lesser(paces.own, own), lesser(paces.its, its),
+             own * its < paces.own * paces.its ? transport : paces.transport};
+  }
+  return paces;
+}
+
 void OpTimer::find_rivals(std::span<const Party> parties) {
   rivals_.clear();
   for (int side = 0; side < std::ssize(parties); ++side) {
@@ -132,17 +152,9 @@ void OpTimer::find_rivals(std::span<const Party> parties) {
         if (!part.began) break;
         const Seating::Way way = part.seats().way;
         if (way != Seating::Way::kBoth && own.way != Seating::Way::kBoth && way != own.way) continue;
-        Rival rival{side, &queue, place};
-        for (std::size_t kind = 0; kind < series_->demands.size(); ++kind) {
-          const double own_pace = pace_beside(series_->demands[kind], part.series->demands[kind]);
-          const double its_pace = pace_beside(part.series->demands[kind], series_->demands[kind]);
-          if (own_pace * its_pace < rival.own_pace * rival.its_pace)
-            rival.transport =
-                static_cast<Network::Kind>(kind) == Network::Kind::kNvlink ? Transport::kNvlink : Transport::kNic;
-          rival.own_pace = std::min(rival.own_pace, own_pace);
-          rival.its_pace = std::min(rival.its_pace, its_pace);
-        }
-        if (rival.own_pace * rival.its_pace < 1) rivals_.push_back(rival);
+        const Paces paces = paces_beside(*part.series);
+        const bool may_meet = !parties[side].history->victims.empty() && series_->shares_ports_with(*part.series);
+        if (paces.own * paces.its < 1 || may_meet) rivals_.push_back({side, &queue, place, paces});
       }
     }
   }
@@ -164,8 +176,13 @@ void OpTimer::contend(std::span<const Party> parties) {
   if (last == nullptr) return;
   most_by_group(&Cells::lost, delays_);
   delay_groups();
-  for (std::size_t side = 0; side < parties.size(); ++side)
-    add_extra_wire(*parties[side].history, *parties[side].part, last->transport, cells_[side].lost);
+  for (std::size_t side = 0; side < parties.size(); ++side) {
+    const auto [history, part] = parties[side];
+    add_extra_wire(*history, *part, last->paces.transport, cells_[side].lost);
+    if (!part->row->blocks)
+      part->slack =
+          history->columns.make([&](int i) { return delays_[part->seats().groups[i]] - cells_[side].lost[i]; });
+  }
 }
 
 /// While both run on a rank, each goes at its own pace. The calls behind the rival move back with it.
@@ -177,22 +194,40 @@ FAULTLINE_VECTORISED void OpTimer::share_ports(const Rival& rival, const Party& 
   const Time* began = part->began.get();
   Time* exit = part->exit.get();
   Time* lost = its_loss.get();
-  const double own_slowdown = 1 / rival.own_pace;
-  const double its_slowdown = 1 / rival.its_pace;
-  const double own_cost = 1 - rival.own_pace;
-  const double its_cost = 1 - rival.its_pace;
+  if (!part->slack) part->slack = party.history->columns.filled(0);
+  Time* slack = part->slack.get();
   Time longest = 0;
-#pragma omp simd reduction(max : longest)
-  for (int i = 0; i < size; ++i) {
-    const Time from = greater(own.began[i], began[i]);
-    const Time together =
-        greater(lesser((own.exit[i] + own.lost[i] - from) * own_slowdown, (exit[i] - from) * its_slowdown), 0);
-    own.lost[i] += whole(together * own_cost);
-    exit[i] += lost[i] = whole(together * its_cost);
-    longest = greater(longest, lost[i]);
+  const auto share_among = [&](int first, int end, const Paces& paces) {
+    const std::array slowdowns{1 / paces.own, 1 / paces.its};
+    // A send and a receive that run together go opposite ways, and cost the rival its time only once.
+    const std::array costs{1 - paces.own, (1 - paces.its) / party.part->row->part_count};
+    Time most = 0;
+#pragma omp simd reduction(max : most)
+    for (int i = first; i < end; ++i) {
+      const Time from = greater(own.began[i], began[i]);
+      const Time together = greater(
+          lesser((own.exit[i] + own.lost[i] - from) * slowdowns[0], (exit[i] - slack[i] - from) * slowdowns[1]),
+          0);
+      own.lost[i] += whole(together * costs[0]);
+      lost[i] = whole(together * costs[1]);
+      const Time shift = greater(lost[i] - slack[i], 0);
+      slack[i] -= lost[i] - shift;
+      exit[i] += shift;
+      most = greater(most, shift);
+    }
+    longest = greater(longest, most);
+  };
+  int first = 0;
+  for (const int victim : party.history->victims) {
+    const Condition& condition =
+        conditions_.of(party.history->ranks[victim], greater(own.began[victim], began[victim]));
+    if (condition.ports[0].share == 1 && condition.ports[1].share == 1) continue;
+    share_among(std::exchange(first, victim + 1), victim, rival.paces);
+    share_among(victim, victim + 1, paces_beside(*part->series, condition));
   }
+  share_among(first, size, rival.paces);
   part->last_exit += longest;
-  add_extra_wire(*party.history, *part, rival.transport, lost);
+  add_extra_wire(*party.history, *part, rival.paces.transport, lost);
   for (std::size_t place = rival.place + 1; longest > 0 && place < rival.queue->size(); ++place) {
     Row& next = *(*rival.queue)[place];
     if (next.entry == party.history->endless) break;

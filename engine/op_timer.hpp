@@ -49,17 +49,23 @@ class OpTimer {
     Time goal = 0;  ///< the progress of all at which it ends
   };
 
+  /// Of two ops while they share a rank's ports.
+  struct Paces {
+    double own = 1;
+    double its = 1;
+    Transport transport = Transport::kNic;  ///< of the port that decides
+  };
+
   struct Rival {
     int side = 0;
     std::vector<Row*>* queue = nullptr;
     std::size_t place = 0;
-    double own_pace = 1;
-    double its_pace = 1;
-    Transport transport = Transport::kNic;
+    Paces paces;
   };
 
   std::span<const Seating::Seat> seats_of(int group) const { return series_->seating->seats_of(group); }
   Time entry_of(Seating::Seat seat) const { return cells_[seat.side].entry[seat.index]; }
+  Paces paces_beside(const Series& other, const Condition& condition = {}) const;
   void find_rivals(std::span<const Party> parties);
   template <class Value>
   void most_by_group(Value* Cells::*column, std::vector<double>& most) const;

@@ -116,6 +116,10 @@ struct Series {
   std::vector<std::vector<float>> crowding;
   Demands demands;
   std::array<bool, 2> uses{};  ///< by Transport
+
+  bool shares_ports_with(const Series& other) const {
+    return (uses[0] && other.uses[0]) || (uses[1] && other.uses[1]);
+  }
 };
 
 /// The series of a job's calls, with their prices.

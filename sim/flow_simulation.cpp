@@ -5,8 +5,14 @@
 namespace faultline::sim {
 namespace {
 
-/// The probes take in the history before it passes this many values, unless there are only few rows.
-constexpr std::size_t kMostCells = 1 << 24;
+/// How many rows each cohort may add before the probes take them in. That bounds the history to some 200 MiB, or
+/// in a large job to 6 KiB a rank.
+std::size_t most_rows_of(const engine::Cohorts& cohorts) {
+  constexpr std::size_t kOverheadInRanks = 100;
+  const std::size_t ranks = cohorts.cohort_of.size();
+  return std::clamp<std::size_t>(
+      std::max<std::size_t>(8 << 20, 256 * ranks) / (ranks + kOverheadInRanks * cohorts.ranks.size()), 16, 4096);
+}
 
 class FlowSimulation final : public Simulation {
  public:
@@ -16,7 +22,7 @@ class FlowSimulation final : public Simulation {
                  .keeps_history = true,
                  .watched = {true, settings.telemetry.profile == ProbeProfile::kFull}}),
         probes_(job, engine_, settings.telemetry, settings.seed, settings.dumps != nullptr),
-        most_rows_(std::clamp<std::size_t>(kMostCells / job.rank_count(), 256, 4096)) {}
+        most_rows_(most_rows_of(engine_.cohorts())) {}
 
   void run_until(Duration time) override { report_at(time, {}); }
 

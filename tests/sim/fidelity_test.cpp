@@ -192,6 +192,33 @@ TEST(CostModel, ALargeAllToAllIsCountedAsARunLaysItOut) {
   }
 }
 
+TEST(Fidelity, AMismatchThatIsYetToComeChangesNoStep) {
+  const auto step = [](const char* faults) {
+    return Simulated(fmt::format("{{duration: 5s, cluster: {{nodes: 4, gpus_per_node: 2, nic: {{per_node: 1}}}}, "
+                                 "faults: [{}], workload: {{model: {{layers: 2, "
+                                 "hidden: 8192, experts: 4}}, parallelism: {{tp: 2, ep: 2}}, zero: 0}}}}",
+                                 faults),
+                     Fidelity::kFlow)
+        .step_seconds();
+  };
+  EXPECT_NEAR(step("{kind: mismatch, rank: 2, at: 4.9s}") / step(""), 1, 0.01);
+}
+
+TEST(Fidelity, AgreesOnSendsBesideGradientsOnASlowLink) {
+  expect_same_step_time(
+      "{duration: 6s, cluster: {nodes: 4, gpus_per_node: 2}, faults: [{kind: packet_loss, rate: 5%, at: 0s, rank: "
+      "4}], workload: {model: {layers: 4, "
+      "hidden: 8192}, parallelism: {pp: 2}, micro_batch: 2, virtual_stages: 2}}");
+}
+
+TEST(Fidelity, AKernelMayHangOnARankThatNeverCalls) {
+  const std::string yaml =
+      "{duration: 5s, cluster: {nodes: 1}, faults: [{kind: kernel_hang, rank: 0, at: 1s}], workload: {step: [{op: "
+      "compute, time: 10ms}, "
+      "{op: send, size: 1KiB, ranks: 6, to: 2}, {op: recv, size: 1KiB, ranks: 2, from: 6}]}}";
+  EXPECT_EQ(Simulated(yaml, Fidelity::kFlow).steps.completed, Simulated(yaml, Fidelity::kStep).steps.completed);
+}
+
 TEST(Fidelity, LeavesTheSameCountersInAHungJob) {
   for (const char* op :
        {"all_reduce, size: 8MiB", "all_reduce, size: 1KiB", "broadcast, size: 8MiB", "all_to_all, size: 8MiB"}) {
