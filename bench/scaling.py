@@ -21,16 +21,17 @@ GAINS = {
     "context": (5, 10),
     "fsdp-nvl72": (8, 20),
     "mixtral-noisy": (3, 10),
+    "deepseek": (3, 10),
 }
 FAULTS = ["link_flap, period: 700ms, down: 100ms", "throttle, factor: 1.5, duty: 50%"]
-LAYOUTS = [
+LAYOUTS: list[dict[str, Any]] = [
     {"parallelism": {"tp": 8}},
     {"parallelism": {"tp": 8, "pp": 4}},
     {"parallelism": {"tp": 8}, "zero": 3},
     {"parallelism": {"tp": 8, "cp": 2}},
     {"zero": 3},
 ]
-NOISES = [
+NOISES: list[dict[str, Any]] = [
     {},
     {"network": "20%"},
     {"gpu_spread": "2%", "sequence_imbalance": "5%"},
@@ -197,7 +198,7 @@ def plans(program: str, file: Path) -> None:
         "cluster={pools: [{nodes: 64}, {nodes: 64, gpu: mi300x}]}",
         "workload.noise.gc_pause={every: 2min, takes: 300ms}",
     ]
-    cases = {
+    cases: dict[str, list[str]] = {
         "none": [],
         **{f"`{each}`": [each] for each in settings + others},
         "the first six together": settings,

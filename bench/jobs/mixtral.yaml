@@ -1,7 +1,0 @@
-# Mixtral 8x7B on 4,096 ranks, ep 8 and pp 4.
-duration: 60s
-cluster: {nodes: 512}
-workload:
-  model: mixtral-8x7b
-  parallelism: {ep: 8, pp: 4}
-  global_batch: 16384
