@@ -28,6 +28,12 @@ constexpr Time whole(double time) { return time + 0x1p52 - 0x1p52; }
 constexpr double greater(double a, double b) { return a > b ? a : b; }
 constexpr double lesser(double a, double b) { return a < b ? a : b; }
 
+/// The value if `time` is after `from` and not after `until`, and otherwise 0.
+constexpr double if_within(Time time, Time from, Time until, double value) {
+  const double if_after = time > from ? value : 0;
+  return time <= until ? if_after : 0;
+}
+
 /// A value for each rank of a cohort. Copies share the values.
 class Column {
  public:

@@ -88,8 +88,7 @@ FAULTLINE_VECTORISED void Lanes::count(const Part& part) {
     double* sums = column.data();
 #pragma omp simd
     for (int i = 0; i < size; ++i) {
-      const double value = value_of(i);
-      sums[i] += ((exit[i] > before) & (exit[i] <= now)) != 0 ? value : 0;
+      sums[i] += if_within(exit[i], before, now, value_of(i));
     }
   };
   add_where_ended(tally.ops, [](int) { return 1.0; });
@@ -177,7 +176,8 @@ void Lanes::credit(Tally& tally, int index, std::vector<Lane>& lanes) {
     LaneCounters more{sends, sends, sends, receives, receives};
     if (sends > 0) {
       const Profile::LaneTimes& times = price.profile.lanes[lane];
-      const double stretch = (volume + extra[static_cast<std::size_t>(share.transport)]) * (crowded > 0 ? 1 + crowded / ops * tally.series->crowding[group][lane] : 1);
+      const double stretch = (volume + extra[static_cast<std::size_t>(share.transport)]) *
+                             (crowded > 0 ? 1 + crowded / ops * tally.series->crowding[group][lane] : 1);
       Time wire = time_of(times.wire) * stretch;
       Time gpu_wait = time_of(times.gpu_wait) * ops;
       for (const auto& [other, fraction, stuck] : surcharges) {

@@ -14,12 +14,7 @@ class OpTimer {
   /// `watched` says by Transport whether anybody asks for the time on its wires.
   OpTimer(const Job& job, Catalogue& catalogue, Conditions& conditions, std::array<bool, 2> watched,
           GivenTime given)
-      : job_(job),
-        catalogue_(catalogue),
-        conditions_(conditions),
-        noise_(job),
-        watched_(watched),
-        given_(std::move(given)) {}
+      : catalogue_(catalogue), conditions_(conditions), noise_(job), watched_(watched), given_(std::move(given)) {}
 
   /// One cohort's side of the ops. Without a part, its ranks never come.
   struct Party {
@@ -85,7 +80,6 @@ class OpTimer {
   void share_ports(const Rival& rival, const Party& party);
   void add_extra_wire(History& history, Part& part, Transport transport, const Time* lost);
 
-  const Job& job_;
   Catalogue& catalogue_;
   Conditions& conditions_;
   NetworkNoise noise_;

@@ -178,8 +178,7 @@ FAULTLINE_VECTORISED void Probes::count_ended_ops(Watch& watch) {
       const Time now = now_;
 #pragma omp simd
       for (int i = 0; i < size; ++i) {
-        const Time time = exit[i] - entry[i];
-        stay[i] += ((exit[i] > before) & (exit[i] <= now)) != 0 ? time : 0;
+        stay[i] += if_within(exit[i], before, now, exit[i] - entry[i]);
       }
     }
   }

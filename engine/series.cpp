@@ -79,7 +79,8 @@ std::vector<float> crowding_of(const Plan& plan, const std::vector<Time>& all) {
   for (int load = 0; load < std::ssize(all); ++load) most = std::max(most, others_on(load));
   std::vector<float> lanes(plan.lanes().size());
   for (const Plan::Path& path : plan.paths())
-    lanes[path.send_lane] += static_cast<float>(others_on(std::ranges::max(path.loads, {}, others_on)) / most / plan.lanes()[path.send_lane].sending_connections);
+    lanes[path.send_lane] += static_cast<float>(others_on(std::ranges::max(path.loads, {}, others_on)) / most /
+                                                plan.lanes()[path.send_lane].sending_connections);
   return lanes;
 }
 
