@@ -4,6 +4,9 @@ namespace faultline::engine {
 
 Conditions::Conditions(Timeline& timeline, const Network& network, Duration end)
     : timeline_(timeline), ahead_(timeline), cluster_(network.cluster()), end_(end) {
+  for (const Injected& fault : timeline.injected()) {
+    if (fault.link) slowed_[static_cast<std::size_t>(*fault.link)] = true;
+  }
   for (const Rank rank : victims()) {
     hardware_[rank];
     for (const Transport transport : kTransports) {

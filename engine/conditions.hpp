@@ -36,6 +36,7 @@ class Conditions {
     return time;
   }
 
+  bool may_slow(Transport transport) const { return slowed_[static_cast<std::size_t>(transport)]; }
   bool may_hit(LinkId link) const { return !owners_.empty() && owners_.contains(link); }
 
   /// Of a link that faults may hit. It lowers `until` to the time at which that share may change.
@@ -72,6 +73,7 @@ class Conditions {
   const Cluster& cluster_;
   Duration end_;
   Duration now_{};
+  std::array<bool, 2> slowed_{};  ///< by Transport
   std::unordered_map<Rank, Spell> spells_;
   std::unordered_map<LinkId, std::vector<Owner>> owners_;
   std::map<Rank, Hardware> hardware_;

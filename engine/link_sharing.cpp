@@ -153,7 +153,11 @@ void OpTimer::find_rivals(std::span<const Party> parties) {
         const Seating::Way way = part.seats().way;
         if (way != Seating::Way::kBoth && own.way != Seating::Way::kBoth && way != own.way) continue;
         const Paces paces = paces_beside(*part.series);
-        const bool may_meet = !parties[side].history->victims.empty() && series_->shares_ports_with(*part.series);
+        const bool may_meet =
+            !parties[side].history->victims.empty() && std::ranges::any_of(kTransports, [&](Transport port) {
+              return conditions_.may_slow(port) && series_->uses[static_cast<std::size_t>(port)] &&
+                     part.series->uses[static_cast<std::size_t>(port)];
+            });
         if (paces.own * paces.its < 1 || may_meet) rivals_.push_back({side, &queue, place, paces});
       }
     }
