@@ -40,7 +40,10 @@ Outcome Coordinator::run() {
   loop_->on_interrupt([this](int) { outcome_.interrupted = is_over_ = true; });
   await_start(machine_time() + kLongestStart);
   loop_->run_until([this] { return is_over_; });
-  for (const Caller& caller : callers_) caller.channel->close();
+  // A probe's connection stays until its worker has ended, or it would warn that its analyzer is gone.
+  for (const Caller& caller : callers_) {
+    if (!caller.session) caller.channel->close();
+  }
 
   outcome_.ran = origin_ ? std::min(now(), settings_.duration) : 0s;
   close_steps();

@@ -122,6 +122,7 @@ std::string report_line(const Report& report, Duration now) {
                         {"xid", symptoms.xid},
                         {"collecting_s", to_seconds(symptoms.collecting)}};
   }
+  if (report.gpu_id != 0) json["gpu_id"] = fmt::format("{:016x}", report.gpu_id);
   if (report.fatal_signal != 0) json["fatal_signal"] = report.fatal_signal;
   if (report.has_hung_up) json["hung_up"] = true;
   for (const Transport transport : kTransports) {

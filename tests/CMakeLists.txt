@@ -38,10 +38,11 @@ target_compile_definitions(cli_tests PRIVATE PROGRAM="$<TARGET_FILE:faultline>")
 add_dependencies(cli_tests faultline)
 
 faultline_tests(real LINKS faultline::real nlohmann_json::nlohmann_json SOURCES devices_test.cpp host_test.cpp harm_test.cpp parity_test.cpp parts_test.cpp plugin_test.cpp
-                watch_test.cpp PROPERTIES COST 50) # they wait for long, so they start early
+                tape_test.cpp watch_test.cpp PROPERTIES COST 50) # they wait for long, so they start early
 add_library(fake_driver SHARED real/fake_driver.cpp)
 target_include_directories(fake_driver PRIVATE .)
-target_sources(real_tests PRIVATE ../real/plugin/devices.cpp ../real/plugin/stream_waits.cpp)
+target_sources(real_tests PRIVATE ../real/plugin/devices.cpp ../real/plugin/program_calls.cpp
+  ../real/plugin/stream_waits.cpp ../real/plugin/summarizer.cpp ../real/plugin/tracks.cpp)
 target_link_libraries(real_tests PRIVATE fake_driver)
 target_compile_definitions(real_tests PRIVATE FAKE_DRIVER="$<TARGET_FILE:fake_driver>")
 faultline_plugin(tsan_plugin)
@@ -58,6 +59,20 @@ target_compile_definitions(real_tests PRIVATE PROGRAM="$<TARGET_FILE:faultline>"
                                               TSAN_PLUGIN="$<TARGET_FILE:tsan_plugin>")
 add_dependencies(real_tests faultline fake_rank tsan_plugin)
 
+add_library(tape_recorder MODULE real/tape_recorder.cpp)
+target_include_directories(tape_recorder PRIVATE . ${PROJECT_BINARY_DIR}/include/real)
+target_link_directories(tape_recorder PRIVATE ${PROJECT_BINARY_DIR})
+target_link_libraries(tape_recorder PRIVATE fmt::fmt-header-only -Wl,--no-as-needed -lnccl-profiler-faultline)
+target_link_options(tape_recorder PRIVATE LINKER:-z,nodelete)
+set_target_properties(tape_recorder PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} BUILD_RPATH $ORIGIN)
+add_dependencies(tape_recorder nccl-profiler-faultline)
+add_executable(tape_player real/tape_player.cpp)
+target_include_directories(tape_player PRIVATE . ${PROJECT_BINARY_DIR}/include/real)
+target_link_libraries(tape_player PRIVATE fmt::fmt-header-only ${CMAKE_DL_LIBS})
+target_compile_definitions(real_tests PRIVATE TAPE_PLAYER="$<TARGET_FILE:tape_player>"
+                                              PLUGIN="$<TARGET_FILE:nccl-profiler-faultline>")
+add_dependencies(real_tests tape_player nccl-profiler-faultline)
+
 # scripts/fuzz links these with libFuzzer. Here they are only compiled, so that they are kept up and linted.
 add_library(fuzzers OBJECT fuzz/dump.cpp fuzz/failure_log.cpp fuzz/frames.cpp fuzz/job_log.cpp fuzz/nccl_log.cpp
   fuzz/profile.cpp fuzz/telemetry.cpp)
@@ -70,7 +85,7 @@ target_link_libraries(example_detector PRIVATE faultline::detectors)
 
 # The program as a user meets it: in a browser, an editor, a terminal and the manual. Debian's Python has the modules.
 set(FAULTLINE_PYTHON /usr/bin/python3 CACHE FILEPATH "Python 3.11 or later, with jsonschema and yaml")
-foreach(class Attach Evidence Files Live Manual Recorded Release Report Schema Terminal Torch Twin)
+foreach(class Attach Evidence Files Live Manual Recorded Gpu Release Report Schema Terminal Torch Twin)
   string(TOLOWER ${class}_test module)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS product/${module}.py)
   file(STRINGS product/${module}.py methods REGEX "^    def test_")

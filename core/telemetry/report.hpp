@@ -198,6 +198,7 @@ struct Report {
   bool times_waits = false;
   Duration quickest_step = kNever;  ///< the least own time of a step that has ended since the last report
   Symptoms symptoms;
+  std::uint64_t gpu_id = 0;  ///< the same for ranks that share a GPU, or 0 if the probe cannot tell
   // Only in the last report of a live job's process.
   int fatal_signal = 0;      ///< SIGSEGV or the like, by which its own code has ended it
   bool has_hung_up = false;  ///< its connection was closed without a goodbye, which takes a living host

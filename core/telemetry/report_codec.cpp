@@ -168,7 +168,7 @@ void encode(const Report& report, Words& words) {
   words.clear();
   Encoder{words}(report);
   // Only where they say something, so that recordings without them read as they always did.
-  const bool has_symptoms = report.symptoms != Symptoms{};
+  const bool has_symptoms = report.symptoms != Symptoms{} || report.gpu_id != 0;
   const bool has_step = report.quickest_step != kNever || has_symptoms;
   const bool has_driver = report.idle_time || report.times_waits || has_step;
   const bool has_death = report.fatal_signal != 0 || report.has_hung_up || has_driver;
@@ -184,6 +184,7 @@ void encode(const Report& report, Words& words) {
   if (has_driver) Encoder{words}(report.idle_time, report.times_waits);
   if (has_step) Encoder{words}(report.quickest_step != kNever ? report.quickest_step : -1ns);
   if (has_symptoms) Encoder{words}(report.symptoms);
+  if (report.gpu_id != 0) Encoder{words}(report.gpu_id);
 }
 
 void decode_unchecked(std::span<const std::uint64_t> words, Report& report) {
@@ -210,6 +211,8 @@ void decode_unchecked(std::span<const std::uint64_t> words, Report& report) {
   if (report.quickest_step < 0s) report.quickest_step = kNever;
   report.symptoms = {};
   if (!decoder.done()) decoder(report.symptoms);
+  report.gpu_id = 0;
+  if (!decoder.done()) decoder(report.gpu_id);
   require(decoder.done());
 }
 

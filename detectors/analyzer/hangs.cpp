@@ -27,8 +27,9 @@ class HangSearch {
     if (are_calls_in_step) find_exited();
     find_idle();
     find_stopped_gpus();
-    find_unstarted_kernels();
-    for (const Transport transport : kTransports) find_dead_links(transport);
+    // After a mismatch, NCCL can tell of a kernel's end while some of its threads wait for ever.
+    if (are_calls_in_step) find_unstarted_kernels();
+    for (const Transport transport : kTransports) find_dead_links(transport, are_calls_in_step);
     if (are_calls_in_step && findings_.empty() && !view_.sees_program()) find_stopped_nodes();
     return std::move(findings_);
   }
@@ -186,13 +187,26 @@ class HangSearch {
     }
   }
 
-  LinkEvidence stuck_messages(Transport transport) const {
+  /// NCCL stops moving all of a rank's messages once one of its peers has died.
+  Ranks silent_and_their_peers() const {
+    const Ranks silent = silent_for(hang_after_ / 2);
+    const auto has_silent_peer = [&](const CommunicatorReport& op) {
+      return std::ranges::any_of(op.lanes, [&](const Lane& lane) { return contains(silent, lane.peer); });
+    };
+    return silent.empty() ? silent
+                          : united(silent, those_of(stuck_, [&](Rank rank) {
+                                     return std::ranges::any_of(view_.report(rank).communicators, has_silent_peer);
+                                   }));
+  }
+
+  LinkEvidence stuck_messages(Transport transport, const Ranks& senders) const {
     LinkEvidence evidence{transport};
-    for (const Rank rank : stuck_) {
+    const Ranks excused = united(explained_, silent_and_their_peers());
+    for (const Rank rank : senders) {
       for (const CommunicatorReport& op : view_.report(rank).communicators) {
         for (const Lane& lane : op.lanes) {
-          if (lane.transport != transport || lane.counters.sends_started <= lane.counters.sends_done) continue;
-          if (lane.peer != kNoRank && !contains(explained_, lane.peer) && !contains(explained_, rank))
+          if (lane.transport != transport || !has_message_on_wire(view_, rank, op.id, lane)) continue;
+          if (lane.peer != kNoRank && !contains(excused, lane.peer) && !contains(excused, rank))
             evidence.bad_edges.push_back({rank, lane.peer});
         }
       }
@@ -204,8 +218,8 @@ class HangSearch {
     return evidence;
   }
 
-  void find_dead_links(Transport transport) {
-    const LinkEvidence evidence = stuck_messages(transport);
+  void find_dead_links(Transport transport, bool are_calls_in_step) {
+    const LinkEvidence evidence = stuck_messages(transport, are_calls_in_step ? stuck_ : Ranks{});
     for (const LinkCulprit& culprit : blame_links(view_, evidence)) {
       // Younger stuck messages help to place the fault, but only an old one proves it.
       Duration since = kNever;

@@ -20,7 +20,7 @@ Ranks silent_members(const JobView& view, const CommunicatorReport& op, const Ra
     by_host[host].push_back(rank);
     for (const Lane& lane : own->lanes) {
       // A message that both ends have posted is stuck in a link.
-      if (lane.counters.sends_started > lane.counters.sends_done) return {};
+      if (has_message_on_wire(view, rank, op.id, lane)) return {};
       if (has_pending_send(lane) || has_pending_receive(lane)) posting_hosts.insert(host);
     }
   }

@@ -176,13 +176,14 @@ class DumpReader {
     return tensors;
   }
 
-  /// The innermost frame outside PyTorch: its file and its line.
+  /// The innermost frame outside PyTorch and the probe: its file and its line.
   std::pair<std::string_view, std::int64_t> source_of(Id frames) const {
     std::pair<std::string_view, std::int64_t> source;
     data_.for_each_item(frames, [&](Id frame) {
       if (!source.first.empty()) return;
       const std::string_view file = name_in(data_.at(frame, "filename"));
-      if (!file.starts_with("torch/") && file.find("/torch/") == std::string_view::npos)
+      if (!file.starts_with("torch/") && file.find("/torch/") == std::string_view::npos &&
+          file.find("/faultline_probe/") == std::string_view::npos)
         source = {file, data_.number(data_.at(frame, "line"))};
     });
     return source;

@@ -66,7 +66,11 @@ void JobView::update(const Report& report, Duration now) {
   if (is_marked(report.phase) && !has_ended(report.phase)) totals_.marked_at = now;
   // It falls when a connection closes and takes its lane away.
   const bool has_moved = progress > state.progress;
-  const bool is_computing = computes(before, report) && now - state.called_at < kLongestSilentCompute;
+  if (before.gpu_id != 0 && before.blocked_on != Report::kNotBlocked) --waiting_on_gpu_[before.gpu_id];
+  if (report.gpu_id != 0 && report.blocked_on != Report::kNotBlocked) ++waiting_on_gpu_[report.gpu_id];
+  // A rank that waits in an op spins, which keeps the GPU busy for all ranks that share it.
+  const bool is_computing = computes(before, report) && now - state.called_at < kLongestSilentCompute &&
+                            (report.gpu_id == 0 || waiting_on_gpu_[report.gpu_id] == 0);
   if (has_moved && before.blocked_on == Report::kNotBlocked)
     totals_.pause = std::max(totals_.pause, state.heard_at - state.called_at);
   if ((has_moved || is_computing) && before.blocked_on == Report::kNotBlocked)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "faultline/core/telemetry/manifest.hpp"
 #include "faultline/core/telemetry/report.hpp"
 
@@ -90,6 +92,7 @@ class JobView {
   std::vector<Ranks> roles_;
   std::optional<Duration> first_heard_at_;
   Totals totals_;
+  std::map<std::uint64_t, int> waiting_on_gpu_;  ///< how many ranks, by `gpu_id`
   bool times_waits_ = false;
   bool has_overlapped_ops_ = false;
 };

@@ -18,6 +18,11 @@ bool is_pending(const CommunicatorReport& op, Rank peer, bool (*pending)(const L
 Ranks absent_peers(const JobView& view, Rank rank, const CommunicatorReport& op) {
   const auto has_come = [&](Rank peer, Rank Call::*towards_us, bool (*pending)(const Lane&)) {
     const CommunicatorReport* theirs = view.report(peer).communicator(op.id);
+    const auto is_on_its_way = [&](const Lane& lane) {
+      return lane.peer == rank && has_message_on_wire(view, peer, op.id, lane);
+    };
+    if (theirs != nullptr && towards_us == &Call::send_to && std::ranges::any_of(theirs->lanes, is_on_its_way))
+      return true;
     return theirs != nullptr && theirs->is_open() && theirs->current.signature == op.current.signature &&
            theirs->current.*towards_us == rank && is_pending(*theirs, rank, pending);
   };
@@ -55,6 +60,19 @@ bool has_unstarted_op(const Report& report) {
 
 bool has_pending_send(const Lane& lane) { return lane.counters.sends_posted > lane.counters.sends_done; }
 bool has_pending_receive(const Lane& lane) { return lane.counters.receives_posted > lane.counters.receives_done; }
+
+bool has_message_on_wire(const JobView& view, Rank rank, int communicator, const Lane& lane) {
+  if (lane.counters.sends_started > lane.counters.sends_done) return true;
+  // On a socket, a send is done once the kernel has taken its bytes. Only the receiver knows that they are
+  // missing.
+  const CommunicatorReport* theirs =
+      lane.peer != kNoRank ? view.report(lane.peer).communicator(communicator) : nullptr;
+  return theirs != nullptr && lane.transport == Transport::kNic &&
+         std::ranges::any_of(theirs->lanes, [&](const Lane& end) {
+           return end.peer == rank && end.channel == lane.channel && has_pending_receive(end) &&
+                  end.counters.receives_done < lane.counters.sends_done;
+         });
+}
 
 WaitGraph waits_of(const JobView& view, const Ranks& stuck) {
   WaitGraph graph(view.ranks());

@@ -17,6 +17,9 @@ bool has_unstarted_op(const Report& report);
 bool has_pending_send(const Lane& lane);
 bool has_pending_receive(const Lane& lane);
 
+/// Whether a message that the rank has begun to send on that lane has not arrived.
+bool has_message_on_wire(const JobView& view, Rank rank, int communicator, const Lane& lane);
+
 /// The waits of the `stuck` ranks for those who have not come to their op.
 WaitGraph waits_of(const JobView& view, const Ranks& stuck);
 

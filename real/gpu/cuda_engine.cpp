@@ -1,4 +1,4 @@
-// Compiled, but never yet run on a GPU.
+// The shared schedules, run by kernels. It has run on one GPU, and never across several.
 #include <map>
 #include <mutex>
 

@@ -1,7 +1,5 @@
 #pragma once
 
-// Compiled, but never yet run on a GPU.
-
 #include "faultline/core/error.hpp"
 #include "faultline/real/gpu/kernels.hpp"
 #include "faultline/real/worker/engine.hpp"

@@ -1,4 +1,4 @@
-// Compiled, but never yet run on a GPU. Tests run its decisions, which are in channel_logic.hpp, on a CPU.
+// Tests run the kernels' decisions, which are in channel_logic.hpp, on a CPU.
 #include "faultline/real/gpu/kernels.hpp"
 
 namespace faultline::real::gpu {

@@ -1,4 +1,4 @@
-// Compiled, but never yet run on a GPU.
+// Calls made through NCCL, with the plugin as their probe. It has run on one GPU, and never across several.
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -98,7 +98,10 @@ class NcclEngine final : public DeviceEngine {
 
   ~NcclEngine() override {
     controls().abort.store(1);
+    // Together, as each abort waits for the GPU, where another communicator's kernel may spin.
+    ncclGroupStart();
     for (auto& [id, stream] : streams_) ncclCommAbort(stream.communicator);
+    ncclGroupEnd();
     set_send_hook_(nullptr, nullptr);
   }
 

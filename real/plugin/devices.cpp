@@ -13,6 +13,7 @@ namespace fs = std::filesystem;
 
 // From nvml.h.
 constexpr unsigned kMostNvlinks = 18;
+constexpr unsigned kUuidSize = 96;
 constexpr int kSmClock = 1;
 constexpr int kUncorrected = 1;
 constexpr int kSinceDriverLoad = 0;
@@ -77,6 +78,9 @@ Devices::Devices(const std::string& bus_id, const char* nvml, const fs::path& sy
   if (!Library::Function<>(nvml_, "nvmlInit_v2")() ||
       !Library::Function<const char*, void**>(nvml_, "nvmlDeviceGetHandleByPciBusId_v2")(bus_id.c_str(), &gpu_))
     return;
+  if (std::array<char, kUuidSize> uuid{};
+      Library::Function<void*, char*, unsigned>(nvml_, "nvmlDeviceGetUUID")(gpu_, uuid.data(), uuid.size()))
+    gpu_id_ = std::hash<std::string_view>{}(uuid.data());
   Library::Function<void*, unsigned*>(nvml_, "nvmlDeviceGetMaxPcieLinkWidth")(gpu_, &full_pcie_width_);
   for (unsigned link = 0; link < kMostNvlinks; ++link) {
     if (is_nvlink_up(link)) nvlinks_.push_back(link);
@@ -146,6 +150,7 @@ void Devices::add_to(Report& report) const {
   report.pcie_percent = readings_.pcie_percent;
   report.ports = readings_.ports;
   report.symptoms = readings_.symptoms;
+  report.gpu_id = gpu_id_;
 }
 
 }  // namespace faultline::plugin

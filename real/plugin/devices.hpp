@@ -15,8 +15,8 @@ std::string bus_id_of_current_gpu(const char* driver = "libcuda.so.1");
 std::string gpu_model(const std::filesystem::path& proc = "/proc");
 
 /// What NVML and sysfs tell, without root, of one GPU and of the InfiniBand or RoCE ports nearest to it. What
-/// cannot be read is left out of the reports. Tested with stand-ins written from NVIDIA's and Linux's
-/// documentation; it has not run on a GPU.
+/// cannot be read is left out of the reports. Errors, NVLink and InfiniBand have only been tested with stand-ins,
+/// written from NVIDIA's and Linux's documentation.
 class Devices {
  public:
   explicit Devices(const std::string& bus_id, const char* nvml = "libnvidia-ml.so.1",
@@ -64,6 +64,7 @@ class Devices {
   Library::Function<void*, Event*, unsigned> wait_for_event_{nvml_, "nvmlEventSetWait_v2"};
   void* gpu_ = nullptr;
   void* xid_events_ = nullptr;
+  std::uint64_t gpu_id_ = 0;
   unsigned full_clock_ = 0;
   std::uint64_t earlier_ecc_errors_ = 0;
   unsigned full_pcie_width_ = 0;

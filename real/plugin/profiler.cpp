@@ -1,5 +1,4 @@
 // NCCL's profiler callbacks. They run inline on its threads, so none locks, allocates or throws, except `init`.
-// Tests drive them in the order that NCCL's source gives; they have not yet run inside NCCL on a GPU.
 #include <cstdio>
 #include <cstring>
 #include <mutex>
@@ -52,6 +51,11 @@ Track* as(void* handle, abi::EventType type) {
   return base != nullptr && base->type == type ? static_cast<Track*>(base) : nullptr;
 }
 
+LaneTrack* lane_of(void* proxy_op) {
+  const auto* receive = as<ReceiveTrack>(proxy_op, ReceiveTrack::kType);
+  return receive != nullptr ? receive->lane : as<LaneTrack>(proxy_op, abi::kProxyOp);
+}
+
 Handle* start(CommunicatorTrack* communicator, std::uint64_t type, void* parent,
               const abi::EventDetails& details) {
   if ((type == abi::kCollective || type == abi::kPointToPoint) && communicator->program_label == nullptr)
@@ -69,16 +73,20 @@ Handle* start(CommunicatorTrack* communicator, std::uint64_t type, void* parent,
   if (type == abi::kProxyOp) {
     // With PXN this thread moves another process's data, and both the context and the parent are that process's.
     const auto& op = details.proxy_op;
-    return op.pid == own_pid && op.peer >= 0 ? communicator->lane(op.channel, op.peer, op.is_send != 0) : nullptr;
+    if (op.pid != own_pid || op.peer < 0) return nullptr;
+    LaneTrack* lane = communicator->lane(op.channel, op.peer, op.is_send != 0);
+    auto* served = lane != nullptr && op.is_send == 0 ? as<OpTrack>(parent, abi::kCollective) : nullptr;
+    Handle* receive = served != nullptr ? communicator->begin_receive(*served, *lane) : nullptr;
+    return receive != nullptr ? receive : lane;
   }
-  if (auto* lane = type == abi::kProxyStep ? as<LaneTrack>(parent, abi::kProxyOp) : nullptr) {
+  if (auto* lane = type == abi::kProxyStep ? lane_of(parent) : nullptr) {
     StepTrack& step = lane->steps[lane->steps_begun.fetch_add(1, std::memory_order_relaxed) % LaneTrack::kSteps];
     step.lane = lane;
     step.state = 0;
     return &step;
   }
   if (auto* op = type == abi::kKernelChannel ? as<OpTrack>(parent, abi::kCollective) : nullptr) {
-    if (op->counts_channels.load(std::memory_order_relaxed)) ++op->channels_left;
+    if (op->counts_channels.load(std::memory_order_relaxed)) ++op->parts_left;
     if (op->entered_at.load(std::memory_order_relaxed) != 0) return &op->kernel;
     const std::int64_t now = machine_time().count();
     op->entered_at.store(now, std::memory_order_release);
@@ -173,12 +181,15 @@ int record_state(void* handle, int state, abi::StateArguments* arguments) {
   return kSuccess;
 }
 
-/// Stopping a collective's own event only means that it is enqueued: its kernel channels give its end.
+void end_part(OpTrack& op) {
+  if (--op.parts_left == 0 && op.entered_at != 0)
+    op.exited_at.store(machine_time().count(), std::memory_order_release);
+}
+
+/// Stopping a collective's own event only means that it is enqueued: its parts give its end.
 int stop_event(void* handle) {
-  if (auto* kernel = as<KernelHandle>(handle, abi::kKernelChannel);
-      kernel != nullptr && --kernel->op->channels_left == 0) {
-    kernel->op->exited_at.store(machine_time().count(), std::memory_order_release);
-  }
+  if (auto* kernel = as<KernelHandle>(handle, abi::kKernelChannel)) end_part(*kernel->op);
+  if (auto* receive = as<ReceiveTrack>(handle, ReceiveTrack::kType)) end_part(*receive->op.exchange(nullptr));
   if (auto* step = as<StepTrack>(handle, abi::kProxyStep); step != nullptr && step->state == abi::kSendWait) {
     add(step->lane->wire, lap(*step));
     add(step->lane->bytes, step->bytes);

@@ -173,8 +173,8 @@ void Reporter::send_period() {
   report.symptoms.collecting = collecting_;
   if (summarizer_.has_drifted() && !std::exchange(has_warned_of_drift_, true)) {
     std::fputs(
-        "faultline: warning: NCCL gives ops the kernel times of earlier ones, so slowness goes unseen; set "
-        "NCCL_ALLGATHERV_ENABLE=0\n",
+        "faultline: warning: NCCL gives ops the kernel times of earlier ones, as it does after an all-to-all or "
+        "without NCCL_ALLGATHERV_ENABLE=0, so slowness may go unseen\n",
         stderr);
   }
   if (socket_ < 0 && !connect()) return warn_of_analyzer("cannot be reached");

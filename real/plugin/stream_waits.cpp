@@ -62,6 +62,7 @@ void StreamWaits::poll(Duration now) {
       if (wait.ended != wait.begun) spare_events_.push_back(wait.ended);
     }
     if (has_context_) total_ = ended_ + now - open_since_.value_or(now);
+    is_waiting_ = open_since_.has_value();
     if (!has_ended) return;
   }
 }

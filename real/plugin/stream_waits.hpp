@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <mutex>
 #include <optional>
@@ -11,8 +12,7 @@
 namespace faultline::plugin {
 
 /// Times how long the GPU's compute stream waits for collectives, with a CUDA event on each side of each wait.
-/// NCCL's own events cannot tell that, since its kernels run beside compute. Tested with a stand-in for the
-/// driver; it has not run on a GPU.
+/// NCCL's own events cannot tell that, since its kernels run beside compute.
 class StreamWaits {
  public:
   explicit StreamWaits(const char* driver = "libcuda.so.1") : cuda_(driver) {}
@@ -26,6 +26,9 @@ class StreamWaits {
 
   /// Up to the last poll. None before the first wait.
   std::optional<Duration> total() const;
+
+  /// At the last poll.
+  bool is_waiting() const { return is_waiting_; }
 
  private:
   struct Wait {
@@ -58,6 +61,7 @@ class StreamWaits {
   std::deque<Wait> pending_;
   std::vector<void*> spare_events_;
   std::optional<Duration> total_;
+  std::atomic<bool> is_waiting_ = false;
 
   // The polling thread's.
   bool has_context_ = false;

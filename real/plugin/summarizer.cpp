@@ -66,6 +66,8 @@ void Summarizer::play_tracks() {
     events.push_back({since_start(tracks_.step_ended_at), Event::Kind::kStepEnd});
   if (tracks_.phase != phase_) events.push_back({since_start(tracks_.phase_began_at), Event::Kind::kPhase});
   std::ranges::stable_sort(events, {}, &Event::at);
+  if (const StreamWaits* waits = stream_waits_; waits != nullptr && waits->is_waiting())
+    hold_back_last_exit(events);
   for (const Event& event : events) play(event);
   show_activity();
   for (int i = 0; i < std::ssize(followed_); ++i) followed_[i]->ops_read = nccl_[i].completed;
@@ -95,6 +97,17 @@ void Summarizer::gather(int communicator, std::vector<Event>& events) {
     events.push_back({last, is_exit ? Event::Kind::kExit : Event::Kind::kEntry, communicator, next});
     ++(is_exit ? completed : entered);
   }
+}
+
+/// NCCL tells of a kernel's end when its first thread is through, and others may wait on. So while the compute
+/// stream waits for NCCL, the op that seems to have ended last has not.
+void Summarizer::hold_back_last_exit(std::vector<Event>& events) {
+  std::int64_t open = std::ranges::count(events, Event::Kind::kEntry, &Event::kind) -
+                      std::ranges::count(events, Event::Kind::kExit, &Event::kind);
+  for (int i = 0; i < std::ssize(followed_); ++i)
+    open += static_cast<std::int64_t>(nccl_[i].entered - nccl_[i].completed);
+  const auto last = std::ranges::find(events.rbegin(), events.rend(), Event::Kind::kExit, &Event::kind);
+  if (open == 0 && last != events.rend()) events.erase(std::next(last).base());
 }
 
 void Summarizer::play(const Event& event) {

@@ -51,6 +51,7 @@ class Summarizer {
   void play_to_now();
   void advance_to(Duration time);
   void gather(int communicator, std::vector<Event>& events);
+  void hold_back_last_exit(std::vector<Event>& events);
   void play(const Event& event);
   void show_activity();
   void copy_lanes(const CommunicatorTrack& track, int slot);

@@ -29,13 +29,22 @@ OpTrack* CommunicatorTrack::begin_op(const Call& call, int channels) {
   }
   OpTrack& op = ops[index % kOps];
   op.call = call;
-  op.channels_left.store(channels, std::memory_order_relaxed);
+  op.parts_left.store(channels, std::memory_order_relaxed);
   op.counts_channels.store(channels == 0, std::memory_order_relaxed);
   op.enqueued_at.store(machine_time().count(), std::memory_order_relaxed);
   op.entered_at.store(0, std::memory_order_relaxed);
   op.exited_at.store(0, std::memory_order_relaxed);
   op.number.store(index + 1, std::memory_order_release);
   return &op;
+}
+
+ReceiveTrack* CommunicatorTrack::begin_receive(OpTrack& op, LaneTrack& lane) {
+  ReceiveTrack& receive = receives[receives_begun++ % kOps];
+  if (receive.op != nullptr) return nullptr;
+  receive.lane = &lane;
+  receive.op = &op;
+  ++op.parts_left;
+  return &receive;
 }
 
 LaneTrack* CommunicatorTrack::lane(int channel, int peer, bool is_send) {

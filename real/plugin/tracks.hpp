@@ -26,14 +26,15 @@ struct KernelHandle : Handle {
   OpTrack* op = nullptr;
 };
 
-/// A collective, a send or a receive, from its enqueueing to the end of its last kernel channel.
+/// A collective, a send or a receive, from its enqueueing until its kernel channels have ended and its data has
+/// come in from the network. NCCL ends a channel when its first thread is through, and others may wait on.
 struct OpTrack : Handle {
   OpTrack() noexcept : Handle{abi::kCollective}, kernel{{abi::kKernelChannel}, this} {}
 
   KernelHandle kernel;
-  Call call;         ///< its peers are members. Written before `number`
-  Count number = 0;  ///< counted from 1 on its communicator
-  std::atomic<int> channels_left = 0;
+  Call call;                                  ///< its peers are members. Written before `number`
+  Count number = 0;                           ///< counted from 1 on its communicator
+  std::atomic<int> parts_left = 0;            ///< channels and receiving proxy ops
   std::atomic<bool> counts_channels = false;  ///< as they start, since NCCL has not said how many there are
   std::atomic<std::int64_t> enqueued_at = 0;
   std::atomic<std::int64_t> entered_at = 0;
@@ -41,6 +42,16 @@ struct OpTrack : Handle {
 };
 
 struct LaneTrack;
+
+/// A proxy op that receives for an op.
+struct ReceiveTrack : Handle {
+  static constexpr auto kType = static_cast<abi::EventType>(abi::kProxyOp | abi::kCollective);
+
+  ReceiveTrack() : Handle{kType} {}
+
+  LaneTrack* lane = nullptr;
+  std::atomic<OpTrack*> op = nullptr;  ///< null while it is free
+};
 
 /// One network transfer. Only the proxy thread that started it touches it.
 struct StepTrack : Handle {
@@ -52,7 +63,7 @@ struct StepTrack : Handle {
   std::uint64_t bytes = 0;
 };
 
-/// One direction with one peer on one channel. It stands for all of its proxy ops.
+/// One direction with one peer on one channel. It stands for its proxy ops that have no track of their own.
 struct LaneTrack : Handle {
   // NCCL has at most 8 transfers of a connection under way.
   static constexpr std::size_t kSteps = 16;
@@ -97,6 +108,9 @@ class CommunicatorTrack {
   /// Null once all lanes are taken.
   LaneTrack* lane(int channel, int peer, bool is_send);
 
+  /// Null if too many are under way.
+  ReceiveTrack* begin_receive(OpTrack& op, LaneTrack& lane);
+
   const std::uint64_t hash;
   const std::string label;
   const int size;
@@ -110,6 +124,8 @@ class CommunicatorTrack {
   Count ops_read = 0;  ///< the reporter is through with these
   std::array<OpTrack, kOps> ops;
   std::array<LaneTrack, kLanes> lanes;
+  Count receives_begun = 0;
+  std::array<ReceiveTrack, kOps> receives;
 };
 
 /// Everything of the process.

@@ -101,6 +101,7 @@ TEST_F(Driver, ReadsIdleTimePcieAndTheNvlinksInUse) {
 TEST_F(Driver, ReadsTheClockAndTheErrorsSinceItsStart) {
   Devices devices(bus_id_of_current_gpu(FAKE_DRIVER), FAKE_DRIVER, sys);
   EXPECT_EQ(report_after(devices, 1s).symptoms, Symptoms{});
+  EXPECT_NE(report_after(devices, 1s).gpu_id, 0);
   gpu = {.clock_mhz = 1100, .clock_reasons = 0x20, .ecc_errors = 5, .xid = 48};
   devices.sample(1s);
   EXPECT_EQ(report_after(devices, 1s).symptoms, (Symptoms{55, 0x20, 2, 48}));

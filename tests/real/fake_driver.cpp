@@ -1,6 +1,7 @@
 // Stands in for libcuda.so.1 and libnvidia-ml.so.1, as NVIDIA's manuals describe their functions.
 #include "real/fake_driver.hpp"
 
+#include <cstdio>
 #include <cstring>
 #include <deque>
 #include <string_view>
@@ -66,6 +67,9 @@ int nvmlDeviceGetMaxPcieLinkWidth(void* /*device*/, unsigned* width) { return gi
 int nvmlDeviceGetCurrPcieLinkWidth(void* /*device*/, unsigned* width) { return give(width, gpu.pcie_width); }
 int nvmlDeviceGetNvLinkState(void* /*device*/, unsigned link, int* is_enabled) {
   return link < gpu.nvlinks.size() ? give(is_enabled, gpu.nvlinks[link]) : kNotSupported;
+}
+int nvmlDeviceGetUUID(void* /*device*/, char* uuid, unsigned size) {
+  return std::snprintf(uuid, size, "GPU-1") < 0 ? 1 : 0;
 }
 int nvmlDeviceGetMaxClockInfo(void* /*device*/, int /*clock*/, unsigned* mhz) { return give(mhz, 2000U); }
 int nvmlDeviceGetClockInfo(void* /*device*/, int /*clock*/, unsigned* mhz) { return give(mhz, gpu.clock_mhz); }

@@ -84,6 +84,18 @@ void MessageReader::add_descriptions(Profile::Message& transfer, double launched
   }
 }
 
+std::vector<Profile::Message> MessageReader::parts_of(const Profile::Message& transfer, double last_launch,
+                                                      double launch) const {
+  std::vector<Profile::Message> parts;
+  for (auto each = std::ranges::upper_bound(profile_.descriptions, last_launch, {},
+                                            [](const auto& message) { return message.span.start; });
+       each != profile_.descriptions.end() && each->span.end < launch; ++each) {
+    if (each->peer >= 0) parts.emplace_back(*each).span = transfer.span;
+  }
+  if (parts.empty()) parts.push_back(transfer);
+  return parts;
+}
+
 const Ranks& MessageReader::members_of(const Profile::Message& message) {
   Ranks& members = groups_[message.group];
   if (members.empty()) members = sorted_set(numbers_in(message.ranks, profile_.world_size));
@@ -131,9 +143,8 @@ std::optional<RankStep::TimedCall> MessageReader::call_of(Profile::Message trans
   if (op == Op::kSendRecv) {
     if (letters.find("send") == std::string::npos && letters.find("recv") == std::string::npos)
       throw InputError(fmt::format(
-          "the trace of rank {} has batches of sends and receives, whose peers PyTorch's profiler leaves out; "
-          "record "
-          "the job with 'faultline attach --record --out DIR', or profile it with single isend and irecv calls",
+          "the trace of rank {} has batches of sends and receives, and does not name their peers; profile with "
+          "record_shapes=True, or with single isend and irecv calls",
           profile_.rank));
     // The profiler gives a global rank, and our recordings a place in the group.
     auto peer = static_cast<Rank>(std::min<double>(transfer.peer, profile_.world_size));

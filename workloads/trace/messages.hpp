@@ -14,6 +14,10 @@ class MessageReader {
   /// None for a call in a group of one. Throws InputError if the profile does not say.
   std::optional<RankStep::TimedCall> call_of(Profile::Message transfer, double launched_at);
 
+  /// One kernel runs a whole batch of sends and receives, which the host has described since its last launch.
+  std::vector<Profile::Message> parts_of(const Profile::Message& transfer, double last_launch,
+                                         double launch) const;
+
  private:
   void add_descriptions(Profile::Message& transfer, double launched_at) const;
   const Ranks& members_of(const Profile::Message& message);

@@ -35,11 +35,19 @@ class StepCutter {
       : profile_(std::move(profile)) {
     std::ranges::sort(profile_.launches, {}, &Span::id);
     std::ranges::sort(profile_.descriptions, {}, [](const auto& each) { return each.span.start; });
+    // What the GPU still had to do when the trace began is described nowhere, and belongs to no step.
+    std::erase_if(profile_.transfers, [&](const auto& each) {
+      const bool is_earlier = launch_of(each.span) == -HUGE_VAL;
+      if (is_earlier) profile_.kernels.push_back(each.span);
+      return is_earlier;
+    });
     std::ranges::stable_sort(profile_.transfers, {}, [&](const auto& each) { return launch_of(each.span); });
     MessageReader reader(profile_, table, assumptions);
-    for (const Profile::Message& transfer : profile_.transfers) {
-      if (const auto call = reader.call_of(transfer, launch_of(transfer.span)))
-        calls_.push_back({*call, launch_of(transfer.span), transfer.span.id});
+    for (double last_launch = -HUGE_VAL; const Profile::Message& transfer : profile_.transfers) {
+      const double launch = launch_of(transfer.span);
+      for (const Profile::Message& part : reader.parts_of(transfer, std::exchange(last_launch, launch), launch)) {
+        if (const auto call = reader.call_of(part, launch)) calls_.push_back({*call, launch, transfer.span.id});
+      }
     }
     if (profile_.is_recorded) {
       take_recorded_waits();
@@ -88,8 +96,9 @@ class StepCutter {
 
   double launch_of(const Span& kernel) const {
     const auto launch = std::ranges::lower_bound(profile_.launches, kernel.id, {}, &Span::id);
-    return kernel.id >= 0 && launch != profile_.launches.end() && launch->id == kernel.id ? launch->start
-                                                                                          : kernel.start;
+    if (kernel.id < 0 || launch == profile_.launches.end()) return kernel.start;
+    if (launch->id == kernel.id) return launch->start;
+    return launch == profile_.launches.begin() ? -HUGE_VAL : kernel.start;
   }
 
   /// The host runs ahead: a step begins on the GPU when all that was launched before it has ended.
@@ -139,7 +148,8 @@ class StepCutter {
         "the trace marks no steps, so all of it is taken for one; call the profiler's step() after each");
     Span all{calls_.front().launched_at, calls_.back().call.end, 0};
     for (const Span& each : profile_.kernels.empty() ? profile_.cpu_operators : profile_.kernels)
-      all = {std::min(all.start, launch_of(each)), std::max(all.end, each.end), 0};
+      if (launch_of(each) > -HUGE_VAL)
+        all = {std::min(all.start, launch_of(each)), std::max(all.end, each.end), 0};
     steps.push_back(all);
   }
 

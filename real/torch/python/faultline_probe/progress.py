@@ -12,6 +12,7 @@ import functools
 import operator
 import os
 import sys
+import threading
 import time
 import traceback
 
@@ -29,14 +30,17 @@ _sleep_with_lock = ctypes.PyDLL(None).usleep
 
 
 def _bytes_moved() -> int:
-    """By all threads but this one, whose dump is none of the job's work."""
+    """By all threads but the probe's, whose dumps and scans are none of the job's work."""
 
     def count(path: str) -> int:
         with open(path) as file:
             return sum(int(line.split()[1]) for line in file if "char:" in line)
 
+    own = [each for each in threading.enumerate() if each.name.startswith("faultline-")]
     try:
-        return count("/proc/self/io") - count("/proc/thread-self/io")
+        return count("/proc/self/io") - sum(
+            count(f"/proc/self/task/{each.native_id}/io") for each in own
+        )
     except OSError:  # a kernel without I/O accounting
         return 0
 

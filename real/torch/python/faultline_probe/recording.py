@@ -1,7 +1,6 @@
 """Writes a rank's calls and waits as a Chrome trace, from which the simulator builds the job's twin.
 
-On GPUs the host's times say little, so there PyTorch's profiler takes a few steps instead. That has
-not run on a GPU.
+On GPUs the host's times say little, so there PyTorch's profiler takes a few steps instead.
 """
 
 from __future__ import annotations

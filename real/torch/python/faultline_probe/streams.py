@@ -1,6 +1,6 @@
 """Tells the probe where the GPU's compute stream waits for NCCL, so that it can time those waits.
 
-The compute stream is the one on which the optimizer steps. This has not run on a GPU.
+The compute stream is the one on which the optimizer steps.
 """
 
 from __future__ import annotations

@@ -28,7 +28,7 @@ class CpuThrottle:
 
 
 class GpuThrottle:
-    """Adds a kernel that spins, and never touches the GPU's clocks. It has not run on a GPU.
+    """Adds a kernel that spins, and never touches the GPU's clocks.
 
     The host runs ahead, so a stretch of compute is paid for once its events have been reached.
     """
