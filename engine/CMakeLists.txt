@@ -1,4 +1,5 @@
 faultline_library(engine
+  calls.cpp
   cohorts.cpp
   conditions.cpp
   engine.cpp

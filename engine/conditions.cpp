@@ -44,12 +44,6 @@ void Conditions::note_use(LinkId link, Time time) {
   }
 }
 
-std::optional<Mismatch> Conditions::take_mismatch(Rank rank, bool sends, bool is_collective, Time time) {
-  const std::optional<Mismatch> due = ahead_.next_mismatch(rank, duration_of(time));
-  if (!due || !(is_of_send(*due) ? sends : is_collective)) return std::nullopt;
-  return ahead_.take_mismatch(rank, duration_of(time));
-}
-
 void Conditions::catch_up(Duration now) {
   now_ = now;
   timeline_.adopt_effects(ahead_, now);

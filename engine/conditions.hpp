@@ -45,8 +45,9 @@ class Conditions {
   void note_effect(Rank rank, Site site, Time time) { ahead_.note_effect(rank, site, duration_of(time)); }
   void note_use(LinkId link, Time time);
 
-  /// Uses up a mismatch that is due and fits the call.
-  std::optional<Mismatch> take_mismatch(Rank rank, bool sends, bool is_collective, Time time);
+  std::optional<Mismatch> take_mismatch(Rank rank, Time time, Op op, bool sends) {
+    return ahead_.take_mismatch(rank, duration_of(time), op, sends);
+  }
   bool take_reordering(Rank rank, Time time) { return ahead_.take_reordering(rank, duration_of(time)); }
 
   /// Moves the present on to `now`.

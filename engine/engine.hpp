@@ -53,7 +53,6 @@ class Engine {
   using Turn = std::pair<Time, int>;  ///< a cohort, and a time that none of its ranks is before
 
   void advance(Runner& runner);
-  const Instruction& next_instruction(Runner& runner);
   const Column& loads_of(Runner& runner, const RoutedTokens& tokens);
   void compute(Runner& runner, const Compute& compute, double repeats = 1);
   bool can_repeat_at_once(Runner& runner, const Stretch& stretch);

@@ -30,18 +30,15 @@ struct IssuedCall {
 };
 
 /// Where one rank is in its program.
-struct RankState : Pacing {
+struct RankState : Pacing, ProgramPlace {
   bool has_computed = false;  ///< in the present repeat
   bool has_input = false;
   bool gpu_stopped = false;
   bool is_kernel_stuck = false;
   bool has_failed = false;  ///< with an error of its own
   std::optional<Wait> waiting;
-  int repeats = 0;                     ///< done of the stretch at `next`
-  const Program* program = nullptr;    ///< null for a rank that the job has lost
-  std::size_t next = 0;                ///< instruction
-  Duration work{};                     ///< compute that has yet to start, at full speed
-  std::optional<std::size_t> swapped;  ///< the first of two instructions that change places in this step
+  const Program* program = nullptr;  ///< null for a rank that the job has lost
+  Duration work{};                   ///< compute that has yet to start, at full speed
   Condition condition;
   Duration step_began_at{};
 };
@@ -54,8 +51,7 @@ class Interpreter {
 
   void start(Rank rank, State& state) const {
     state.program = &job_.program_of(rank);
-    state.rank = rank;
-    state.replica = job_.ranks[rank].replica;
+    state.alone = {{rank}, {job_.ranks[rank].replica}};
     state.next_gc = job_.noise.time_to_gc_pause(rank, 0);
   }
 
@@ -89,20 +85,10 @@ class Interpreter {
     if (state.work > 0s) return start_compute(rank, state);
     if (!state.has_input) return begin_step(rank, state);
     if (state.next == state.program->size()) return end_step(rank, state);
-    return std::visit([&](const auto& instruction) { return execute(rank, state, instruction); },
-                      next_instruction(rank, state));
-  }
-
-  const Instruction& next_instruction(Rank rank, State& state) {
-    const Program& program = *state.program;
-    if (state.condition.mismatch && !state.swapped &&
-        call_in(program[state.next]).value_or(Collective{}).races_with_next &&
-        timeline_.take_reordering(rank, machine_.now(rank))) {
-      state.condition = timeline_.condition(rank, machine_.now(rank));
-      state.swapped = state.next;
-    }
-    if (state.swapped == state.next) return program[state.next + 1];
-    return program[state.swapped && *state.swapped + 1 == state.next ? *state.swapped : state.next];
+    const Instruction& instruction = state.instruction_in(*state.program, state.condition.mismatch, [&] {
+      return timeline_.take_reordering(rank, machine_.now(rank));
+    });
+    return std::visit([&](const auto& each) { return execute(rank, state, each); }, instruction);
   }
 
   bool execute(Rank /*rank*/, State& state, const Compute& compute) {
@@ -160,8 +146,7 @@ class Interpreter {
     if (machine_.now(rank) == state.step_began_at) return false;
     const Duration checkpoint = machine_.end_step(rank, state);
     state.begin_next_step();
-    state.next = 0;
-    state.swapped.reset();
+    state.rewind();
     state.has_input = false;
     if (checkpoint > 0s) machine_.probe(rank).begin_phase(Phase::kCheckpoint, machine_.now(rank));
     return machine_.sleep(rank, state, scaled(checkpoint, state.condition.checkpoint_factor));
@@ -194,18 +179,6 @@ class Interpreter {
     }
   }
 
-  /// Uses up a mismatch that is due and fits the call.
-  std::optional<Mismatch> take_mismatch(Rank rank, State& state, const Call& call) {
-    const Duration now = machine_.now(rank);
-    const std::optional<Mismatch> due =
-        state.condition.mismatch ? timeline_.next_mismatch(rank, now) : std::nullopt;
-    if (!due || (is_of_send(*due) ? call.send_to == kNoRank : call.signature.op == Op::kSendRecv))
-      return std::nullopt;
-    timeline_.take_mismatch(rank, now);
-    state.condition = timeline_.condition(rank, now);
-    return due;
-  }
-
   /// False if a fault keeps the rank from making the call.
   bool make_call(Rank rank, State& state, const Collective& intended, const Call& call) {
     const int slot = intended.slot;
@@ -228,7 +201,9 @@ class Interpreter {
                       intended.routed.is_dispatch});
       if (halts) stop_gpu(rank, state, slot);
     };
-    const std::optional<Mismatch> mismatch = take_mismatch(rank, state, call);
+    const std::optional<Mismatch> mismatch =
+        state.condition.mismatch ? timeline_.take_mismatch(rank, now, call.signature.op, call.send_to != kNoRank)
+                                 : std::nullopt;
     if (!mismatch) {
       issue(call, intended.uneven);
     } else if (*mismatch == Mismatch::kSendOrder) {

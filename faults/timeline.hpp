@@ -3,6 +3,7 @@
 #include <set>
 #include <vector>
 
+#include "faultline/core/comm/signature.hpp"
 #include "faultline/core/random.hpp"
 #include "faultline/core/recovery.hpp"
 #include "faultline/faults/truth.hpp"
@@ -27,6 +28,12 @@ class Timeline {
 
   /// A mismatch happens once on each of its ranks; this uses it up.
   std::optional<Mismatch> take_mismatch(Rank rank, Duration now) { return take(rank, now, false); }
+
+  /// The same, if it fits a call of that op, which `sends` or not.
+  std::optional<Mismatch> take_mismatch(Rank rank, Duration now, Op op, bool sends) {
+    const std::optional<Mismatch> due = next_mismatch(rank, now);
+    return due && (is_of_send(*due) ? sends : op != Op::kSendRecv) ? take_mismatch(rank, now) : std::nullopt;
+  }
 
   /// The one that `take_mismatch` would give.
   std::optional<Mismatch> next_mismatch(Rank rank, Duration now) const;

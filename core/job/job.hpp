@@ -45,8 +45,9 @@ struct Job {
   /// The job must outlive it, and stay where it is.
   Communicator communicator(int id) const { return {cluster, communicators[id].ranks, communicator_settings}; }
 
-  std::unique_ptr<Schedule> schedule(const Communicator& among, const Signature& collective, int uneven) const {
-    return uneven == Collective::kEven ? among.schedule(collective)
+  std::unique_ptr<Schedule> schedule(const Communicator& among, const Signature& collective, int uneven,
+                                     bool moves_data = false) const {
+    return uneven == Collective::kEven ? among.schedule(collective, moves_data)
                                        : among.uneven_all_to_all(collective.type, uneven_sizes[uneven]);
   }
 

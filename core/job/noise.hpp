@@ -57,14 +57,6 @@ class Noise {
   /// By how much each one's compute is longer than nominal.
   void draw_paces(const Crew& crew, const Compute& compute, double* paces) const;
 
-  double pace(Rank rank, int replica, std::uint64_t step, const Compute& compute) const {
-    Crew alone{{rank}, {replica}};
-    begin_step(alone, step);
-    double drawn = 1;
-    draw_paces(alone, compute, &drawn);
-    return drawn;
-  }
-
   /// The tokens that a rank's experts get in one pass, over an even share.
   double expert_load(Rank rank, std::uint64_t step, const RoutedTokens& tokens) const;
   bool has_expert_imbalance() const { return settings_.expert_imbalance > 0; }

@@ -9,8 +9,7 @@ namespace faultline {
 
 /// One rank's draws of noise, as it goes through its program.
 struct Pacing {
-  Rank rank = 0;
-  int replica = 0;
+  Noise::Crew alone{{0}, {0}};  ///< the rank and its replica
   std::uint64_t step = 0;
   Duration next_gc{};
   std::uint64_t gc_pauses = 0;
@@ -30,17 +29,19 @@ struct Pacing {
   }
 
   void draw(const Noise& noise, const Compute& compute) {
+    if (paced_pass < 0) noise.begin_step(alone, step);
     if (std::exchange(paced_pass, compute.pass) != compute.pass) {
-      pace = noise.pace(rank, replica, step, compute);
+      noise.draw_paces(alone, compute, &pace);
       expert_load = 0;
     }
-    if (compute.experts > 0) expert_load = noise.expert_load(rank, step, {compute.experts, compute.micro_batch});
+    if (compute.experts > 0)
+      expert_load = noise.expert_load(alone.ranks[0], step, {compute.experts, compute.micro_batch});
   }
 
   /// A garbage collection holds up the host, which shows when it next has to launch a kernel.
   bool is_gc_due(Duration now) const { return now >= next_gc; }
   Duration take_gc_pause(const Noise& noise, Duration now) {
-    next_gc = now + noise.gc_pause() + noise.time_to_gc_pause(rank, ++gc_pauses);
+    next_gc = now + noise.gc_pause() + noise.time_to_gc_pause(alone.ranks[0], ++gc_pauses);
     return noise.gc_pause();
   }
 };

@@ -32,8 +32,7 @@ void CallQueues::start_head(Queue& queue) {
       head.uneven == Collective::kEven ? std::vector<Bytes>{} : context_.job.uneven_sizes[head.uneven];
   const auto make_schedule = [&](const std::vector<Rank>& ranks) {
     if (call.signature.op == Op::kSendRecv) return communicator.schedule(call.signature, ranks[0], ranks[1]);
-    return sizes.empty() ? communicator.schedule(call.signature, true)
-                         : communicator.uneven_all_to_all(call.signature.type, sizes);
+    return context_.job.schedule(communicator, call.signature, head.uneven, true);
   };
   Launch launch{queue.communicator, queue.place_in_probe};
   const auto add_part = [&](std::vector<Rank> ranks, int member, std::uint64_t salt) {

@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include "faultline/core/job/pacing.hpp"
 #include "faultline/core/job/step_log.hpp"
 #include "faultline/workloads/described_job.hpp"
 #include "faultline/workloads/layer_time.hpp"
@@ -11,6 +12,12 @@
 
 namespace faultline {
 namespace {
+
+double pace_of(const Noise& noise, Rank rank, int replica, std::uint64_t step, const Compute& compute) {
+  Pacing pacing{{{rank}, {replica}}, step};
+  pacing.draw(noise, compute);
+  return pacing.pace;
+}
 
 struct Tally {
   Duration compute{};
@@ -219,16 +226,17 @@ TEST(Noise, EachKindVariesAlongItsOwnAxes) {
   const Compute first{1ms, 0, 0};
   const Noise jitter = noise({.jitter = 0.02});
   double squares = 0;
-  for (std::uint64_t step = 0; step < 10'000; ++step) squares += std::pow(jitter.pace(0, 0, step, first) - 1, 2);
+  for (std::uint64_t step = 0; step < 10'000; ++step)
+    squares += std::pow(pace_of(jitter, 0, 0, step, first) - 1, 2);
   EXPECT_NEAR(std::sqrt(squares / 10'000), 0.02, 0.001);
 
   const Noise spread = noise({.jitter = 0, .gpu_spread = 0.02});
-  EXPECT_EQ(spread.pace(0, 0, 1, first), spread.pace(0, 0, 9, {1ms, 5, 3}));
-  EXPECT_NE(spread.pace(0, 0, 1, first), spread.pace(1, 0, 1, first));
+  EXPECT_EQ(pace_of(spread, 0, 0, 1, first), pace_of(spread, 0, 0, 9, {1ms, 5, 3}));
+  EXPECT_NE(pace_of(spread, 0, 0, 1, first), pace_of(spread, 1, 0, 1, first));
 
   const Noise imbalance = noise({.jitter = 0, .sequence_imbalance = 0.1});
-  EXPECT_EQ(imbalance.pace(0, 0, 1, first), imbalance.pace(1, 0, 1, {1ms, 5, 0}));
-  EXPECT_NE(imbalance.pace(0, 0, 1, first), imbalance.pace(2, 1, 1, first));
+  EXPECT_EQ(pace_of(imbalance, 0, 0, 1, first), pace_of(imbalance, 1, 0, 1, {1ms, 5, 0}));
+  EXPECT_NE(pace_of(imbalance, 0, 0, 1, first), pace_of(imbalance, 2, 1, 1, first));
 
   const Noise gc = noise({.gc_pause = Pause{2min, 300ms}});
   Duration total{};
