@@ -13,3 +13,6 @@ if(GLOO_LIBRARY AND HAS_GLOO_HEADERS)
   target_sources(faultline_bench PRIVATE all_reduce.cpp)
   target_link_libraries(faultline_bench PRIVATE ${GLOO_LIBRARY})
 endif()
+
+add_executable(estimates estimates.cpp)
+target_link_libraries(estimates PRIVATE faultline::report)

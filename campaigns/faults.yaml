@@ -34,19 +34,20 @@ campaign:
           parallelism: {tp: {one_of: [4, 8]}, pp: 2}
           step: [*layer, {op: send_recv, size: *size, group: pp}, *layer, *gradients]
       - cluster: {nodes: {one_of: [4, 8]}, gpu: {one_of: [a100, h100]}}
-        workload: {model: llama3-8b, parallelism: {tp: {one_of: [1, 2, 4]}}, global_batch: 64, zero: {one_of: [1, 1, 2, 3]}}
+        workload: {model: llama3-8b, framework: megatron, parallelism: {tp: {one_of: [1, 2, 4]}}, global_batch: 64, zero: {one_of: [1, 1, 2, 3]}}
       - cluster: {nodes: {one_of: [8, 16, 32, 64]}}
-        workload: {model: llama3-70b, parallelism: {tp: 8, pp: {one_of: [2, 4]}}, global_batch: {one_of: [64, 128]}}
+        workload: {model: llama3-70b, framework: megatron, parallelism: {tp: 8, pp: {one_of: [2, 4]}}, global_batch: {one_of: [64, 128]}}
         weight: 2
       - cluster: {nodes: 4}
         workload:
           model: llama3-8b
+          framework: megatron
           parallelism: {one_of: [{tp: 2, pp: 4}, {tp: 2, cp: 2}, {tp: 4, pp: 2}]}
           virtual_stages: {one_of: [1, 2]}
           global_batch: 32
         weight: 0.5
       - cluster: {nodes: 4}
-        workload: {model: mixtral-8x7b, parallelism: {tp: 2, ep: {one_of: [4, 8]}}, global_batch: 48}
+        workload: {model: mixtral-8x7b, framework: megatron, parallelism: {tp: 2, ep: {one_of: [4, 8]}}, global_batch: 48}
         weight: 0.5
     fault:
       - faults: [{kind: stall, rank: random, at: *any_time}]

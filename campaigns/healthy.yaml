@@ -28,6 +28,6 @@ campaign:
           parallelism: {tp: {one_of: [1, 4, 8]}}
           step: [*layer, {op: {one_of: [all_reduce, reduce_scatter, all_to_all]}, size: *size, group: dp}]
         weight: 3
-      - workload: {model: llama3-8b, parallelism: {tp: {one_of: [1, 2]}}, global_batch: 512}
-      - workload: {model: llama3-70b, parallelism: {tp: 8, pp: {one_of: [2, 4]}}, global_batch: 64}
+      - workload: {model: llama3-8b, framework: megatron, parallelism: {tp: {one_of: [1, 2]}}, global_batch: 512}
+      - workload: {model: llama3-70b, framework: megatron, parallelism: {tp: 8, pp: {one_of: [2, 4]}}, global_batch: 64}
         weight: 2

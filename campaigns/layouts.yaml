@@ -17,26 +17,27 @@ campaign:
   vary:
     job:
       - cluster: {nodes: {one_of: [3, 4, 8]}}
-        workload: {model: llama3-8b, parallelism: {tp: {one_of: [1, 2, 4]}}, global_batch: 192}
+        workload: {model: llama3-8b, framework: megatron, parallelism: {tp: {one_of: [1, 2, 4]}}, global_batch: 192}
       - cluster: {nodes: {one_of: [3, 4]}}
-        workload: {model: llama3-8b, parallelism: {tp: {one_of: [1, 2, 4]}}, zero: 3, global_batch: 96}
+        workload: {model: llama3-8b, framework: megatron, parallelism: {tp: {one_of: [1, 2, 4]}}, zero: 3, global_batch: 96}
       - cluster: {nodes: 4}
-        workload: {model: llama3-8b, parallelism: {tp: {one_of: [1, 2]}, shard: {one_of: [4, 8]}}, zero: 3, global_batch: 96}
+        workload: {model: llama3-8b, framework: megatron, parallelism: {tp: {one_of: [1, 2]}, shard: {one_of: [4, 8]}}, zero: 3, global_batch: 96}
       - cluster: {nodes: {one_of: [8, 16]}}
-        workload: {model: llama3-70b, parallelism: {tp: 8, pp: {one_of: [2, 4]}}, global_batch: 32}
+        workload: {model: llama3-70b, framework: megatron, parallelism: {tp: 8, pp: {one_of: [2, 4]}}, global_batch: 32}
       - cluster: {nodes: 4}
-        workload: {model: llama3-8b, parallelism: {tp: 2, cp: {one_of: [2, 4]}}, zero: {one_of: [1, 3]}, sequence_length: 32768, global_batch: 16}
+        workload: {model: llama3-8b, framework: megatron, parallelism: {tp: 2, cp: {one_of: [2, 4]}}, zero: {one_of: [1, 3]}, sequence_length: 32768, global_batch: 16}
       - cluster: {nodes: 4}
         workload:
           model: mixtral-8x7b
+          framework: megatron
           parallelism: {tp: {one_of: [1, 2]}, ep: {one_of: [4, 8]}}
           zero: {one_of: [1, 3]}
           global_batch: 64
           noise: {expert_imbalance: 20%}
       - cluster: {nodes: {one_of: [4, 8]}, nic: {per_node: {one_of: [2, 4]}}}
-        workload: {model: llama3-8b, parallelism: {tp: 8}, global_batch: 64}
+        workload: {model: llama3-8b, framework: megatron, parallelism: {tp: 8}, global_batch: 64}
       - cluster: {nodes: 36, gpu: gb200, gpus_per_node: 4, nvlink_domain: 72}
-        workload: {model: llama3-70b, parallelism: {tp: 4, pp: 2}, global_batch: 144}
+        workload: {model: llama3-70b, framework: megatron, parallelism: {tp: 4, pp: 2}, global_batch: 144}
         weight: 0.5
     fault:
       - faults: [{kind: stall, rank: random, at: *at}]

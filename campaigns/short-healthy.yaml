@@ -41,6 +41,7 @@ campaign:
       - cluster: {nodes: {one_of: [2, 4]}}
         workload:
           model: llama3-8b
+          framework: megatron
           parallelism: {one_of: [{tp: 1}, {tp: 4}, {tp: 2, pp: 4}, {tp: 2, cp: 2}, {tp: 8, pp: 2}, {tp: 2, shard: 4}]}
           zero: {one_of: [1, 3]}
           global_batch: 64
@@ -48,6 +49,7 @@ campaign:
       - cluster: {nodes: 4}
         workload:
           model: mixtral-8x7b
+          framework: megatron
           parallelism: {tp: {one_of: [1, 2]}, ep: {one_of: [4, 8]}}
           global_batch: 64
           noise: {expert_imbalance: 20%}

@@ -33,7 +33,7 @@ campaign:
           step:
             - {repeat: 2, step: [{op: compute, time: {between: [50ms, 300ms]}}, {op: all_reduce, size: *size, group: tp}]}
             - {op: all_reduce, size: *size, group: dp}
-      - workload: {model: llama3-8b, parallelism: {tp: 4, pp: {one_of: [1, 2]}}, global_batch: 64}
+      - workload: {model: llama3-8b, framework: megatron, parallelism: {tp: 4, pp: {one_of: [1, 2]}}, global_batch: 64}
     fault:
       - {duration: 7min, faults: [{kind: stall, rank: random, at: *at}]}
       - {duration: 7min, faults: [{kind: mismatch, rank: random, at: *at, what: {one_of: [op, size, dtype, skip, extra]}}]}

@@ -14,10 +14,10 @@ campaign:
   vary:
     job:
       - cluster: {nodes: {one_of: [8, 16]}}
-        workload: {model: llama3-70b, parallelism: {tp: 8, pp: {one_of: [2, 4]}}, global_batch: 32}
+        workload: {model: llama3-70b, framework: megatron, parallelism: {tp: 8, pp: {one_of: [2, 4]}}, global_batch: 32}
       - cluster: {nodes: {one_of: [4, 8]}}
-        workload: {model: llama3-8b, parallelism: {tp: {one_of: [2, 4, 8]}}, global_batch: 192}
+        workload: {model: llama3-8b, framework: megatron, parallelism: {tp: {one_of: [2, 4, 8]}}, global_batch: 192}
       - cluster: {nodes: 4}
-        workload: {model: llama3-8b, parallelism: {tp: {one_of: [2, 4]}}, zero: 3, global_batch: 96}
+        workload: {model: llama3-8b, framework: megatron, parallelism: {tp: {one_of: [2, 4]}}, zero: 3, global_batch: 96}
       - cluster: {nodes: 4}
-        workload: {model: llama3-8b, zero: {one_of: [1, 3]}, global_batch: 192}
+        workload: {model: llama3-8b, framework: megatron, zero: {one_of: [1, 3]}, global_batch: 192}

@@ -133,9 +133,11 @@ ExitStatus collective_command(const Arguments& arguments) {
 }
 
 ExitStatus calibrate_command(const Arguments& arguments) {
-  if (arguments.step_time.has_value() != arguments.paths.empty())
+  const bool is_of_software = !arguments.step_times.empty() || arguments.peak_memory;
+  if (is_of_software != arguments.paths.empty())
     throw InputError(
-        "give either logs of nccl-tests or --step-time; with both, fit the logs first, and then the step to that "
+        "give either logs of nccl-tests, or --step-time and --peak-memory; with both, fit the logs first, and "
+        "then the step to that "
         "file");
   for (const std::string& log : arguments.paths) {
     std::error_code missing;
@@ -158,8 +160,10 @@ ExitStatus calibrate_command(const Arguments& arguments) {
     print(arguments.json ? to_json(calibration) : to_text(calibration));
     return kDone;
   };
-  if (arguments.step_time)
-    return publish(calibrate_step(arguments.path, arguments.overrides, parse_duration(*arguments.step_time)));
+  if (is_of_software)
+    return publish(calibrate_software(
+        arguments.path, arguments.overrides, arguments.step_times,
+        arguments.peak_memory ? std::optional(parse_bytes(*arguments.peak_memory)) : std::nullopt));
   return publish(calibrate(arguments.path, arguments.overrides, arguments.paths));
 }
 

@@ -35,7 +35,8 @@ struct Arguments {
   std::string sizes = "1KiB..8GiB";
   std::optional<std::string> algorithm;
   std::optional<std::string> protocol;
-  std::optional<std::string> step_time;
+  std::vector<std::string> step_times;
+  std::optional<std::string> peak_memory;
   std::optional<int> case_number;
   std::optional<std::string> baseline;
   std::optional<std::string> write_baseline;

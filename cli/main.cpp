@@ -164,9 +164,15 @@ ExitStatus dispatch(int argc, char** argv) {
                   "A scenario, which for logs needs only a cluster", arguments);
   calibrate->add_option("LOG", arguments.paths, "A log, or LOG@NODESxGPUS if it lists no devices");
   calibrate
-      ->add_option("--step-time", arguments.step_time,
-                   "In place of logs: a measured step of FILE's job, such as 12.8s")
-      ->type_name("TIME");
+      ->add_option("--step-time", arguments.step_times,
+                   "In place of logs: a measured step of FILE's job, such as 12.8s, or 9s@KEY=VALUE,... for a run "
+                   "that differed; repeatable")
+      ->type_name("TIME")
+      ->allow_extra_args(false);
+  calibrate
+      ->add_option("--peak-memory", arguments.peak_memory,
+                   "The most that PyTorch reserved on a GPU of FILE's job, such as 62GiB")
+      ->type_name("SIZE");
   calibrate->add_option("--out", arguments.out, "Write FILE with the fit in it here")->type_name("FILE2");
   for (CLI::App* command : {run, check, estimate, suite, study, plan, collective, calibrate})
     add_overrides(*command, "Change the scenario, as in faults.0.factor=2; repeatable", arguments);

@@ -12,6 +12,7 @@ faultline_library(config
   key_tables.cpp
   keys.cpp
   load.cpp
+  model_families.cpp
   model_keys.cpp
   recovery_keys.cpp
   rewrite.cpp

@@ -26,7 +26,7 @@ constexpr auto kEndStems = name_list("end", "ended", "repaired", "repair", "reso
 constexpr auto kLengthStems = name_list("downtime", "duration", "repair", "repairtime", "outage", "ttr");
 
 /// How people mark the end of a ticket that is still open.
-constexpr auto kNoValues = name_list("n/a", "na", "#n/a", "-", "none", "null", "nan", "nat", "open");
+constexpr auto kNoValues = name_list("n/a", "na", "#n/a", "-", "none", "null", "nan", "nat", "open", "unknown");
 
 class EntryReader {
  public:

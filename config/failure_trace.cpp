@@ -18,8 +18,10 @@ constexpr double kMostDays = 3650;
 
 /// Words of a cause, and the kind that they mean. Each word must begin a word of the cause. The first that fits
 /// holds.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 50> kCauseWords{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 52> kCauseWords{
     {{"throttl", "throttle"},
+     {"not responding", "crash"},
+     {"kill task", "stall"},
      {"shutdown", "crash"},
      {"power cable", "crash"},
      {"pcie width", "pcie_degrade"},
@@ -134,6 +136,24 @@ LoggedEvent event_of(const FailureEntry& entry, const DateReader& dates) {
   return event;
 }
 
+/// Exports that overlap repeat a row, and Slurm starts a new one whenever a failed node changes its state. So a
+/// row with the node and cause of another is part of it, if it starts with it or before it has ended.
+std::vector<LoggedEvent> without_repeats(std::vector<LoggedEvent> events) {
+  std::ranges::stable_sort(events, {}, &LoggedEvent::day);
+  std::vector<LoggedEvent> kept;
+  std::map<std::tuple<std::string, bool, std::string>, std::size_t> latest;
+  for (const LoggedEvent& event : events) {
+    const auto [last, is_first] = latest.try_emplace({event.server, event.starts, event.cause}, kept.size());
+    if (is_first || event.day > kept[last->second].end.value_or(kept[last->second].day)) {
+      last->second = kept.size();
+      kept.push_back(event);
+    } else {
+      kept[last->second].end = std::max(kept[last->second].end, event.end);
+    }
+  }
+  return kept;
+}
+
 std::vector<LoggedEvent> events_in(const std::string& path, std::set<std::string>& unused_columns) {
   const std::vector<Record> records = records_in(read_file(path, kLargestTrace), [](const Record& row) {
     std::set<std::string> ignored;
@@ -146,7 +166,10 @@ std::vector<LoggedEvent> events_in(const std::string& path, std::set<std::string
   for (const Record& record : records) {
     const auto is_total = [](const auto& cell) { return same_name(cell.second, "total"); };
     if (record.number == records.back().number && std::ranges::any_of(record.values, is_total)) continue;
-    const FailureEntry& entry = entries.emplace_back(record.number, entry_of(record, used)).second;
+    const FailureEntry entry = entry_of(record, used);
+    // Slurm lists the events of the cluster itself among those of its nodes.
+    if (entry.node.empty() && entry.cause.starts_with("Cluster ")) continue;
+    entries.emplace_back(record.number, entry);
     times.insert(times.end(), {entry.start, entry.end});
     for (const auto& [column, value] : record.values) unused_columns.insert(column);
   }
@@ -163,8 +186,7 @@ std::vector<LoggedEvent> events_in(const std::string& path, std::set<std::string
       throw InputError(fmt::format("entry {}: {}", number, error.what()));
     }
   }
-  std::ranges::stable_sort(events, {}, &LoggedEvent::day);
-  return events;
+  return without_repeats(std::move(events));
 }
 
 /// The entry that one long gap sets apart from all others, as a mistyped year does.

@@ -52,6 +52,9 @@ void declare_model(Keys& keys, Model& model) {
            "Further experts that every token passes");
   keys.add("dense_layers", model.dense_layers, type::count(0, 10'000), "Layers before the first one with experts")
       .then(at_most(model.dense_layers, model.layers));
+  keys.add("experts_every", model.experts_every, type::count(1, 10'000),
+           "Of so many layers, only the last has experts")
+      .written_if([&] { return model.experts_every > 1; });
   keys.add("mla", model.mla, type::maybe(type::map_of<LatentAttention>(declare_latent_attention)),
            "Multi-head latent attention, as in DeepSeek's models");
   keys.add("sliding_window", model.sliding_window, type::count(0, kLargestDimension),
@@ -83,11 +86,35 @@ void declare_framework(Keys& keys, Framework& framework, const ValueType<Framewo
   add("kernel_time", framework.kernel_time, type::time({}, 1s), "What each kernel takes to start and to drain");
   add("interference", framework.interference, type::percentage(1),
       "Compute that is lost to overlapped traffic, as a share of that traffic's time");
+  add("launch_time", framework.launch_time, type::time({}, 1s),
+      "What the host needs to launch a dense layer without calls, forward and backward");
+  add("straggling", framework.straggling, type::percentage(0.25),
+      "The standard deviation of the ranks' speeds, of which the slowest decides");
+  add("fabric_time", framework.fabric_time, type::time({}, 1s),
+      "What a GB loses on leaving a node, for each doubling of the nodes. Not on a calibrated cluster");
+  add("tp_latency", framework.tp_latency, type::time({}, 1s),
+      "For each rank of a tensor-parallel call across nodes. Not on a calibrated cluster");
+  add("zero_latency", framework.zero_latency, type::time({}, 1s),
+      "The same of a sharded optimizer's call that is not overlapped");
+  add("sync_time", framework.sync_time, type::time({}, 10s),
+      "What a step waits for the last of its hosts, for each doubling of the nodes");
+  add("activation_memory", framework.activation_memory, type::number(0.01, 100),
+      "A factor on the memory of its activations, which calibrate --peak-memory fits");
+  add("memory_slack", framework.memory_slack, type::percentage(1), "What its allocator holds beyond the tensors");
+  add("error", framework.error, type::percentage(1),
+      "How far off a plain job's step is, as a standard deviation. It gives the range, and calibrate narrows it");
   add("selective_share", framework.selective_share, type::percentage(1),
       "What selective recomputation repeats of the forward pass; 0% is attention alone");
   add("flash_attention", framework.flash_attention, type::flag(),
       "Otherwise all scores are computed, and pass through memory");
+  add("fused_layers", framework.fused_layers, type::flag(), "Norms and activations keep nothing but their inputs");
+  add("fused_loss", framework.fused_loss, type::flag(), "The loss takes 4 bytes a logit, and not 13");
   add("overlaps_dp", framework.overlaps_dp, type::flag(), "Gradients and weights travel during compute");
+  add("overlaps_zero", framework.overlaps_zero, type::flag(),
+      "So do those of a sharded optimizer, with zero 1 and 2");
+  add("overlaps_sends", framework.overlaps_sends, type::flag(), "So do the sends of an interleaved pipeline");
+  add("balances_stages", framework.balances_stages, type::flag(),
+      "A pipeline's stages are split by cost, with the output layer counted");
   add("merges_dispatch", framework.merges_dispatch, type::flag(),
       "A token crosses to each node once, however many of its experts are there, as with DeepEP");
 }

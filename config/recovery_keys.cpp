@@ -41,6 +41,9 @@ void declare_recovery(Keys& keys, RecoverySettings& settings, const Scenario& sc
            "The same for any other change, unless copying the state takes longer");
   keys.add("manual_time", settings.manual_time, type::time(),
            "In a study: people find a hang that the detector did not after this long");
+  keys.add("step_overhead", settings.step_overhead, type::percentage(10),
+           "In a study: by how much the policy lengthens a healthy step")
+      .written_if([&] { return settings.step_overhead > 0; });
   keys.add("keep_below", settings.keep_below, type::percentage(1),
            "A straggler that costs the step less than this is kept")
       .written_if([&] { return settings.keep_below > 0; });

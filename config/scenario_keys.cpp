@@ -98,12 +98,13 @@ void declare_scenario(Keys& keys, Scenario& scenario, const std::string& folder)
       const Field cluster = root["cluster"];
       if (!root["workload"]["links"] && (cluster["gpu"] || cluster["pools"] || cluster["nic"]["bandwidth"]))
         traced->links = TraceLinks::kCluster;
-      if (scenario.study)
-        root["study"].fail(
-            "a study resizes its job, which a trace does not allow; describe the job by a model or a step");
-      if (scenario.recovery && scenario.recovery->policy->name != "restart" &&
-          scenario.recovery->policy->name != "restart_on_hang" && scenario.recovery->policy->name != "replace")
-        root["recovery"].fail("a traced job cannot go on with fewer ranks; use restart or replace");
+      const auto check_policy = [](const RecoverySettings& recovery, const Field& field) {
+        const std::string_view name = recovery.policy->name;
+        if (name != "restart" && name != "restart_on_hang" && name != "replace")
+          field.fail("a traced job cannot go on with fewer ranks; use restart or replace");
+      };
+      if (scenario.recovery) check_policy(*scenario.recovery, root["recovery"]);
+      if (scenario.study) check_policy(scenario.study->recovery, root["study"]);
     }
     if (scenario.study && !scenario.workload.is_described())
       root["study"].fail("a study simulates the job, so the workload needs a model or a step besides its command");

@@ -96,6 +96,9 @@ void declare_failures(Keys& keys, StudySettings& study, const Cluster& cluster, 
   keys.add("mix", model.mix, mix_type(), "The shares of the fault kinds, which add up to 100%")
       .by_default("`llama3`")
       .only_if(has_no_trace, kNotWithATrace);
+  keys.add("repeats", model.repeats, type::percentage(0.9),
+           "The share of failures that come back to a node within a week of its last")
+      .only_if(has_no_trace, kNotWithATrace);
   keys.add("repair", model.repair, type::time(), "Until a failed node is back")
       .by_default("the recovery's, or else `20h`",
                   [&] { model.repair = study.recovery.repair.value_or(model.repair); })
@@ -124,8 +127,31 @@ void check_size_of_study(const Field& field, const StudySettings& study, const C
   }
 }
 
+ValueType<double> token_count() {
+  const ValueType<double> number = type::number(1, 1e18);
+  const auto read = [=](const Field& field) {
+    const std::string text = lower_case(field.text());
+    const std::size_t power = text.empty() ? std::string::npos : std::string_view("mbt").find(text.back());
+    if (power == std::string::npos) return number.read(field);
+    const double count = field.parsed([&](std::string_view all) {
+      return parse_number(all.substr(0, all.size() - 1));
+    }) * std::pow(1e3, power + 2);
+    if (std::isnan(count) || count < 1 || count > 1e18) field.fail("this is out of range; use 1 to 1e18");
+    return count;
+  };
+  return {read, number.write, [=] { return type::any_of({number.form(), type::text().form()}); }};
+}
+
 void declare_study(Keys& keys, StudySettings& study, const Scenario& scenario, const std::string& folder) {
-  keys.add("horizon", study.horizon, type::time(1s), "The length of each trial");
+  keys.add("tokens", study.tokens, type::maybe(token_count()),
+           "In place of a horizon: a trial lasts until so many are trained, such as 3e12 or 3T")
+      .by_default("none")
+      .only_if([&] { return scenario.workload.training.has_value(); },
+               "only a model's job has tokens; give a horizon")
+      .written_if([&] { return study.tokens.has_value(); });
+  keys.add("horizon", study.horizon, type::time(1s), "The length of each trial")
+      .only_if([&] { return !study.tokens; },
+               "a trial lasts for a horizon or until its tokens are trained; remove either");
   keys.add("trials", study.trials, type::count(1, kMostTrials),
            "How often that time is lived through, with other failures");
   keys.add_map("failures", [&](Keys& inner) { declare_failures(inner, study, scenario.cluster, folder); });
@@ -145,6 +171,9 @@ void declare_study(Keys& keys, StudySettings& study, const Scenario& scenario, c
       .written_if([&] { return study.false_alarms.has_value(); });
   keys.add("price_per_gpu_hour", study.price_per_gpu_hour, type::maybe(type::number(1e-6, 1e9)),
            "In any currency; it adds costs to the result");
+  keys.add("currency", study.currency, type::text(), "That currency's name, for the report")
+      .by_default("none")
+      .written_if([&] { return !study.currency.empty(); });
   keys.add<Node>("sweep", study.sweep, {&Field::node, value_of, [] { return Form{Form::Kind::kAnyMap}; }},
                  "Any keys of the file, each with a list of values")
       .written_if([&] { return !study.sweep.children.empty(); });

@@ -43,6 +43,12 @@ struct Nic {
   Duration tuner_overhead = 1us;  ///< NCCL_NET_OVERHEAD; twice this on AMD hosts
 
   Bandwidth peer_bandwidth{25e9};  ///< the most that one send gets, as NCCL gives it only two channels
+
+  /// Somebody has measured the fabric, and so replaced our assumptions.
+  bool is_calibrated() const {
+    const Nic assumed;
+    return latency != assumed.latency || efficiency != assumed.efficiency || step_time != assumed.step_time;
+  }
 };
 
 /// What data meets when it is staged through host memory, besides PCIe.

@@ -24,11 +24,9 @@ struct Preset {
 };
 
 // Compute efficiencies, fitted to published training runs. The MI300X is given Hopper's.
-constexpr double kAmpere = 0.645;
-constexpr double kHopper = 0.516;
-constexpr double kB200 = 0.34;
-constexpr double kGb200 = 0.449;
-constexpr double kUltra = 0.548;
+constexpr double kAmpere = 0.637;
+constexpr double kHopper = 0.517;
+constexpr double kBlackwell = 0.429;
 
 // clang-format off
 constexpr std::array<Preset, 11> kPresets{{
@@ -37,13 +35,13 @@ constexpr std::array<Preset, 11> kPresets{{
     {"h100",      Vendor::kNvidia,    989,  80,   3350,   50,  450, 0.79,  0.83, 0.85, 141,   kHopper,    2,   0},
     {"h200",      Vendor::kNvidia,    989, 141,   4800,   50,  450, 0.79,  0.83, 0.85, 141,   kHopper,    2,   0},
     {"gh200",     Vendor::kNvidia,    989,  96,   4000,   50,  450, 0.76,  0.83, 0,    141,   kHopper,    2,   0},
-    {"b200",      Vendor::kNvidia,   2250, 180,   7700,   50,  900, 0.79,  0.70, 0.74, 282,   kB200,      2,   4},
-    {"gb200",     Vendor::kNvidia,   2500, 186,   8000,   50,  900, 0.79,  0.70, 0.74, 282,   kGb200,     2,   4},
+    {"b200",      Vendor::kNvidia,   2250, 180,   7700,   50,  900, 0.79,  0.70, 0.74, 282,   kBlackwell, 2,   4},
+    {"gb200",     Vendor::kNvidia,   2500, 186,   8000,   50,  900, 0.79,  0.70, 0.74, 282,   kBlackwell, 2,   4},
     {"mi300x",    Vendor::kAmd,      1307, 192,   5300,   50,  448, 0.71,  1.00, 0,    141,   kHopper,    2,   0},
     {"a100-40gb", Vendor::kNvidia,    312,  40,   1555,   25,  300, 0.76,  0.90, 0,     87.7, kAmpere,    0,   0},
     {"h800",      Vendor::kNvidia,    989,  80,   3350,   50,  200, 0.79,  0.83, 0.85, 141,   kHopper,    2,   0},
-    {"b300",      Vendor::kNvidia,   2250, 268,   7700,  100,  900, 0.79,  0.70, 0.74, 282,   kUltra,     2,   6},
-    {"gb300",     Vendor::kNvidia,   2500, 277,   8000,  100,  900, 0.79,  0.70, 0.74, 282,   kUltra,     2,   6}}};
+    {"b300",      Vendor::kNvidia,   2250, 268,   7700,  100,  900, 0.79,  0.70, 0.74, 282,   kBlackwell, 2,   6},
+    {"gb300",     Vendor::kNvidia,   2500, 277,   8000,  100,  900, 0.79,  0.70, 0.74, 282,   kBlackwell, 2,   6}}};
 // clang-format on
 
 // As the paper on nonuniform tensor parallelism proposes for racks of B200s.

@@ -189,7 +189,9 @@ const Seating& Catalogue::seating_of(int communicator, int sender, int sender_sl
 
 const Plan& Catalogue::plan_of(const Series& series, int group) {
   const std::span ranks = series.seating->ranks_of(group);
-  const std::uint64_t key = hash_of(shape_of(job_.cluster, ranks), series.signature.hash(), series.uneven);
+  const std::uint64_t key =
+      hash_of(shape_of(job_.cluster, ranks), series.signature.hash(), series.uneven,
+              job_.latency_of(job_.communicators[series.seating->communicators[group]].label).count());
   if (const auto known = plans_.find(key); known != plans_.end()) return known->second;
   const Communicator communicator = job_.communicator(series.seating->communicators[group]);
   std::unique_ptr<Schedule> schedule = series.seating->offset != 0

@@ -9,6 +9,10 @@ namespace faultline {
 namespace {
 
 constexpr Duration kThousandDays = 24'000h;
+constexpr Duration kWeek = 7 * 24h;
+
+/// A log that is shorter would give a rate that means nothing.
+Duration period_of(const FailureTrace& trace) { return std::max<Duration>(trace.length, 24h); }
 
 const FaultKind* kind_named(std::string_view name) { return &find_by_name(fault_kinds(), name, "fault kind"); }
 
@@ -31,7 +35,8 @@ class Draws {
     if (model_.trace) {
       replay(*model_.trace);
     } else {
-      arrive(kNodes, model_.per_1000_node_days * cluster_.nodes(), {.repair = model_.repair}, nullptr);
+      arrive(kNodes, (1 - model_.repeats) * model_.per_1000_node_days * cluster_.nodes(),
+             {.repair = model_.repair}, nullptr);
     }
     arrive(kRacks, rate_of(model_, model_.racks, cluster_), model_.racks, kind_named("crash"));
     arrive(kSwitches, rate_of(model_, model_.switches, cluster_), model_.switches, kind_named("link_drop"));
@@ -41,7 +46,7 @@ class Draws {
 
  private:
   enum Process { kNodes, kRacks, kSwitches, kTrace };
-  enum Draw { kGap, kPlace, kGpu, kKind, kRepair, kLuck };
+  enum Draw { kGap, kPlace, kGpu, kKind, kRepair, kLuck, kRepeats };
 
   template <class... Address>
   int below(int count, Address... address) const {
@@ -57,23 +62,32 @@ class Draws {
   }
 
   void arrive(Process process, double per_1000_days, const BlockFailures& block, const FaultKind* kind) {
-    Duration at{};
+    const double repeats = process == kNodes ? model_.repeats : 0;
+    // Failures from before the start repeat after it, so the rate is the same throughout.
+    Duration at = -scaled(kWeek, 16 * repeats / (1 - repeats));
     for (int number = 0; per_1000_days > 0; ++number) {
       at += scaled(kThousandDays, random_.exponential(process, number, kGap) / per_1000_days);
       if (at >= horizon_) return;
       const int node = below(blocks_in(cluster_, block.nodes), process, number, kPlace) * block.nodes;
       const bool is_fixed = model_.repair_times == RepairTimes::kFixed;
-      failures_.push_back(
-          {.at = at,
-           .kind = kind != nullptr ? kind : kind_at(random_.uniform(process, number, kKind)),
-           .rank = node * cluster_.gpus_per_node + below(cluster_.gpus_per_node, process, number, kGpu),
-           .nodes = std::min(block.nodes, cluster_.nodes() - node),
-           .repair = is_fixed ? block.repair : scaled(block.repair, random_.exponential(process, number, kRepair)),
-           .luck = random_.uniform(process, number, kLuck)});
+      Failure failure{
+          .at = at,
+          .kind = kind != nullptr ? kind : kind_at(random_.uniform(process, number, kKind)),
+          .rank = node * cluster_.gpus_per_node + below(cluster_.gpus_per_node, process, number, kGpu),
+          .nodes = std::min(block.nodes, cluster_.nodes() - node),
+          .repair = is_fixed ? block.repair : scaled(block.repair, random_.exponential(process, number, kRepair)),
+          .luck = random_.uniform(process, number, kLuck)};
+      for (int again = 0; failure.at < horizon_; ++again) {
+        if (failure.at >= 0s) failures_.push_back(failure);
+        if (random_.uniform(process, number, kRepeats, again) >= repeats) break;
+        const Duration back = failure.repair < kWeek ? failure.repair : 0s;
+        failure.at += back + scaled(kWeek - back, random_.uniform(process, number, kGap, again));
+      }
     }
   }
 
-  /// Each copy of the trace covers as many nodes as it watched, from a start and in an order of its own.
+  /// Each copy of the trace covers as many nodes as it watched, from a start and in an order of its own. It goes
+  /// round and round, so that all of its failures are equally likely to be met.
   void replay(const FailureTrace& trace) {
     const int population = trace.population.value_or(std::max(trace.servers, cluster_.nodes()));
     std::vector<int> places(population);
@@ -81,16 +95,16 @@ class Draws {
       std::iota(places.begin(), places.end(), copy * population);
       for (int server = 0; server < trace.servers; ++server)
         std::swap(places[server], places[server + below(population - server, kTrace, copy, kPlace, server)]);
-      const Duration start =
-          scaled(std::max(trace.length - horizon_, Duration{}), random_.uniform(kTrace, copy, kGap));
+      const Duration period = period_of(trace);
+      const Duration start = scaled(period, random_.uniform(kTrace, copy, kGap));
       for (std::size_t number = 0; number < trace.failures.size(); ++number) {
         Failure failure = trace.failures[number];
         const int node = places[failure.rank];
-        failure.at -= start;
-        if (failure.at < 0s || failure.at >= horizon_ || node >= cluster_.nodes()) continue;
+        if (node >= cluster_.nodes()) continue;
         failure.rank = node * cluster_.gpus_per_node + below(cluster_.gpus_per_node, kTrace, copy, kGpu, number);
         failure.luck = random_.uniform(kTrace, copy, kLuck, number);
-        failures_.push_back(failure);
+        for (failure.at = (failure.at + start) % period; failure.at < horizon_; failure.at += period)
+          failures_.push_back(failure);
       }
     }
   }
@@ -134,8 +148,9 @@ double expected_failures(const FailureModel& model, const Cluster& cluster, Dura
   const double in_blocks = (rate_of(model, model.racks, cluster) + rate_of(model, model.switches, cluster)) *
                            ratio(horizon, kThousandDays);
   if (!model.trace) return in_blocks + model.per_1000_node_days * cluster.nodes() * ratio(horizon, kThousandDays);
-  return in_blocks + static_cast<double>(model.trace->failures.size()) *
-                         blocks_in(cluster, model.trace->population.value_or(cluster.nodes()));
+  const FailureTrace& trace = *model.trace;
+  return in_blocks + static_cast<double>(trace.failures.size()) * ratio(horizon, period_of(trace)) *
+                         cluster.nodes() / trace.population.value_or(std::max(trace.servers, cluster.nodes()));
 }
 
 std::vector<Failure> draw_failures(const FailureModel& model, const Cluster& cluster, Duration horizon,

@@ -59,6 +59,9 @@ struct FailureModel {
   Duration repair = 20h;
   RepairTimes repair_times = RepairTimes::kFixed;
   double slow_factor = 1.5;
+  /// The share that follows from the same node's last failure, within a week. In the InfiniteHBD trace 26% do,
+  /// where chance gives 4%.
+  double repeats = 0.23;
   std::optional<FailureTrace> trace;  ///< in place of the rate and the mix
   BlockFailures racks;
   BlockFailures switches;

@@ -20,6 +20,7 @@ struct RecoverySettings {
   bool spares_first = false;       ///< for a policy that can go without them
   std::optional<Duration> repair;  ///< in a run
   SettingValues of_policies;       ///< of all of them, so that a study can sweep the policy
+  double step_overhead = 0;        ///< in a study: by which the policy lengthens a healthy step
   double keep_below = 0;           ///< as a share of the step
 
   bool is_worth_acting_on(const Diagnosis& diagnosis) const {

@@ -16,6 +16,29 @@ std::string amount(double number) {
   return number >= 100 ? fmt::format("{:.0f}", number) : fmt::format("{:.3g}", number);
 }
 
+std::string money(const Json& row, double number) {
+  const std::string currency = row.value("currency", "");
+  return amount(number) + (currency.empty() ? "" : ' ' + currency);
+}
+
+/// Empty for a row that an earlier release has stored.
+std::string range_of_step(const Json& row) {
+  const Json range = row.at("rehearsed").value("step_range_s", Json());
+  return range.is_null() ? ""
+                         : fmt::format(" Four of five such jobs take {:.3g} to {:.3g} s; calibrate narrows that.",
+                                       range.at(0).get<double>(), range.at(1).get<double>());
+}
+
+std::string answer_in_days(const Json& days) {
+  if (days.is_null()) return "It does not always finish, even in 32 times the days of a healthy job.";
+  const auto at = [](const Json& json, const char* key) { return json.at(key).get<double>(); };
+  return fmt::format(
+      "In four cases of five that takes {:.3g} to {:.3g} days, or {:.3g} to {:.3g} if the step is exactly as "
+      "simulated.",
+      at(days, "p10"), at(days, "p90"), at(days.at("with_known_step"), "p10"),
+      at(days.at("with_known_step"), "p90"));
+}
+
 /// Of a swept map, only what differs between the rows.
 Json telling_part(const std::vector<Json>& rows, const std::string& key, Json value) {
   if (!value.is_object()) return value;
@@ -94,18 +117,19 @@ void compare_with_second(const std::vector<Json>& rows, Decision& decision) {
   decision.reasons.push_back(
       measure.is_cost
           ? fmt::format("The next best, {}, would cost {:.1f}% more for the same training, which is {}.", name,
-                        100 * margin, amount(margin * best.at("cost").at("total").get<double>()))
+                        100 * margin, money(best, margin * best.at("cost").at("total").get<double>()))
           : fmt::format("The next best, {}, trains {:.1f}% less.", name, 100 * margin));
   const auto [ours, theirs] = std::pair(measure.figures[decision.row], measure.figures[*second]);
   if (ours[1] <= theirs[2] && theirs[1] <= ours[2])
     decision.sensitivities.push_back(
-        "Chance: the two best points' intervals overlap. More trials would narrow them.");
+        fmt::format("Chance: the two best points' intervals overlap, at {:.4g} to {:.4g} and {:.4g} to {:.4g} as "
+                    "{}. More trials would narrow them.",
+                    ours[1], ours[2], theirs[1], theirs[2], measure.title));
   const auto step_of = [](const Json& row) { return row.at("rehearsed").at("step_s").get<double>(); };
   if (step_of(best) != step_of(next))
     decision.sensitivities.push_back(fmt::format(
-        "The step: {} wins if the best point's real step is {:.1f}% longer than simulated. The model's "
-        "median error is {:.0f}%, and one run in ten is off by a quarter.",
-        name, 100 * margin, 100 * kErrorOfStep));
+        "The step: {} wins if the best point's real step is {:.1f}% longer than the {:.3g} s simulated.{}", name,
+        100 * margin, step_of(best), range_of_step(best)));
   const auto price_of = [](const Json& row) {
     return (row.at("cost").at("total").get<double>() - row.at("cost").at("spares").get<double>()) /
            row.at("gpu_hours").get<double>();
@@ -168,19 +192,24 @@ Decision decision_of(const std::vector<Json>& rows) {
   }
   decision.verdict =
       rows.size() > 1 ? "Choose " + decision.labels[point.row] : fmt::format("Goodput is {:.2f}%", goodput);
+  if (rows.size() == 1 && best.contains("days"))
+    decision.verdict = best.at("days").is_null()
+                           ? "It may never finish"
+                           : fmt::format("It takes {:.3g} days", best.at("days").at("mean").get<double>());
+  if (best.contains("job")) decision.reasons.push_back(best.at("job"));
   const bool has_tokens = !best.at("tokens").is_null();
   decision.reasons.push_back(fmt::format(
       "In {:.3g} days on {} GPUs it trains {} {}{}, at a goodput of {:.2f}%.",
       best.at("horizon_s").get<double>() / 86400, best.at("gpus").get<int>(),
       amount(best.at(has_tokens ? "tokens" : "steps")), has_tokens ? "tokens" : "steps",
-      best.at("cost").is_null() ? "" : " for a cost of " + amount(best.at("cost").at("total")), goodput));
+      best.at("cost").is_null() ? "" : " for a cost of " + money(best, best.at("cost").at("total")), goodput));
+  if (best.contains("days")) decision.reasons.push_back(answer_in_days(best.at("days")));
   compare_with_second(rows, decision);
   compare_at_other_rates(rows, decision);
   decision.assumptions = best.value("assumptions", Cells{});
-  decision.assumptions.push_back(fmt::format(
-      "A step takes {:.3g} s in the simulator, whose median error on published runs is {:.0f}%, or {:.0f}% once "
-      "calibrated on one run.",
-      best.at("rehearsed").at("step_s").get<double>(), 100 * kErrorOfStep, 100 * kErrorOfCalibratedStep));
+  decision.assumptions.push_back(fmt::format("A step takes {:.3g} s in the simulator.{}",
+                                             best.at("rehearsed").at("step_s").get<double>(),
+                                             range_of_step(best)));
   return decision;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "faultline/report/printable.hpp"
+#include "faultline/report/study.hpp"
 
 namespace faultline {
 namespace {
@@ -22,7 +23,7 @@ std::string describe(const Throughput& throughput) {
 
 std::string describe(const std::vector<RoleMemory>& memory) {
   const RoleMemory& fullest = fullest_of(memory);
-  return fmt::format("{:.0f} of {:.0f} GiB{}{}", gibibytes(fullest.need.total()), gibibytes(fullest.capacity),
+  return fmt::format("{:.1f} of {:.1f} GiB{}{}", gibibytes(fullest.need.total()), gibibytes(fullest.capacity),
                      memory.back().stage > 0 ? fmt::format(" on stage {}", fullest.stage) : "",
                      fullest.share() > 1 ? ", which does NOT fit" : "");
 }
@@ -47,14 +48,19 @@ Json json_of_memory(const std::vector<RoleMemory>& memory) {
                               {"weights_bytes", std::round(role.need.weights)},
                               {"gradients_bytes", std::round(role.need.gradients)},
                               {"optimizer_bytes", std::round(role.need.optimizer)},
-                              {"activations_bytes", std::round(role.need.activations)}});
+                              {"activations_bytes", std::round(role.need.activations)},
+                              {"slack_bytes", std::round(role.need.slack)},
+                              {"runtime_bytes", std::round(role.need.runtime)}});
   return json;
 }
 
 std::string to_text(const JobEstimate& estimate) {
   std::string text =
-      fmt::format("{}: {} ranks, simulated\n  step      {}{}\n", printable(estimate.scenario), estimate.ranks,
+      fmt::format("{}: {} ranks{}, simulated\n  step      {}{}\n", printable(estimate.scenario), estimate.ranks,
+                  estimate.framework.empty() ? "" : " with " + estimate.framework + " software",
                   approximately(estimate.step), estimate.throughput ? ", " + describe(*estimate.throughput) : "");
+  text += fmt::format("  range     {} to {}, for four of five such jobs\n", approximately(estimate.range[0]),
+                      approximately(estimate.range[1]));
   std::vector<std::pair<std::string, Duration>> parts(estimate.breakdown.begin(), estimate.breakdown.end());
   std::ranges::stable_sort(parts, std::greater{}, &std::pair<std::string, Duration>::second);
   for (const auto& [name, time] : parts) {
@@ -65,17 +71,19 @@ std::string to_text(const JobEstimate& estimate) {
   }
   if (estimate.memory.empty()) return text;
   const MemoryNeed& need = fullest_of(estimate.memory).need;
-  return text +
-         fmt::format("  memory    {}: weights {:.0f}, gradients {:.0f}, optimizer {:.0f}, activations {:.0f}\n",
-                     describe(estimate.memory), gibibytes(need.weights), gibibytes(need.gradients),
-                     gibibytes(need.optimizer), gibibytes(need.activations));
+  return text + fmt::format(
+                    "  memory    {}: weights {:.0f}, gradients {:.0f}, optimizer {:.0f}, activations {:.0f}, "
+                    "slack {:.0f}\n",
+                    describe(estimate.memory), gibibytes(need.weights), gibibytes(need.gradients),
+                    gibibytes(need.optimizer), gibibytes(need.activations), gibibytes(need.slack));
 }
 
 std::string to_json(const JobEstimate& estimate) {
   Json json{{"version", kJsonVersion},
             {"scenario", estimate.scenario},
             {"ranks", estimate.ranks},
-            {"step_s", to_seconds(estimate.step)}};
+            {"step_s", to_seconds(estimate.step)},
+            {"step_range_s", {to_seconds(estimate.range[0]), to_seconds(estimate.range[1])}}};
   json.update(json_of_throughput(estimate.throughput));
   json["memory"] = json_of_memory(estimate.memory);
   json["breakdown_s"] = Json::object();
@@ -84,23 +92,39 @@ std::string to_json(const JobEstimate& estimate) {
   return dump(json);
 }
 
-std::string to_text(const StepCalibration& calibration) {
-  return fmt::format(
-      "The step was simulated as {} and measured as {}.\nWith workload.framework.speed: {:.4f} it is {}.\n",
-      approximately(calibration.before), approximately(calibration.measured), calibration.speed,
-      approximately(calibration.after));
+std::string to_text(const SoftwareCalibration& calibration) {
+  std::string text;
+  for (const SoftwareCalibration::Run& run : calibration.runs)
+    text += fmt::format("The step{} was simulated as {} and measured as {}, and is now {}.\n",
+                        run.changes.empty() ? "" : " with " + printable(run.changes), approximately(run.before),
+                        approximately(run.measured), approximately(run.after));
+  if (const auto& peak = calibration.peak)
+    text +=
+        fmt::format("The peak of memory was worked out as {:.1f} GiB and measured as {:.1f}, and is now {:.1f}.\n",
+                    gibibytes(peak->before), gibibytes(peak->measured), gibibytes(peak->after));
+  for (const auto& entry : calibration.fitted.items())
+    text += fmt::format("  {}: {}\n", entry.key(), plain_text(entry.value()));
+  return text;
 }
 
-std::string to_json(const StepCalibration& calibration) {
-  const auto step = [&](Duration time) {
-    return Json{{"step_s", to_seconds(time)}, {"error", ratio(time, calibration.measured) - 1}};
-  };
-  return dump(Json{{"version", kJsonVersion},
-                   {"measured_step_s", to_seconds(calibration.measured)},
-                   {"before", step(calibration.before)},
-                   {"after", step(calibration.after)},
-                   {"fitted", {{"workload.framework.speed", calibration.speed}}},
-                   {"warnings", calibration.warnings}});
+std::string to_json(const SoftwareCalibration& calibration) {
+  Json runs = Json::array();
+  for (const SoftwareCalibration::Run& run : calibration.runs) {
+    const auto step = [&](Duration time) {
+      return Json{{"step_s", to_seconds(time)}, {"error", ratio(time, run.measured) - 1}};
+    };
+    runs.push_back(
+        {{"measured_step_s", to_seconds(run.measured)}, {"before", step(run.before)}, {"after", step(run.after)}});
+  }
+  Json json{{"version", kJsonVersion}};
+  if (!runs.empty()) json.update(runs.front());
+  json["runs"] = runs;
+  if (const auto& peak = calibration.peak)
+    json["peak_memory"] = {{"measured_bytes", peak->measured},
+                           {"before_bytes", std::round(peak->before)},
+                           {"after_bytes", std::round(peak->after)}};
+  json.update({{"fitted", calibration.fitted}, {"warnings", calibration.warnings}});
+  return dump(json);
 }
 
 }  // namespace faultline

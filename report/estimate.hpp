@@ -1,5 +1,6 @@
 #pragma once
 
+#include "faultline/runner/calibrate_software.hpp"
 #include "faultline/runner/estimate.hpp"
 #include "faultline/support/json_value.hpp"
 
@@ -13,7 +14,7 @@ Json json_of_memory(const std::vector<RoleMemory>& memory);
 
 std::string to_text(const JobEstimate& estimate);
 std::string to_json(const JobEstimate& estimate);
-std::string to_text(const StepCalibration& calibration);
-std::string to_json(const StepCalibration& calibration);
+std::string to_text(const SoftwareCalibration& calibration);
+std::string to_json(const SoftwareCalibration& calibration);
 
 }  // namespace faultline

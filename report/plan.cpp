@@ -51,15 +51,31 @@ std::string extent_of(const PlanResult& result) {
                      result.interrupted ? ", INCOMPLETE" : "");
 }
 
+/// What a reader needs who has not seen the file. A row that an earlier release has stored has less of it.
+std::string answer_of(const Json& row) {
+  std::string text = row.value("job", "");
+  text += fmt::format("{}A step takes {:.2f} s", text.empty() ? "" : " ", row.at("step_s").get<double>());
+  if (const Json range = row.value("step_range_s", Json()); !range.is_null())
+    text += fmt::format(", and in four of five such jobs {:.2f} to {:.2f} s", range.at(0).get<double>(),
+                        range.at(1).get<double>());
+  if (!row.contains("goodput")) return text + '.';
+  const std::string currency = row.value("currency", "");
+  text += fmt::format(". A million tokens cost {:.4f}{}", row.at("cost_per_million_tokens").get<double>(),
+                      currency.empty() ? "" : ' ' + currency);
+  return text + (row.contains("price_per_gpu_hour")
+                     ? fmt::format(", at {} a GPU-hour.", row.at("price_per_gpu_hour").get<double>())
+                     : ".");
+}
+
 std::string margin_of(const std::vector<Json>& rows) {
   const char* measure = measure_of(rows.front());
   const double best = rows.front().at(measure);
   const auto close = std::ranges::count_if(
       rows, [&](const Json& row) { return row.at(measure).get<double>() <= (1 + kErrorOfCalibratedStep) * best; });
   return close > 1 ? fmt::format(
-                         "{} more are within {:.0f}% of it, which is the model's error between layouts; try the "
+                         "{} more {} within {:.0f}% of it, which is the model's error between layouts; try the "
                          "first few on the cluster.",
-                         close - 1, 100 * kErrorOfCalibratedStep)
+                         close - 1, close == 2 ? "is" : "are", 100 * kErrorOfCalibratedStep)
                    : fmt::format("No other is within {:.0f}% of it, which is the model's error between layouts.",
                                  100 * kErrorOfCalibratedStep);
 }
@@ -69,9 +85,9 @@ std::string margin_of(const std::vector<Json>& rows) {
 std::string to_text(const PlanResult& result, const Colorizer& colorize) {
   std::string text = fmt::format("{}: {}\n", printable(result.name), extent_of(result));
   if (result.rows.empty()) return text;
-  return fmt::format("{}\n{}\n{}\n{}\n", text, aligned(layout_table(result.rows), 2),
+  return fmt::format("{}\n{}\n{}\n{}\n{}\n", text, aligned(layout_table(result.rows), 2),
                      colorize(Severity::kPlain, "Best: " + label_of_layout(result.rows.front())),
-                     margin_of(result.rows));
+                     printable(answer_of(result.rows.front())), margin_of(result.rows));
 }
 
 std::string to_json(const PlanResult& result) {
@@ -90,12 +106,7 @@ std::string to_html(const PlanResult& result) {
   if (result.rows.empty()) return html::render(page);
   const Json& best = result.rows.front();
   page.verdict = "Choose " + label_of_layout(best);
-  page.reasons = html::fill(
-      "<p>A step takes {:.2f} s{}. {}</p>", best.at("step_s").get<double>(),
-      best.contains("goodput")
-          ? fmt::format(", and a million tokens cost {:.4f}", best.at("cost_per_million_tokens").get<double>())
-          : "",
-      margin_of(result.rows));
+  page.reasons = html::fill("<p>{}</p><p>{}</p>", answer_of(best), margin_of(result.rows));
   const std::vector<Cells> lines = layout_table(result.rows);
   Json bars = Json::array();
   std::vector<html::Row> cells(lines.size() - 1);

@@ -33,7 +33,7 @@ std::vector<Cells> cells_of(const std::vector<Json>& rows, const std::vector<Col
 std::vector<Column> main_columns(const std::vector<Json>& rows) {
   std::vector<Column> columns{
       {"goodput, %", [](const Json& row) { return percent(row.at("goodput").at("mean")); }},
-      {"95% interval", [](const Json& row) {
+      {"its 95% interval", [](const Json& row) {
          const Json& interval = row.at("goodput").at("ci95");
          return percent(interval.at(0)) + " to " + percent(interval.at(1));
        }}};
@@ -46,6 +46,9 @@ std::vector<Column> main_columns(const std::vector<Json>& rows) {
                                          : "-";
                        }});
   };
+  add("days", "/days/mean", 1, 1);
+  add("p10", "/days/p10", 1, 1);
+  add("p90", "/days/p90", 1, 1);
   add("interruptions", "/interruptions", 1, 1);
   if (std::ranges::any_of(rows, [](const Json& row) { return row.value("wrong_drains", 0.0) > 0; }))
     add("wrong drains", "/wrong_drains", 1, 1);
@@ -132,8 +135,8 @@ std::string to_text(const StudyResult& result, const Colorizer& colorize) {
   const Decision decision = decision_of(rows);
   if (!decision.assumptions.empty()) text += "\nAssumed\n";
   for (const std::string& assumption : decision.assumptions) text += fmt::format("  {}\n", printable(assumption));
-  if (rows.size() == 1) return text;
-  text += fmt::format("\n{}\n", colorize(Severity::kPlain, describe_best(rows)));
+  text +=
+      fmt::format("\n{}\n", colorize(Severity::kPlain, rows.size() == 1 ? decision.verdict : describe_best(rows)));
   for (const std::string& line : decision.reasons) text += fmt::format("  {}\n", printable(line));
   if (!decision.sensitivities.empty()) text += "\nWhat would change the answer\n";
   for (const std::string& line : decision.sensitivities) text += fmt::format("  {}\n", printable(line));
@@ -171,6 +174,10 @@ std::string to_csv(const StudyResult& result) {
       flat["cost_" + key] = row.at("cost").is_null() ? Json() : row.at("cost").at(key);
     for (const char* key : {"step_s", "resharding_overhead"}) flat[key] = row.at("rehearsed").at(key);
     for (const char* key : {"fits", "false_alarms", "wrong_drains"}) flat[key] = row.value(key, Json());
+    for (const char* key : {"mean", "p10", "p90"}) {
+      if (row.contains("days"))
+        flat[std::string("days_") + key] = row.at("days").is_null() ? Json() : row.at("days").at(key);
+    }
     Cells titles;
     Cells cells;
     for (const auto& entry : flat.items()) {

@@ -7,8 +7,7 @@ namespace faultline {
 
 using Cells = std::vector<std::string>;
 
-// The model's median errors, as results/training.md has them.
-inline constexpr double kErrorOfStep = 0.08;
+// The model's median error between the layouts of one job, as results/training.md has it.
 inline constexpr double kErrorOfCalibratedStep = 0.05;
 
 /// As a table for a terminal. The first columns are flush left, and the others flush right.

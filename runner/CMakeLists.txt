@@ -6,7 +6,10 @@ faultline_library(runner
   damage.cpp
   diagnose.cpp
   evidence_files.cpp
+  calibrate_software.cpp
   estimate.cpp
+  job_summary.cpp
+  step_range.cpp
   json_lines.cpp
   live/live_job.cpp
   live/stack_store.cpp

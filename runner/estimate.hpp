@@ -5,13 +5,15 @@
 
 namespace faultline {
 
-/// A scenario's job without its faults and checkpoints.
+/// A scenario's job without its faults and checkpoints. It is the same for every seed.
 struct JobEstimate {
-  Duration step{};
+  Duration step{};                  ///< the mean
+  std::array<Duration, 2> range{};  ///< in which the steps of four of five such jobs would lie
   /// Of a rank of the busiest stage: "compute", "bubble", and its waits for each kind of group by that one's
   /// label.
   std::map<std::string, Duration> breakdown;
   std::string scenario;
+  std::string framework;  ///< empty without a model
   int ranks = 0;
   std::optional<Throughput> throughput;
   std::vector<RoleMemory> memory;
@@ -20,18 +22,5 @@ struct JobEstimate {
 
 /// Throws InputError.
 JobEstimate estimate_job(const Scenario& scenario);
-
-struct StepCalibration {
-  Duration measured{};
-  Duration before{};
-  Duration after{};
-  double speed = 1;
-  std::vector<std::string> warnings;
-  std::string scenario;  ///< the file's text with the fit in it
-};
-
-/// Fits the framework's speed to one measured step of the file's job. Throws InputError.
-StepCalibration calibrate_step(const std::string& path, const std::vector<std::string>& overrides,
-                               Duration measured);
 
 }  // namespace faultline

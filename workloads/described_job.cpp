@@ -58,9 +58,13 @@ std::vector<RoleMemory> memory_of(const Workload& workload, const Cluster& clust
   if (!workload.training) return {};
   std::vector<RoleMemory> memory;
   memory.reserve(roles.roles.size());
-  for (const Role& role : roles.roles)
-    memory.push_back({role.stage, role.first_rank, memory_need({*workload.training, workload.layout, role}),
-                      static_cast<double>(cluster.pools[role.pool].gpu.memory.count)});
+  for (const Role& role : roles.roles) {
+    // The driver keeps the rest: an H100 of 80 GiB offers 79.2.
+    constexpr double kUsable = 0.99;
+    const MemoryNeed need = memory_need({*workload.training, workload.layout, role});
+    const double usable = kUsable * static_cast<double>(cluster.pools[role.pool].gpu.memory.count);
+    memory.push_back({role.stage, role.first_rank, need, std::max(std::round(usable - need.runtime), 1.0)});
+  }
   return memory;
 }
 
@@ -81,9 +85,11 @@ std::vector<std::string> DescribedJob::warnings() const {
     const MemoryNeed& need = fullest.need;
     warnings.push_back(fmt::format(
         "this layout cannot fit in GPU memory: rank {} needs about {:.0f} GiB (weights {:.0f}, gradients {:.0f}, "
-        "optimizer {:.0f}, activations {:.0f}) and has {:.0f}; raise tp, pp or zero, or set recompute: full",
+        "optimizer {:.0f}, activations {:.0f}, slack {:.0f}) and has {:.0f}; raise tp, pp or zero, or set "
+        "recompute: full",
         fullest.first_rank, need.total() / kGibibyte, need.weights / kGibibyte, need.gradients / kGibibyte,
-        need.optimizer / kGibibyte, need.activations / kGibibyte, fullest.capacity / kGibibyte));
+        need.optimizer / kGibibyte, need.activations / kGibibyte, need.slack / kGibibyte,
+        fullest.capacity / kGibibyte));
   }
   if (job_.cluster.pools.size() > 1 && workload_.layout.dp > 1 && !can_share_batch_by_speed(workload_)) {
     warnings.emplace_back(

@@ -11,7 +11,7 @@ struct RoleMemory {
   int stage = 0;
   Rank first_rank = 0;
   MemoryNeed need;
-  double capacity = 0;
+  double capacity = 0;  ///< what the driver and the runtime leave to PyTorch
 
   double share() const { return need.total() / capacity; }
 };

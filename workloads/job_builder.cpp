@@ -2,6 +2,7 @@
 // and each rank's binding to those. Unused slots are then squeezed out, since backends keep state for each.
 #include "faultline/workloads/job_builder.hpp"
 
+#include <cmath>
 #include <map>
 
 #include "faultline/core/error.hpp"
@@ -30,6 +31,7 @@ class JobBuilder {
   void build() {
     ensure(layout_.ranks() == job_.cluster.ranks(), "the layout fills the cluster");
     if (!workload_.training) step_ = spell_out(workload_, survivors_);
+    if (workload_.training && !job_.cluster.nic.is_calibrated()) leave_network_untuned(*workload_.training);
     job_.uneven_sizes = step_.uneven_sizes;
     write_programs();
     number_slots();
@@ -47,16 +49,37 @@ class JobBuilder {
     bool has_calls = false;
   };
 
+  /// A fabric that nobody has tuned for the job falls further below its line rate the more nodes there are.
+  void leave_network_untuned(const Training& training) {
+    const Framework& framework = training.framework;
+    // No run that was fitted shows a further loss beyond this.
+    constexpr int kMostNodes = 32;
+    Nic& nic = job_.cluster.nic;
+    const double lost = to_seconds(framework.fabric_time) / 1e9 *
+                        std::log2(std::min(job_.cluster.nodes(), kMostNodes)) * nic.bandwidth.bytes_per_second *
+                        nic.per_node;
+    nic.efficiency /= 1 + lost;
+    nic.send_efficiency /= 1 + lost;
+    job_.latencies.emplace(name_of(Group::kTp), framework.tp_latency);
+    const int zero = Stage{training, layout_, roles_.roles.front()}.zero();
+    if (framework.overlaps_zero || zero == 0 || zero == 3) return;
+    for (const Group group : {Group::kDp, Group::kDpCp, Group::kDpShard, Group::kExpertDp})
+      job_.latencies.emplace(name_of(group), framework.zero_latency);
+  }
+
   Program transformer_step(const Role& role, const Training& training) const {
     const auto group_of = [&](Group group) { return layout_.group_of(role.first_rank, group); };
     const auto seconds = [&](const Ranks& ranks, const Signature& signature) {
       return Communicator(job_.cluster, ranks, job_.communicator_settings).cost(signature).seconds();
     };
     const auto healthy_time = [&](Group group, const Signature& signature) {
-      return from_seconds(seconds(group_of(group), signature));
+      return from_seconds(job_.communicator_among(group_of(group), name_of(group)).cost(signature).seconds());
     };
+    // Where a scenario draws each GPU's speed, the slowest shows by itself.
+    const double spread = std::max(training.framework.straggling - workload_.noise.gpu_spread, 0.0);
     const Ranks experts = group_of(Group::kEp);
     StageHardware hardware{job_.cluster.pools[role.pool].gpu, healthy_time,
+                           1 + spread * std::sqrt(2 * std::log(layout_.ranks())), job_.cluster.nodes(),
                            topology_of(job_.cluster, experts).domains};
     const Ranks near = those_of(experts, [&](Rank rank) {
       return job_.cluster.domain_of(rank) == job_.cluster.domain_of(role.first_rank);

@@ -70,6 +70,15 @@ class KernelTimer {
     return work_ * (moving(accesses * kActivationBytes * framework_.memory_traffic) + starting(kernels));
   }
 
+  /// Bytes for each weight, besides reading it for its product. A gradient is added to its sum, in a kernel of its
+  /// own unless that is fused. FSDP copies weights out of what it has gathered, and gradients into what it
+  /// reduces.
+  double weight_traffic() const {
+    const double summing =
+        2.0 * width_of(training_.gradient_type) + (framework_.fused_layers ? 0 : 2 * kActivationBytes);
+    return (stage_.zero() == 3 ? 2 * kActivationBytes : 0) + (is_backward_ ? summing : 0);
+  }
+
   /// `copies` of each matrix are multiplied in one kernel, each with its own `tokens`.
   double products(const std::vector<Matrix>& matrices, double tokens, int split, int copies,
                   Precision precision) const {
@@ -80,10 +89,10 @@ class KernelTimer {
       const double m = tokens / (matrix.split == Matrix::Split::kTokens ? split : 1);
       const double k = matrix.inputs / (matrix.split == Matrix::Split::kInputs ? split : 1);
       const double n = matrix.outputs / (matrix.split == Matrix::Split::kOutputs ? split : 1);
-      // Backward are two products: for the inputs' gradient, and for the weights', which is added to its sum.
-      const double bytes = is_backward_
-                               ? width * (2 * m * n + k * n + m * k) + kActivationBytes * (m * k + 2 * k * n)
-                               : width * (m * k + k * n) + kActivationBytes * m * n;
+      // Backward are two products: for the inputs' gradient, and for the weights'.
+      const double bytes =
+          weight_traffic() * k * n + (is_backward_ ? width * (2 * m * n + k * n + m * k) + kActivationBytes * m * k
+                                                   : width * (m * k + k * n) + kActivationBytes * m * n);
       seconds += copies * (work_ * 2 * m * k * n / rate + moving(bytes)) + starting(work_);
       // What comes in is first cast down, and stored both ways round.
       if (width < kActivationBytes)

@@ -33,7 +33,7 @@ double Model::common_parameters(bool has_experts) const {
 }
 
 double Model::parameters_with(int routed_experts) const {
-  const int dense = experts > 1 ? dense_layers : layers;
+  const int dense = layers - (experts > 1 ? layers / experts_every - dense_layers / experts_every : 0);
   return dense * common_parameters(false) +
          (layers - dense) * (common_parameters(true) + routed_experts * expert_parameters());
 }

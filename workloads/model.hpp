@@ -47,9 +47,12 @@ struct Model {
   int sliding_window = 0;
   int sliding_layers = 0;  ///< that look only so far back
   bool tied_embeddings = false;
+  int experts_every = 1;              ///< layers; those between are dense
   std::vector<std::string> warnings;  ///< from reading a config.json
 
-  bool has_experts_in(int layer) const { return experts > 1 && layer >= dense_layers; }
+  bool has_experts_in(int layer) const {
+    return experts > 1 && layer >= dense_layers && (layer + 1) % experts_every == 0;
+  }
 
   // The widths of all heads together.
   double query_width() const { return 1.0 * heads * (mla ? mla->qk_nope + mla->qk_rope : head_dim); }

@@ -10,22 +10,24 @@ namespace faultline {
 namespace {
 
 /// At least one unit each, and the others so that the last to finish does so soonest. Ties go to the earlier part.
-std::vector<int> apportion(int units, const std::vector<double>& speeds) {
+/// The last part begins with `head_start` units of other work.
+std::vector<int> apportion(int units, const std::vector<double>& speeds, double head_start = 0) {
   const double total = std::accumulate(speeds.begin(), speeds.end(), 0.0);
   const auto parts = static_cast<int>(speeds.size());
   std::vector<int> shares;
   using Offer = std::pair<double, int>;  // when a part would finish with one more
   std::priority_queue<Offer, std::vector<Offer>, std::greater<>> offers;
   int left = units;
+  const auto other_work = [&](int part) { return part + 1 == parts ? head_start : 0; };
   for (int part = 0; part < parts; ++part) {
-    shares.push_back(std::max(static_cast<int>((units - parts) * speeds[part] / total), 1));
+    shares.push_back(std::max(static_cast<int>((units - parts) * speeds[part] / total - other_work(part)), 1));
     left -= shares.back();
-    offers.emplace((shares.back() + 1) / speeds[part], part);
+    offers.emplace((shares.back() + 1 + other_work(part)) / speeds[part], part);
   }
   for (; left > 0; --left) {
     const int part = offers.top().second;
     offers.pop();
-    offers.emplace((++shares[part] + 1) / speeds[part], part);
+    offers.emplace((++shares[part] + 1 + other_work(part)) / speeds[part], part);
   }
   return shares;
 }
@@ -48,7 +50,12 @@ Shares shares_of(const Workload& workload, const Training& training, const Clust
   stage_speeds.reserve(speeds.size());
   for (const std::vector<double>& stage : speeds)
     stage_speeds.push_back(by_speed ? std::accumulate(stage.begin(), stage.end(), 0.0) : std::ranges::min(stage));
-  Shares shares{.layers = apportion(training.model.layers, stage_speeds)};
+  const Model& model = training.model;
+  const double output_flops = 2 * model.embedding_parameters();
+  const double output_in_layers =
+      output_flops * model.layers / (model.forward_flops(training.sequence_length) - output_flops);
+  const bool is_by_cost = training.framework.balances_stages && training.virtual_stages == 1;
+  Shares shares{.layers = apportion(model.layers, stage_speeds, is_by_cost ? output_in_layers : 0)};
 
   std::vector<double> replica_speeds(layout.dp, by_speed ? HUGE_VAL : 1);
   for (int stage = 0; by_speed && stage < layout.pp; ++stage) {

@@ -24,6 +24,9 @@ constexpr double kOptimizerBytes = 32;
 // Compute that is cut into pieces to overlap a call can hide it for at most this part of its own time.
 constexpr double kMostHidden = 0.5;
 
+// The host needs this much more of a plain layer's time for each kind of call in it, and for experts.
+constexpr double kLaunchOfExtra = 0.5;
+
 Signature signature_of(Op op, DataType type, double elements) {
   return {op, type, Bytes{static_cast<std::uint64_t>(std::ceil(std::max(elements, 1.0))) * width_of(type)}};
 }
@@ -44,10 +47,11 @@ class StageWriter {
       for (const Pass pass : {Pass::kForward, Pass::kBackward})
         layer_times_[{has_experts, pass}] = layer_time(stage, hardware.gpu, has_experts, pass);
     }
+    host_bound_ = host_bound_factor();
   }
 
   Program write() {
-    if (training_.zero == 1 || training_.zero == 2) start_gathering_weights();
+    if (stage_.zero() == 1 || stage_.zero() == 2) start_gathering_weights();
     for (const Move& move :
          pipeline_moves(layout_.pp, stage_.role.stage, stage_.chunks(), stage_.role.micro_batches)) {
       if (move.kind == Move::Kind::kExchange) {
@@ -59,6 +63,8 @@ class StageWriter {
       const int first = stage_.first_layer_of(move.chunk);
       const int end = stage_.first_layer_of(move.chunk + 1);
       const bool has_output = stage_.is_last() && move.chunk == stage_.chunks() - 1;
+      if (training_.framework.overlaps_sends && stage_.chunks() > 1)
+        hidden_send_ = seconds_of(Group::kPp, handed_on()) / std::max(2 * (end - first), 1);
       if (move.kind == Move::Kind::kForward) {
         forward(first, end, has_output);
       } else {
@@ -70,18 +76,42 @@ class StageWriter {
   }
 
  private:
-  bool is_fsdp() const { return training_.zero == 3; }
+  bool is_fsdp() const { return stage_.zero() == 3; }
 
   /// Layers from the last to the first, gathered until they fill a bucket of Megatron-LM's default size.
   bool fills_bucket(const LayerShard& bucket) const {
     return bucket.dense + bucket.expert >= std::max(40e6, 1e6 * layout_.size_of(dense_group_));
   }
 
+  /// The host launches ahead of the GPU, so a micro-batch takes as long as the slower of the two needs for all of
+  /// it. Returns the factor by which the GPU's compute stretches with its waits for the host.
+  double host_bound_factor() {
+    const double forwards = training_.recompute == Recompute::kFull ? 2 : 1;
+    const int calls =
+        static_cast<int>(std::ranges::count(std::array{layout_.tp > 1, layout_.cp > 1, is_fsdp()}, true));
+    double host = 0;
+    double gpu = stage_.is_last() ? output_time(stage_, hardware_.gpu, Pass::kForward) +
+                                        output_time(stage_, hardware_.gpu, Pass::kBackward)
+                                  : 0;
+    for (int layer = 0; layer < stage_.role.layers; ++layer) {
+      const bool has_experts = stage_.has_experts_in(layer);
+      host += (1 + kLaunchOfExtra * (calls + (has_experts ? (layout_.ep > 1 ? 2 : 1) : 0))) * (forwards + 2) / 3;
+      gpu += forwards * layer_times_.at({has_experts, Pass::kForward}).total() +
+             layer_times_.at({has_experts, Pass::kBackward}).total();
+    }
+    const double waits = (1 - training_.tp_overlap) * seconds_of(Group::kTp, stage_.activations()) * 2 *
+                         (forwards + 1) * stage_.role.layers;
+    return std::max((host * to_seconds(training_.framework.launch_time) - waits) * training_.framework.speed / gpu,
+                    hardware_.slowest_rank);
+  }
+
+  /// Each tensor-parallel rank passes on its own part of the activations.
+  Signature handed_on() const {
+    return signature_of(Op::kSendRecv, kActivationType, tokens_ * model_.hidden / layout_.tp);
+  }
+
   void exchange(int send_offset, int receive_offset) {
-    // Each tensor-parallel rank passes on its own part of the activations.
-    const Signature activations =
-        signature_of(Op::kSendRecv, kActivationType, tokens_ * model_.hidden / layout_.tp);
-    builder_.add(Exchange{slot_of(Group::kPp), activations, send_offset, receive_offset});
+    builder_.add(Exchange{slot_of(Group::kPp), handed_on(), send_offset, receive_offset});
   }
 
   double seconds_of(Group group, const Signature& signature) {
@@ -93,9 +123,9 @@ class StageWriter {
 
   /// The part of a call that it hides is taken off its own time, so that the call keeps all its traffic.
   void compute(double seconds, double hidden = 0, int experts = 0) {
-    seconds = seconds / training_.framework.speed + std::exchange(interference_, 0);
-    builder_.add(
-        Compute{from_seconds(seconds - std::min(hidden, seconds * kMostHidden)), pass_, micro_batch_, experts});
+    seconds = seconds * host_bound_ / training_.framework.speed + std::exchange(interference_, 0);
+    builder_.add(Compute{from_seconds(seconds - std::min(hidden + hidden_send_, seconds * kMostHidden)), pass_,
+                         micro_batch_, experts});
   }
 
   void call(Group group, const Signature& signature) { builder_.add(Collective{slot_of(group), signature}); }
@@ -109,8 +139,12 @@ class StageWriter {
   /// A call that runs beside compute takes some of the GPU from it.
   void start(Group group, const Signature& signature) {
     const Framework& framework = training_.framework;
-    builder_.add(Collective{slot_of(group), signature, framework.overlaps_dp});
-    if (framework.overlaps_dp) interference_ += framework.interference * seconds_of(group, signature);
+    // Sharded gradients must travel during the backward pass, or there would be nothing to save.
+    const bool is_of_optimizer = (stage_.zero() == 1 && group != Group::kDpReplicate) ||
+                                 (stage_.zero() == 2 && signature.op == Op::kAllGather);
+    const bool overlaps = framework.overlaps_dp && (framework.overlaps_zero || !is_of_optimizer);
+    builder_.add(Collective{slot_of(group), signature, overlaps});
+    if (overlaps) interference_ += framework.interference * seconds_of(group, signature);
   }
 
   void start(Op op, DataType type, const LayerShard& shard) {
@@ -205,7 +239,7 @@ class StageWriter {
   void backward(int first, int end, bool has_output) {
     // With sharded gradients nothing can accumulate locally, so every micro-batch reduces them.
     const bool is_last = micro_batch_ == stage_.role.micro_batches - 1;
-    const bool reduces = training_.zero >= 2 || is_last;
+    const bool reduces = stage_.zero() >= 2 || is_last;
     if (is_fsdp() && first < end) start(Op::kAllGather, kWeightType, stage_.shard_of(end - 1));
     if (has_output) compute(output_time(stage_, hardware_.gpu, Pass::kBackward));
     LayerShard bucket;
@@ -220,7 +254,7 @@ class StageWriter {
 
       bucket += stage_.shard_of(layer);
       if (reduces && (is_fsdp() || layer == first || fills_bucket(bucket))) {
-        start(training_.zero == 0 ? Op::kAllReduce : Op::kReduceScatter, training_.gradient_type, bucket);
+        start(stage_.zero() == 0 ? Op::kAllReduce : Op::kReduceScatter, training_.gradient_type, bucket);
         if (is_last) sum_among_copies(bucket.dense);
         bucket = {};
       }
@@ -235,10 +269,11 @@ class StageWriter {
     builder_.add(Collective{slot_of(Group::kWorld), gradient_norm});
 
     const LayerShard all = stage_.all_shards();
-    const double updated = training_.zero == 0 ? all.dense + all.expert : stage_.own_parameters();
-    builder_.add(
-        Compute{.time = from_seconds(updated * kOptimizerBytes / hardware_.gpu.memory_bandwidth.bytes_per_second),
-                .pass = ++pass_});
+    const double updated = stage_.zero() == 0 ? all.dense + all.expert : stage_.own_parameters();
+    builder_.add(Compute{.time = from_seconds(updated * kOptimizerBytes * training_.framework.memory_traffic /
+                                              hardware_.gpu.memory_bandwidth.bytes_per_second) +
+                                 scaled(training_.framework.sync_time, std::log2(hardware_.nodes)),
+                         .pass = ++pass_});
   }
 
   const Stage& stage_;
@@ -252,6 +287,8 @@ class StageWriter {
   std::map<std::pair<bool, Pass>, LayerTime> layer_times_;  ///< by whether the layer has experts
   std::map<std::pair<Group, Signature>, Duration> healthy_times_;
   double interference_ = 0;  ///< seconds that the next compute loses to overlapped calls
+  double hidden_send_ = 0;   ///< seconds of a pipeline's send that each compute of this pass hides
+  double host_bound_ = 1;
   double unsummed_parameters_ = 0;
   std::deque<int> awaited_layers_;  ///< the first of each bucket of weights that is still being gathered
   int pass_ = 0;
@@ -265,7 +302,9 @@ bool Stage::has_experts_in(int layer) const {
   int chunk = 0;
   while (chunk + 1 < chunks() && first_layer_of(chunk + 1) <= layer) ++chunk;
   int before = layer - first_layer_of(chunk);
-  for (int other = 0; other < std::ssize(role.layers_by_stage) && before < training.model.dense_layers; ++other)
+  for (int other = 0; other < std::ssize(role.layers_by_stage) &&
+                      (before < training.model.dense_layers || training.model.experts_every > 1);
+       ++other)
     before += first_layer_of(chunk + (other < role.stage ? 1 : 0), role.layers_by_stage[other]);
   return training.model.has_experts_in(before);
 }
@@ -280,6 +319,12 @@ LayerShard Stage::shard_of(int layer) const {
   if (is_last() && layer == role.layers - 1 && !(model.tied_embeddings && is_first()))
     shard.dense += model.embedding_parameters();
   return {shard.dense / layout.tp, shard.expert / expert_tp()};
+}
+
+double Stage::embedding_shard() const {
+  const int copies =
+      is_first() && is_last() && !training.model.tied_embeddings ? 2 : (is_first() || is_last() ? 1 : 0);
+  return copies * training.model.embedding_parameters() / layout.tp;
 }
 
 LayerShard Stage::all_shards() const {

@@ -27,6 +27,8 @@ struct Stage {
 
   bool is_first() const { return role.stage == 0; }
   bool is_last() const { return role.stage == layout.pp - 1; }
+  /// In a pipeline, FSDP keeps its weights gathered and its gradients whole until the last micro-batch.
+  int zero() const { return training.zero == 3 && layout.pp > 1 ? 1 : training.zero; }
   int chunks() const { return layout.pp > 1 ? training.virtual_stages : 1; }
   int first_layer_of(int chunk, int layers) const {
     return chunk * (layers / chunks()) + std::min(chunk, layers % chunks());
@@ -53,6 +55,8 @@ struct Stage {
   }
   LayerShard shard_of(int layer) const;
   LayerShard all_shards() const;
+  /// Its part of the embedding and the output layer, which its first and its last layer's shards include.
+  double embedding_shard() const;
 
   /// The parameters whose state a rank keeps when that state is sharded among the replicas.
   double own_parameters() const;
@@ -65,7 +69,9 @@ struct Stage {
 struct StageHardware {
   Gpu gpu;
   std::function<Duration(Group, const Signature&)> healthy_time;  ///< of a call in a group of several ranks
-  int expert_domains = 1;                                         ///< NVLink domains that an ep group spans
+  double slowest_rank = 1;  ///< how many times as long as the average one it computes
+  int nodes = 1;
+  int expert_domains = 1;      ///< NVLink domains that an ep group spans
   double forwarding_time = 0;  ///< of an all-to-all within one of those domains, as a share of one among all
 };
 

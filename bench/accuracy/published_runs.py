@@ -36,6 +36,7 @@ class Run:
     scenario: Scenario
     settings_known: bool = True
     peak_gib: float | None = None
+    has_run: bool = True
 
 
 def read(path: Path) -> list[Row]:

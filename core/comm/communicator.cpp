@@ -41,6 +41,13 @@ Overheads overheads_for(const Cost& cost, const std::array<double, 2>& nominal) 
   return overheads;
 }
 
+Cost price_of(const Topology& topology, const Signature& signature, const Method& method,
+              const CommunicatorSettings& settings) {
+  Cost cost = cost_of(topology, signature, method);
+  if (topology.crosses_network()) cost.latency += topology.members * to_seconds(settings.latency_per_member);
+  return cost;
+}
+
 }  // namespace
 
 Communicator::Communicator(const Cluster& cluster, Ranks ranks, const CommunicatorSettings& settings)
@@ -57,13 +64,13 @@ Method Communicator::method(const Signature& signature) const {
 }
 
 Cost Communicator::cost(const Signature& signature) const {
-  return cost_of(topology_of(*cluster_, ranks_), signature, method(signature));
+  return price_of(topology_of(*cluster_, ranks_), signature, method(signature), settings_);
 }
 
 std::unique_ptr<Schedule> Communicator::schedule(const Signature& signature, bool moves_data) const {
   const Topology topology = topology_of(*cluster_, ranks_);
   const Method chosen = choose_method(topology, signature, settings_);
-  const Cost price = cost_of(topology, signature, chosen);
+  const Cost price = price_of(topology, signature, chosen, settings_);
   std::unique_ptr<Schedule> schedule = lay_out(signature, chosen, price.chunks, moves_data);
   if (chosen.algorithm != Algorithm::kHierarchical) {
     Overheads overheads = overheads_for(price, nominal_busy(*schedule, signature, *cluster_, ranks_));

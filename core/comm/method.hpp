@@ -25,6 +25,7 @@ struct CommunicatorSettings {
   std::optional<Algorithm> algorithm;
   std::optional<Protocol> protocol;
   std::optional<int> channels;
+  Duration latency_per_member{};  ///< added to a collective that crosses the network
 };
 
 }  // namespace faultline

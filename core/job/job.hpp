@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "faultline/core/comm/communicator.hpp"
 #include "faultline/core/job/noise.hpp"
 #include "faultline/core/job/program.hpp"
@@ -28,6 +30,8 @@ struct Job {
   std::vector<std::vector<Bytes>> uneven_sizes;  ///< of each uneven all-to-all, by member
   Noise noise;
   std::optional<Pause> checkpoint;
+  /// By label: for each member of a call across the network, where the software waits for each.
+  std::map<std::string, Duration, std::less<>> latencies;
 
   int rank_count() const { return static_cast<int>(ranks.size()); }
   bool has(Rank rank) const { return ranks[rank].program != kNone; }
@@ -42,8 +46,20 @@ struct Job {
   /// kNone if the rank is not in it.
   int slot_of(Rank rank, int communicator) const;
 
+  Duration latency_of(std::string_view label) const {
+    const auto known = latencies.find(label);
+    return known != latencies.end() ? known->second : Duration{};
+  }
+
   /// The job must outlive it, and stay where it is.
-  Communicator communicator(int id) const { return {cluster, communicators[id].ranks, communicator_settings}; }
+  Communicator communicator(int id) const {
+    return communicator_among(communicators[id].ranks, communicators[id].label);
+  }
+  Communicator communicator_among(const Ranks& members, std::string_view label) const {
+    CommunicatorSettings settings = communicator_settings;
+    settings.latency_per_member = latency_of(label);
+    return {cluster, members, settings};
+  }
 
   std::unique_ptr<Schedule> schedule(const Communicator& among, const Signature& collective, int uneven,
                                      bool moves_data = false) const {

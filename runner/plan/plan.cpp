@@ -10,6 +10,7 @@
 #include "faultline/config/field.hpp"
 #include "faultline/config/rewrite.hpp"
 #include "faultline/runner/estimate.hpp"
+#include "faultline/runner/job_summary.hpp"
 #include "faultline/runner/study/rehearsal.hpp"
 #include "faultline/runner/study/row.hpp"
 #include "faultline/support/fingerprint.hpp"
@@ -37,6 +38,7 @@ Json row_of_layout(const Workload& workload, const JobEstimate& estimate) {
           {"zero", training.zero},
           {"recompute", name_of(training.recompute)},
           {"step_s", to_seconds(estimate.step)},
+          {"step_range_s", {to_seconds(estimate.range[0]), to_seconds(estimate.range[1])}},
           {"mfu", estimate.throughput.value().mfu},
           {"memory_bytes", std::round(fullest.need.total())}};
 }
@@ -88,8 +90,10 @@ void prepare_study(Scenario& scenario, std::vector<std::string>& warnings) {
   study.trials = std::min(study.trials, kMostPlanTrials);
   // Only the detections are wanted of it, and not its step.
   study.rehearsal_ranks = 1;
-  if (!study.price_per_gpu_hour)
+  if (!study.price_per_gpu_hour) {
     warnings.emplace_back("the study has no price_per_gpu_hour, so costs are in GPU-hours");
+    study.currency = "GPU-hours";
+  }
   if (!scenario.workload.checkpoint)
     warnings.emplace_back("the workload has no checkpoint, so one is taken to pause the job for 30 s");
   study.price_per_gpu_hour = study.price_per_gpu_hour.value_or(1);
@@ -132,6 +136,10 @@ PlanResult run_plan(const LayoutSpace& space, const PlanOptions& options) {
     const JobEstimate estimate = estimate_job(scenario);
     Json row = row_of_layout(scenario.workload, estimate);
     row["layout"] = numbers[i];
+    row["job"] = summary_of_job(scenario);
+    if (scenario.study)
+      row.update({{"price_per_gpu_hour", scenario.study->price_per_gpu_hour.value()},
+                  {"currency", scenario.study->currency}});
     if (rehearsed) {
       Rehearsed own = *rehearsed;
       own.resharding_step = scaled(estimate.step, ratio(own.resharding_step.value_or(own.step), own.step));
@@ -162,7 +170,8 @@ std::string winning_scenario(const PlanResult& result) {
   const Json& row = result.rows.front();
   Node document = parse_document(result.scenario, result.name);
   for (const auto& entry : row.at("parallelism").items()) {
-    if (entry.key() != "shard" || entry.value() != row.at("parallelism").at("dp"))
+    // Without dp the layout fills a cluster of any size.
+    if (entry.key() != "dp" && (entry.key() != "shard" || entry.value() != row.at("parallelism").at("dp")))
       apply_override(document, fmt::format("workload.parallelism.{}={}", entry.key(), entry.value().dump()));
   }
   for (const char* key : {"micro_batch", "virtual_stages", "zero", "recompute"})

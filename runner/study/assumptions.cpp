@@ -1,6 +1,7 @@
 #include "faultline/runner/study/assumptions.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include <fmt/format.h>
@@ -47,6 +48,36 @@ std::string assumption_on_false_alarms(const Rehearsed& rehearsed) {
           : " That cannot show a rare alarm; study.false_alarms_per_1000_node_days takes your own rate.");
 }
 
+std::string assumption_on_failures(const FailureModel& failures) {
+  if (failures.trace)
+    return fmt::format(
+        "Failures are those of a log with {} of them in {:.1f} days. By chance alone its rate may be {:.0f}% off, "
+        "which the intervals leave out.",
+        failures.trace->failures.size(), ratio(failures.trace->length, 24h),
+        200 / std::sqrt(std::max<double>(static_cast<double>(failures.trace->failures.size()), 1)));
+  std::vector<std::string> shares;
+  for (const auto& [kind, share] : failures.mix)
+    shares.push_back(fmt::format("{:.0f}% {}", 100 * share, kind->name));
+  return fmt::format(
+      "A node fails {:.3g} times in 1,000 days, and a repair takes {}. The failures are {}, and {:.0f}% are "
+      "repeats on one node. {}",
+      failures.per_1000_node_days, to_string(failures.repair), fmt::join(shares, ", "), 100 * failures.repeats,
+      failures.racks.per_1000_days + failures.switches.per_1000_days > 0
+          ? fmt::format("A rack fails {:.3g} times in 1,000 days, and a switch {:.3g} times.",
+                        failures.racks.per_1000_days, failures.switches.per_1000_days)
+          : "No rack or switch fails as a whole.");
+}
+
+std::string assumption_on_policy(const RecoverySettings& recovery) {
+  return fmt::format(
+      "The policy is {}, with {} spare nodes. A restart takes {}{}. {}", recovery.policy->name,
+      recovery.spares ? std::to_string(*recovery.spares) : "unlimited", to_string(recovery.restart_time),
+      recovery.policy->keeps_state ? ", and any other change " + to_string(recovery.reconfigure_time) : "",
+      recovery.step_overhead > 0
+          ? fmt::format("It lengthens a healthy step by {:.3g}%.", 100 * recovery.step_overhead)
+          : "It costs nothing in a healthy step; recovery.step_overhead changes that.");
+}
+
 }  // namespace
 
 std::vector<std::string> assumptions_of(const Scenario& scenario, const Rehearsed& rehearsed) {
@@ -54,24 +85,31 @@ std::vector<std::string> assumptions_of(const Scenario& scenario, const Rehearse
   const FailureModel& failures = study.failures;
   const RecoverySettings& recovery = study.recovery;
   const std::optional<Pause>& checkpoint = scenario.workload.checkpoint;
-  return {failures.trace ? fmt::format("Failures are those of a log with {} of them in {:.1f} days.",
-                                       failures.trace->failures.size(), ratio(failures.trace->length, 24h))
-                         : fmt::format("A node fails {:.3g} times in 1,000 days, and a repair takes {}.",
-                                       failures.per_1000_node_days, to_string(failures.repair)),
-          recovery.detection_time
-              ? fmt::format("Every fault is diagnosed rightly after {}.", to_string(*recovery.detection_time))
-              : fmt::format("Faults are found by {}, from the probe '{}'{}.", recovery.detector.name,
-                            name_of(scenario.telemetry.profile),
-                            scenario.telemetry.profile == ProbeProfile::kFull
-                                ? ". No real job has this probe; set telemetry.profile: torch"
-                                : ""),
-          assumption_on_false_alarms(rehearsed),
-          fmt::format("The policy is {}, with {} spare nodes. A restart takes {}.", recovery.policy->name,
-                      recovery.spares ? std::to_string(*recovery.spares) : "unlimited",
-                      to_string(recovery.restart_time)),
-          checkpoint ? fmt::format("A checkpoint every {} pauses the job for {}.", to_string(checkpoint->every),
-                                   to_string(checkpoint->takes))
-                     : "There are no checkpoints."};
+  std::vector<std::string> assumptions{
+      assumption_on_failures(failures),
+      recovery.detection_time
+          ? fmt::format("Every fault is diagnosed rightly after {}.", to_string(*recovery.detection_time))
+          : fmt::format("Faults are found by {}, from the probe '{}'{}.", recovery.detector.name,
+                        name_of(scenario.telemetry.profile),
+                        scenario.telemetry.profile == ProbeProfile::kFull
+                            ? ". No real job has this probe; set telemetry.profile: torch"
+                            : ""),
+      assumption_on_false_alarms(rehearsed), assumption_on_policy(recovery),
+      checkpoint ? fmt::format("A checkpoint every {} pauses the job for {}.", to_string(checkpoint->every),
+                               to_string(checkpoint->takes))
+                 : "There are no checkpoints."};
+  if (!recovery.detection_time)
+    assumptions.insert(assumptions.begin() + 2,
+                       fmt::format("Where the detector names no culprit of a hang, people find it after {}; "
+                                   "recovery.manual_time changes that.",
+                                   to_string(recovery.manual_time)));
+  if (std::ranges::any_of(rehearsed.kinds, [](const Rehearsed::OfKind& each) { return is_slow(*each.kind); }))
+    assumptions.push_back(fmt::format("A slow fault makes its part {:.3g} times slower.", failures.slow_factor));
+  if (study.price_per_gpu_hour)
+    assumptions.push_back(
+        fmt::format("A GPU-hour costs {} {}, spares included.", *study.price_per_gpu_hour,
+                    study.currency.empty() ? "in a currency that study.currency does not name" : study.currency));
+  return assumptions;
 }
 
 std::vector<std::string> warnings_of_study(const Scenario& scenario) {
@@ -110,9 +148,9 @@ std::vector<std::string> warnings_of_study(const Scenario& scenario) {
       warnings.push_back(
           fmt::format("the trace's entry {} is far from all others in time, which lowers the rate; check its date",
                       *trace->stray_entry));
-    if (trace->length < scaled(study.horizon, 0.99))
+    if (!study.tokens && trace->length < scaled(study.horizon, 0.99))
       warnings.push_back(
-          fmt::format("the trace ends after {:.1f} days, and the rest of the horizon has none of its failures",
+          fmt::format("the trace ends after {:.1f} days, and is repeated for the rest of the horizon",
                       ratio(trace->length, 24h)));
     if (!trace->population)
       warnings.push_back(

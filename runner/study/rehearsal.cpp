@@ -7,10 +7,12 @@
 #include "faultline/config/write.hpp"
 #include "faultline/core/error.hpp"
 #include "faultline/recovery/node_pool.hpp"
+#include "faultline/runner/step_range.hpp"
 #include "faultline/runner/telemetry_fanout.hpp"
 #include "faultline/sim/simulate.hpp"
 #include "faultline/support/intervals.hpp"
 #include "faultline/workloads/described_job.hpp"
+#include "faultline/workloads/trace/trace.hpp"
 
 namespace faultline {
 namespace {
@@ -46,7 +48,9 @@ bool can_shrink_to(const Scenario& scenario, std::int64_t replicas) {
            (&pool == &cluster.pools.back() ||
             pool.nodes * replicas / layout.dp * cluster.gpus_per_node % cluster.nvlink_domain == 0);
   };
-  return replicas % layout.coupled_replicas() == 0 && std::ranges::all_of(cluster.pools, divides) &&
+  const std::optional<TracedJob>& traced = scenario.workload.traced;
+  return replicas % (traced ? std::ssize(traced->trace->ranks) : layout.coupled_replicas()) == 0 &&
+         std::ranges::all_of(cluster.pools, divides) &&
          (!training || training->global_batch / training->micro_batch * replicas % layout.dp == 0);
 }
 
@@ -59,24 +63,29 @@ const Json* time_steps(Scenario scenario, const Losses& losses, ResultCache& cac
   const std::string key =
       fmt::format("mean step {} {} {} {}", fewest, losses.gpus.size(),
                   losses.boost.speedup(std::max(scenario.workload.layout.tp - 1, 1), scenario.workload.layout.tp),
-                  to_json(scenario));
+                  identity_of(scenario));
   return cache.ask(key, "timing the job's step", [=] {
     const DescribedJob described(scenario.cluster, scenario.workload, scenario.communicator, scenario.seed,
                                  losses);
     const Job& job = described.job();
     const NoiseSettings& noise = scenario.workload.noise;
-    const bool is_quiet = !noise.gc_pause && !noise.lone_work &&
+    const bool is_quiet = !noise.gc_pause && !noise.lone_work && !scenario.workload.traced &&
                           noise.sequence_imbalance + noise.expert_imbalance + noise.network == 0;
     const std::int64_t affordable =
         kTimedInstructions / job.rank_count() / (std::ssize(job.programs.front()) + 16);
     const std::int64_t steps =
         std::max(std::min(affordable, is_quiet ? kQuietTimedSteps : kMostTimedSteps), fewest);
     Timeline timeline(scenario.faults, scenario.cluster, scenario.seed);
-    const std::vector<Step> log = sim::simulate_steps(job, timeline, steps + 1).log;
+    const sim::TimedSteps timed = sim::simulate_steps(job, timeline, steps + 1);
+    const std::vector<Step>& log = timed.log;
     std::vector<double> times;
     for (std::size_t i = 1; i < log.size(); ++i) times.push_back(to_seconds(log[i].end - log[i - 1].end));
     const Estimate mean = mean_of(times);
-    return Json{{"step_s", mean.value}, {"error", (mean.high / mean.value - 1) / 2}};
+    Duration in_calls{};
+    for (const auto& [group, time] : timed.account.waits) in_calls += time;
+    return Json{{"step_s", mean.value},
+                {"error", (mean.high / mean.value - 1) / 2},
+                {"in_calls", ratio(in_calls, log.back().end)}};
   });
 }
 
@@ -175,7 +184,7 @@ std::optional<Detection> rehearse_detection(Scenario small, const StudySettings&
   small.duration =
       at + (is_slow(kind) ? for_slowness : for_a_hang) + 4 * step + 30 * period + small.telemetry.delay;
   small.detectors = {study.recovery.detector};
-  const Json* json = cache.ask("diagnosis " + to_json(small), fmt::format("rehearsing a {}", kind.name),
+  const Json* json = cache.ask("diagnosis " + identity_of(small), fmt::format("rehearsing a {}", kind.name),
                                [=] { return watch_fault(small); });
   if (json == nullptr) return std::nullopt;
   if (!json->contains("latency")) return Detection{json->at("has_effect")};
@@ -210,7 +219,7 @@ const Json* rehearse_health(Scenario small, const DetectorChoice& detector, Resu
   small.detectors = {detector};
   // A GPU that is always a little slow is drained once at most, so its alarms are no rate.
   small.workload.noise.gpu_spread = 0;
-  return cache.ask("false alarms " + to_json(small), "rehearsing a healthy job",
+  return cache.ask("false alarms " + identity_of(small), "rehearsing a healthy job",
                    [=] { return watch_health(small); });
 }
 
@@ -274,6 +283,11 @@ Scenario shrunk(const Scenario& scenario, int ranks, int replicas) {
   return small;
 }
 
+std::string identity_of(const Scenario& scenario) {
+  const std::optional<TracedJob>& traced = scenario.workload.traced;
+  return to_json(scenario) + (traced ? Json(traced->trace->steps).dump() : "");
+}
+
 std::optional<Rehearsed> rehearse(const Scenario& scenario, ResultCache& cache) {
   const StudySettings& study = scenario.study.value();
   const Scenario timed = shrunk(scenario, study.rehearsal_ranks, 2);
@@ -283,6 +297,7 @@ std::optional<Rehearsed> rehearse(const Scenario& scenario, ResultCache& cache) 
   if (is_complete) {
     rehearsed.step = duration_in(*healthy);
     rehearsed.step_error = healthy->at("error");
+    rehearsed.step_margin = step_margin(scenario, healthy->value("in_calls", 0.0));
   }
   if (study.recovery.policy->takes_single_gpus && timed.workload.layout.tp > 1) {
     const Losses one_gpu = study.recovery.policy->losses({scenario.cluster, scenario.workload.layout, {}, {0}},

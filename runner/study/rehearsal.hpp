@@ -10,6 +10,9 @@ namespace faultline {
 /// `replicas`. It stays as it is where pools or batches cannot be divided.
 Scenario shrunk(const Scenario& scenario, int ranks, int replicas);
 
+/// What a stored result is looked up by. A job may be recorded anew into the same folder.
+std::string identity_of(const Scenario& scenario);
+
 /// Nothing, while the cache has yet to run something for it. The scenario must have a study.
 std::optional<Rehearsed> rehearse(const Scenario& scenario, ResultCache& cache);
 

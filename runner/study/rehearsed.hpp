@@ -42,6 +42,7 @@ struct Rehearsed {
   std::optional<Duration> resharding_step;  ///< beside a tensor-parallel group that has lost a GPU
   std::vector<OfKind> kinds;
   double step_error = 0;         ///< standard, as a share of it
+  double step_margin = 1;        ///< the factor within which four real steps of five lie
   double false_alarms = 0;       ///< that drain a node, in 1,000 node-days
   std::optional<Health> health;  ///< absent if the scenario gives that rate, or has no detector
 };

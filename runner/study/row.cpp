@@ -2,6 +2,9 @@
 
 #include <cmath>
 
+#include <boost/math/distributions/normal.hpp>
+
+#include "faultline/runner/job_summary.hpp"
 #include "faultline/runner/study/assumptions.hpp"
 #include "faultline/support/intervals.hpp"
 #include "faultline/workloads/described_job.hpp"
@@ -24,11 +27,14 @@ Json json_of(const Rehearsed::OfKind& kind) {
 }
 
 Json json_of(const Rehearsed& rehearsed) {
-  Json json{{"ranks", rehearsed.ranks},
-            {"step_s", to_seconds(rehearsed.step)},
-            {"resharding_overhead",
-             rehearsed.resharding_step ? Json(ratio(*rehearsed.resharding_step, rehearsed.step) - 1) : Json()},
-            {"kinds", Json::object()}};
+  Json json{
+      {"ranks", rehearsed.ranks},
+      {"step_s", to_seconds(rehearsed.step)},
+      {"step_range_s",
+       {to_seconds(rehearsed.step) / rehearsed.step_margin, to_seconds(rehearsed.step) * rehearsed.step_margin}},
+      {"resharding_overhead",
+       rehearsed.resharding_step ? Json(ratio(*rehearsed.resharding_step, rehearsed.step) - 1) : Json()},
+      {"kinds", Json::object()}};
   for (const Rehearsed::OfKind& kind : rehearsed.kinds)
     json["kinds"][std::string(kind.kind->name)] = json_of(kind);
   return json;
@@ -43,11 +49,58 @@ std::vector<Failure> with_false_alarms(std::vector<Failure> failures, const Scen
   const StudySettings& study = scenario.study.value();
   const FailureModel model{.per_1000_node_days = std::min(rate, 1000 * kMostAlarmsADay / scenario.cluster.nodes()),
                            .mix = {{nullptr, 1}},
-                           .repair = study.failures.repair};
+                           .repair = study.failures.repair,
+                           .repeats = 0};
   std::ranges::copy(draw_failures(model, scenario.cluster, study.horizon, ~scenario.seed, trial),
                     std::back_inserter(failures));
   std::ranges::stable_sort(failures, {}, &Failure::at);
   return failures;
+}
+
+/// The work of the study's tokens, in seconds of the healthy job.
+double goal_of(const Scenario& scenario, const Rehearsed& rehearsed) {
+  const std::optional<double>& tokens = scenario.study.value().tokens;
+  if (!tokens) return HUGE_VAL;
+  const Training& training = scenario.workload.training.value();
+  return std::ceil(*tokens / training.global_batch / training.sequence_length) * to_seconds(rehearsed.step);
+}
+
+/// With tokens, the horizon grows until they are trained. A longer one begins with the same failures.
+Trial sample_trial(Scenario& scenario, const Rehearsed& rehearsed, int number) {
+  // A job that needs longer is taken never to end.
+  constexpr double kMostTimesItsWork = 32;
+  constexpr double kLongestSeconds = 30 * 365 * 86400.0;
+  constexpr double kMostFailures = 1e6;
+  StudySettings& study = scenario.study.value();
+  const double goal = goal_of(scenario, rehearsed);
+  for (double times = 2;; times *= 4) {
+    if (study.tokens) study.horizon = from_seconds(std::min(times * goal, kLongestSeconds));
+    if (study.tokens && expected_failures(study.failures, scenario.cluster, study.horizon) > kMostFailures)
+      throw InputError("a trial of these tokens has over 1,000,000 failures; lower the rate or the tokens");
+    const std::vector<Failure> drawn =
+        draw_failures(study.failures, scenario.cluster, study.horizon, scenario.seed, number);
+    const Trial trial =
+        run_trial(scenario, rehearsed, with_false_alarms(drawn, scenario, rehearsed.false_alarms, number), goal);
+    if (!study.tokens || trial.useful >= goal || times >= kMostTimesItsWork) return trial;
+  }
+}
+
+/// How sure the days are depends on the luck with failures, and far more on the step.
+Json json_of_days(std::vector<double> days, const Rehearsed& rehearsed) {
+  constexpr int kSteps = 25;
+  const boost::math::normal normal;
+  const double error = std::log(rehearsed.step_margin) / quantile(normal, 0.9);
+  std::vector<double> with_error;
+  for (int i = 0; i < kSteps; ++i) {
+    const double factor = std::exp(error * quantile(normal, (i + 0.5) / kSteps));
+    for (const double each : days) with_error.push_back(each * factor);
+  }
+  std::ranges::sort(days);
+  std::ranges::sort(with_error);
+  return {{"mean", mean_of(days).value},
+          {"p10", percentile(with_error, 0.1).value},
+          {"p90", percentile(with_error, 0.9).value},
+          {"with_known_step", {{"p10", percentile(days, 0.1).value}, {"p90", percentile(days, 0.9).value}}}};
 }
 
 }  // namespace
@@ -61,7 +114,9 @@ bool fits_in_memory(const Scenario& scenario) {
 
 Json sample_row(const Scenario& scenario, const Rehearsed& rehearsed) {
   const StudySettings& study = scenario.study.value();
-  const double horizon = to_seconds(study.horizon);
+  Scenario lived = scenario;
+  std::vector<double> days;
+  bool has_ended = true;
   std::vector<double> goodputs;
   decltype(Trial::lost) lost{};
   double failures = 0;
@@ -70,23 +125,24 @@ Json sample_row(const Scenario& scenario, const Rehearsed& rehearsed) {
   double false_alarms = 0;
   double wrong_drains = 0;
   for (int number = 0; number < study.trials; ++number) {
-    const std::vector<Failure> drawn =
-        draw_failures(study.failures, scenario.cluster, study.horizon, scenario.seed, number);
-    const Trial trial =
-        run_trial(scenario, rehearsed, with_false_alarms(drawn, scenario, rehearsed.false_alarms, number));
+    const Trial trial = sample_trial(lived, rehearsed, number);
+    days.push_back(trial.length / 86400);
+    has_ended = has_ended && trial.useful >= goal_of(scenario, rehearsed);
     false_alarms += trial.false_alarms;
     wrong_drains += trial.wrong_drains;
-    goodputs.push_back(trial.useful / horizon);
-    for (std::size_t i = 0; i < lost.size(); ++i) lost[i] += trial.lost[i] / horizon / study.trials;
-    failures += static_cast<double>(drawn.size());
+    goodputs.push_back(trial.useful / trial.length);
+    for (std::size_t i = 0; i < lost.size(); ++i) lost[i] += trial.lost[i] / trial.length / study.trials;
+    failures += trial.failures;
     recoveries += trial.recoveries;
     spares += trial.most_spares_in_use;
   }
   spares /= study.trials;
 
   const Estimate goodput = mean_of(goodputs);
+  const double horizon = study.tokens ? mean_of(days).value * 86400 : to_seconds(study.horizon);
   const double gpu_hours = scenario.cluster.ranks() * horizon / 3600;
-  const double steps = goodput.value * ratio(study.horizon, rehearsed.step);
+  const double steps =
+      (has_ended ? goal_of(scenario, rehearsed) : goodput.value * horizon) / to_seconds(rehearsed.step);
   const std::optional<Training>& training = scenario.workload.training;
   Json row{{"goodput",
             {{"mean", goodput.value},
@@ -106,6 +162,7 @@ Json sample_row(const Scenario& scenario, const Rehearsed& rehearsed) {
     row["lost"][cause] = lost[i];
     row["lost_gpu_hours"][cause] = lost[i] * gpu_hours;
   }
+  if (study.tokens) row["days"] = has_ended ? json_of_days(days, rehearsed) : Json();
   row["cost"] = Json();
   if (const std::optional<double>& price = study.price_per_gpu_hour) {
     const double for_job = *price * gpu_hours;
@@ -131,6 +188,8 @@ Json sample_row(const Scenario& scenario, const Rehearsed& rehearsed) {
               {"false_alarms", false_alarms / study.trials},
               {"wrong_drains", wrong_drains / study.trials},
               {"fits", fits_in_memory(scenario)},
+              {"job", summary_of_job(scenario)},
+              {"currency", study.currency},
               {"assumptions", assumptions_of(scenario, rehearsed)}});
   return row;
 }
@@ -147,8 +206,11 @@ Json sample_other_rates(Scenario scenario, const Rehearsed& rehearsed) {
     study.failures.racks.per_1000_days = factor * assumed.racks.per_1000_days;
     study.failures.switches.per_1000_days = factor * assumed.switches.per_1000_days;
     const Json row = sample_row(scenario, rehearsed);
-    samples.push_back(
-        {{"factor", factor}, {"steps", row["steps"]}, {"tokens", row["tokens"]}, {"cost", row["cost"]}});
+    samples.push_back({{"factor", factor},
+                       {"horizon_s", row["horizon_s"]},
+                       {"steps", row["steps"]},
+                       {"tokens", row["tokens"]},
+                       {"cost", row["cost"]}});
   }
   return samples;
 }

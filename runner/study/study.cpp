@@ -1,6 +1,5 @@
 #include "faultline/runner/study/study.hpp"
 
-#include "faultline/config/write.hpp"
 #include "faultline/runner/study/assumptions.hpp"
 #include "faultline/runner/study/rehearsal.hpp"
 #include "faultline/runner/study/row.hpp"
@@ -10,7 +9,7 @@ namespace faultline {
 namespace {
 
 std::string key_of(const Scenario& scenario) {
-  std::string key = "row " + to_json(scenario);
+  std::string key = "row " + identity_of(scenario);
   if (const std::optional<FailureTrace>& trace = scenario.study.value().failures.trace) {
     key += to_string(trace->length);
     for (const Failure& failure : trace->failures)

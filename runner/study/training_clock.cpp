@@ -32,6 +32,17 @@ Duration TrainingClock::run(Duration time, double pace) {
   return trained;
 }
 
+Duration TrainingClock::time_until(double work, double pace, Duration most) const {
+  if (work_ + to_seconds(most) * pace < work) return most;
+  for (Duration too_little{}; most - too_little > 1ms;) {
+    const Duration middle = too_little + (most - too_little) / 2;
+    TrainingClock later = *this;
+    later.run(middle, pace);
+    (later.work_ < work ? too_little : most) = middle;
+  }
+  return most;
+}
+
 double TrainingClock::roll_back() {
   phase_ = 0s;
   saving_ = saved_;

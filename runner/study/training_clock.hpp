@@ -12,6 +12,9 @@ class TrainingClock {
   /// The job runs for `time`, doing `pace` of a healthy job's work. Returns the part spent training, not saving.
   Duration run(Duration time, double pace);
 
+  /// For how long it must run so to have done `work` in all, and `most` if that is not enough.
+  Duration time_until(double work, double pace, Duration most) const;
+
   // Each returns the work that is lost.
   double roll_back();
   double drop(double work);

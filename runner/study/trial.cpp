@@ -21,8 +21,9 @@ struct ActiveFailure {
 
 class TrialSimulator {
  public:
-  TrialSimulator(const Scenario& scenario, const Rehearsed& rehearsed)
-      : scenario_(scenario),
+  TrialSimulator(const Scenario& scenario, const Rehearsed& rehearsed, double goal)
+      : goal_(goal),
+        scenario_(scenario),
         settings_(scenario.study.value().recovery),
         rehearsed_(rehearsed),
         nodes_(scenario.cluster, scenario.workload, settings_),
@@ -35,15 +36,15 @@ class TrialSimulator {
       const Duration repair = nodes_.next_repair();
       Duration next = std::min({horizon, repair, failure == failures.end() ? kNever : failure->at});
       for (const ActiveFailure& active : active_) next = std::min({next, active.due, active.end()});
-      pass(next - now_);
-      now_ = next;
-      if (now_ == horizon) break;
+      now_ += pass(next - now_);
+      if (now_ == horizon || clock_.work() >= goal_) break;
       if (repair <= now_ && nodes_.finish_repairs(now_)) rejoin();
       for (; failure != failures.end() && failure->at <= now_; ++failure) strike(*failure);
       std::erase_if(active_, [&](const ActiveFailure& active) { return active.end() <= now_; });
       for (auto active = active_.begin(); active != active_.end();)
         active = active->due <= now_ && act_on(*active) ? active_.erase(active) : active + 1;
     }
+    trial_.length = to_seconds(now_);
     trial_.useful = clock_.work();
     trial_.most_spares_in_use = nodes_.most_spares_in_use();
     return trial_;
@@ -60,15 +61,16 @@ class TrialSimulator {
     return failure.kind->site == Site::kCrash || failure.kind->site == Site::kGpuHang;
   }
 
-  void pass(Duration time) {
+  /// Returns the time, or as much of it as the goal has taken.
+  Duration pass(Duration time) {
     if (!nodes_.can_run() || is_hung()) {
       lost(nodes_.can_run() ? Loss::kDetection : Loss::kWaiting) += to_seconds(time);
-      return;
+      return time;
     }
     const Duration paused = std::min(time, pause_left_);
     pause_left_ -= paused;
     lost(is_restarting_ ? Loss::kRestart : Loss::kReconfiguration) += to_seconds(paused);
-    if (time == paused) return;
+    if (time == paused) return time;
     nodes_.note_whole_state();
 
     double slowdown = 1;
@@ -76,10 +78,14 @@ class TrialSimulator {
       if (nodes_.uses(active.failure.rank)) slowdown = std::max(slowdown, active.slowdown);
     }
     const double share = share_of_work();
-    const Duration trained = clock_.run(time - paused, share / slowdown);
-    lost(Loss::kCheckpoint) += to_seconds(time - paused - trained);
+    const double pace = share / slowdown / (1 + settings_.step_overhead);
+    const Duration running = clock_.time_until(goal_, pace, time - paused);
+    const Duration trained = clock_.run(running, pace);
+    lost(Loss::kCheckpoint) += to_seconds(running - trained);
     lost(Loss::kDegraded) += to_seconds(trained) * (1 - share);
     lost(Loss::kSlowdown) += to_seconds(trained) * share * (1 - 1 / slowdown);
+    lost(Loss::kOverhead) += to_seconds(trained) * (share / slowdown - pace);
+    return paused + running;
   }
 
   double share_of_work() const {
@@ -101,6 +107,7 @@ class TrialSimulator {
 
   void strike(const Failure& failure) {
     if (failure.kind == nullptr) return raise_false_alarm(failure);
+    ++trial_.failures;
     const Rehearsed::OfKind& kind = *std::ranges::find(rehearsed_.kinds, failure.kind, &Rehearsed::OfKind::kind);
     const Detection& detection =
         kind.detections[static_cast<std::size_t>(failure.luck * static_cast<double>(kind.detections.size()))];
@@ -192,6 +199,7 @@ class TrialSimulator {
     nodes_.note_whole_state();
   }
 
+  double goal_;
   const Scenario& scenario_;
   const RecoverySettings& settings_;
   const Rehearsed& rehearsed_;
@@ -206,8 +214,9 @@ class TrialSimulator {
 
 }  // namespace
 
-Trial run_trial(const Scenario& scenario, const Rehearsed& rehearsed, const std::vector<Failure>& failures) {
-  return TrialSimulator(scenario, rehearsed).run(failures);
+Trial run_trial(const Scenario& scenario, const Rehearsed& rehearsed, const std::vector<Failure>& failures,
+                double goal) {
+  return TrialSimulator(scenario, rehearsed, goal).run(failures);
 }
 
 }  // namespace faultline

@@ -11,6 +11,7 @@ cluster:
   fabric: {kind: rail, nodes_per_leaf: 32, oversubscription: 1}
 workload:
   model: llama3-70b
+  framework: megatron
   parallelism: {tp: 8, pp: 4, dp: 128}
   sequence_length: 8192
   global_batch: 2048

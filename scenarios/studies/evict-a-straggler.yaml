@@ -6,6 +6,7 @@ cluster: {nodes: 256, gpu: h100}
 
 workload:
   model: llama3-70b
+  framework: megatron
   global_batch: 512
   parallelism: {tp: 8, pp: 4}
   checkpoint: {every: 30min, takes: 30s}

@@ -7,6 +7,7 @@ cluster: {nodes: 2048, gpus_per_node: 8, gpu: h100}
 
 workload:
   model: llama3-405b
+  framework: megatron
   parallelism: {tp: 8, pp: 16, dp: 128}
   global_batch: 2048
   recompute: selective

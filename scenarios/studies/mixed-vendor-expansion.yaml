@@ -7,6 +7,7 @@ cluster:
 
 workload:
   model: llama3-8b
+  framework: megatron
   parallelism: {tp: 2}
   global_batch: 2048
   checkpoint: {every: 1h, takes: 30s}

@@ -7,6 +7,7 @@ cluster: {nodes: 4096, gpus_per_node: 8, gpu: b200, nvlink_domain: 32, power_hea
 
 workload:
   model: llama3-70b
+  framework: megatron
   parallelism: {tp: 32}
   global_batch: 32768
   zero: 0    # every replica has the whole state, so that the others can go on without one

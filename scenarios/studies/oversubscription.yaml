@@ -11,6 +11,7 @@ cluster:
 
 workload:
   model: llama3-70b
+  framework: megatron
   parallelism: {tp: 8, dp: 64}
   zero: 3
   recompute: selective

@@ -7,6 +7,7 @@ cluster: {nodes: 1152, gpus_per_node: 8, gpu: b200}
 
 workload:
   model: llama3-70b
+  framework: megatron
   parallelism: {tp: 8, pp: 2}
   global_batch: 18432
   zero: 0    # every replica has the whole state, so that the others can go on without one

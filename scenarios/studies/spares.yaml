@@ -6,6 +6,7 @@ cluster: {nodes: 512, gpus_per_node: 8, gpu: h100}
 
 workload:
   model: llama3-70b
+  framework: megatron
   parallelism: {tp: 8, pp: 4, dp: 128}
   global_batch: 2048
   checkpoint: {every: 45min, takes: 30s}

@@ -6,6 +6,7 @@ cluster: {nodes: 256, gpu: h100}
 
 workload:
   model: llama3-405b
+  framework: megatron
   global_batch: 2048
   checkpoint: {every: 30min, takes: 30s}
 

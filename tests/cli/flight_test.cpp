@@ -111,7 +111,7 @@ TEST_F(Flight, SendsThatPairWronglyAreFoundInOurOwnDumps) {
   for (const char* what : {"send_size", "send_order"}) {
     replace_file(folder / "s.yaml",
                  fmt::format("{{duration: 30s, cluster: {{nodes: 2}}, telemetry: {{profile: full}}, workload: "
-                             "{{model: llama3-8b, parallelism: "
+                             "{{model: llama3-8b, framework: megatron, parallelism: "
                              "{{tp: 4, pp: 4}}, global_batch: 8}}, expect: [{{class: H2, ranks: [{}]}}], "
                              "faults: [{{kind: mismatch, what: {}, rank: 5, at: 3s}}]}}",
                              // A receive in place of a send shows only that the two ends disagree.

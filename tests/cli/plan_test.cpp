@@ -100,6 +100,7 @@ TEST_F(Capacity, WrittenScenariosStillFindTheirFiles) {
           .at("rows")[0]
           .at("step_s");
   EXPECT_EQ(faultline("estimate out/best.yaml").status, 0);
+  EXPECT_EQ(faultline("estimate out/best.yaml --set cluster.nodes=2 --set workload.global_batch=16").status, 0);
   EXPECT_EQ(faultline("calibrate s.yaml --step-time {}s --out out/fit.yaml", 2 * step).status, 0);
   EXPECT_EQ(faultline("estimate out/fit.yaml").status, 0);
   EXPECT_THAT(faultline("estimate s.yaml --set workload.parallelism.tp=2").err,

@@ -76,3 +76,18 @@ class Gpu(PyTorchTest):
         }
         done = self.faultline("run", self.write("twin.yaml", scenario), "--json")
         self.only_diagnosis(json.loads(done.stdout), "H1", [1])
+
+    def test_a_recorded_jobs_twin_is_studied_on_a_larger_cluster(self):
+        scenario = {
+            "cluster": {"nodes": 64, "gpu": "h100"},
+            "workload": {
+                "trace": str(GPU / "pipeline-healthy/calls"),
+                "checkpoint": {"every": "30min", "takes": "30s"},
+            },
+            "study": {"horizon": "30d", "trials": 20, "rehearsals": 1},
+        }
+        done = self.faultline("study", self.write("twin.yaml", scenario), "--json")
+        row = json.loads(done.stdout)["rows"][0]
+        self.assertAlmostEqual(row["interruptions"], 7.3, delta=2)
+        self.assertAlmostEqual(row["goodput"]["mean"], 0.975, delta=0.01)
+        self.assertEqual(row["rehearsed"]["kinds"]["stall"]["named"], 1)

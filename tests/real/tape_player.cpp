@@ -18,7 +18,7 @@ namespace {
 
 namespace abi = plugin::abi;
 
-#define IN_PROBE(function) reinterpret_cast<decltype(function)*>(dlsym(probe_, #function))
+#define IN_PROBE(function) reinterpret_cast<decltype(&(function))>(dlsym(probe_, #function))
 
 class Player {
  public:
@@ -95,6 +95,6 @@ int main(int /*count*/, char** arguments) {
   static auto* const kPlayer = new faultline::tape::Player(arguments[1]);
   std::ifstream tape(arguments[2]);
   for (faultline::tape::Entry entry; tape >> entry;) kPlayer->play(entry);
-  std::cout << "played" << std::endl;
+  std::cout << "played\n" << std::flush;
   std::cin.ignore();
 }

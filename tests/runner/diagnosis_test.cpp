@@ -206,7 +206,8 @@ TEST(Diagnosis, ASlownessSaysWhatItCostsAndAHeavyStageIsOnlyListed) {
   EXPECT_TRUE(std::ranges::any_of(slow.insights.suspects,
                                   [](const Suspect& each) { return each.is_kept && each.ranks == Ranks{1}; }));
 
-  const DetectorResult healthy = first_of(kPipeline, {"duration=60s", "workload.parallelism={tp: 2, pp: 8}"});
+  const DetectorResult healthy =
+      first_of(kPipeline, {"duration=60s", "workload.parallelism={tp: 2, pp: 8}", "workload.framework=megatron"});
   EXPECT_TRUE(healthy.diagnoses.empty());
   EXPECT_EQ(healthy.insights.imbalances.at(0).cause, "stage");
   EXPECT_TRUE(contains(healthy.insights.imbalances.at(0).ranks, 63));

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "faultline/core/files.hpp"
+#include "faultline/runner/calibrate_software.hpp"
 #include "faultline/runner/cluster_health.hpp"
 #include "faultline/runner/run.hpp"
 #include "scratch_folder.hpp"
@@ -52,14 +53,14 @@ TEST(Estimate, AgreesWithBothFidelitiesOnEachKindOfJob) {
 
 TEST(Estimate, IsTheStepOfARun) {
   for (const char* job : {"parallelism: {tp: 8, pp: 2}",
-                          "parallelism: {tp: 4, cp: 2}, zero: 3, noise: {network: 20%, gpu_spread: 2%}"}) {
+                          "parallelism: {tp: 4, cp: 2}, zero: 3, noise: {jitter: 5%, gpu_spread: 2%}"}) {
     const std::string yaml = fmt::format(
         "{{duration: 60s, cluster: {{nodes: 4, nic: {{per_node: 2}}}}, workload: {{model: llama3-8b, "
         "global_batch: 16, {}}}}}",
         job);
     std::vector<Step> steps = Simulated(yaml, sim::Fidelity::kFlow).steps.log;
     steps.resize(6);
-    EXPECT_EQ(estimate_job(parse_scenario(yaml, "job.yaml")).step, statistics_of(steps).median) << job;
+    EXPECT_EQ(estimate_job(parse_scenario(yaml, "job.yaml")).step, steps.back().end / 6) << job;
   }
 }
 
@@ -117,17 +118,123 @@ TEST(Estimate, WarnsOfRacksThatAreMissingOrThatGroupsStraddle) {
   EXPECT_EQ(parse_scenario(kDense, "job.yaml", racks).recovery.value().spares, 4);
 }
 
-TEST(Calibration, OneStepGivesAFileThatPredictsOtherLayouts) {
-  const ScratchFolder folder;
-  replace_file(folder / "job.yaml", kDense);
-  const std::string slower = "workload.framework={speed: 0.8}";
-  const StepCalibration fit = calibrate_step(folder / "job.yaml", {}, estimate_of({slower}).step);
-  const std::string other = "workload.parallelism={tp: 8}";
-  EXPECT_NEAR(ratio(estimate_job(parse_scenario(fit.scenario, "fit.yaml", {other})).step,
-                    estimate_of({slower, other}).step),
-              1, 0.002);
-  EXPECT_THAT([&] { calibrate_step(folder / "job.yaml", {}, 1ms); },
+TEST(Estimate, IsTheMeanStepOfAJobThatPausesOnEverySeed) {
+  const auto yaml = [](const char* more) {
+    return fmt::format(
+        "{{duration: 30min, cluster: {{nodes: 4}}, workload: {{model: llama3-8b, global_batch: 32, "
+        "noise: {{gc_pause: {{every: 60s, takes: 500ms}}}}}}, {}}}",
+        more);
+  };
+  const Duration step = estimate_job(parse_scenario(yaml("seed: 2"), "job.yaml")).step;
+  EXPECT_EQ(step, estimate_job(parse_scenario(yaml("seed: 3"), "job.yaml")).step);
+  const std::vector<Step> log = Simulated(yaml("seed: 4"), sim::Fidelity::kFlow).steps.log;
+  EXPECT_NEAR(ratio(step, log.back().end / std::ssize(log)), 1, 0.02);
+}
+
+TEST(Estimate, ALayerTakesAtLeastWhatTheHostNeedsToLaunchIt) {
+  const auto step = [](const char* length) {
+    return step_of({"workload.parallelism={tp: 8}", "cluster.nodes=1", "workload.global_batch=16", length});
+  };
+  EXPECT_NEAR(step("workload.sequence_length=1024") / step("workload.sequence_length=256"), 1, 0.02);
+  EXPECT_GT(step("workload.sequence_length=32768") / step("workload.sequence_length=16384"), 1.9);
+}
+
+TEST(Estimate, ACalibratedFabricIsTakenAtItsWord) {
+  const std::vector<std::string> tuned{"workload.framework={fabric_time: 0s, tp_latency: 0s}",
+                                       "workload.parallelism={tp: 16}"};
+  EXPECT_GT(step_of({tuned[1]}), 1.3 * step_of(tuned));
+  EXPECT_NEAR(step_of({tuned[1], "cluster.nic.efficiency=97%"}) / step_of(tuned), 1, 0.01);
+}
+
+TEST(Estimate, TheRangeIsWiderWhereLessIsKnown) {
+  const auto width = [](const std::vector<std::string>& changes) {
+    const JobEstimate estimate = estimate_of(changes);
+    EXPECT_LT(estimate.range[0], estimate.step);
+    return ratio(estimate.range[1], estimate.step);
+  };
+  for (const char* unlike : {"cluster.gpu=mi300x", "workload.model=mixtral-8x7b", "workload.parallelism={tp: 16}"})
+    EXPECT_GT(width({unlike}), width({}) + 0.02) << unlike;
+}
+
+TEST(Estimate, LargeLogitsUnderTensorParallelismRunOutOfMemory) {
+  // Measured in pytorch/torchtitan issue 1690.
+  const char* qwen =
+      "workload.model={layers: 64, hidden: 5120, heads: 64, kv_heads: 8, head_dim: 128, ffn: 25600, "
+      "vocabulary: 151936}";
+  const auto memory = [&](int micro_batch) {
+    return estimate_of({"cluster.gpu={preset: h100, memory: 95GiB}", "workload.parallelism={tp: 8}",
+                        "workload.zero=3", qwen, "workload.framework=torchtitan", "workload.recompute=full",
+                        "workload.sequence_length=4096", "workload.global_batch=256",
+                        fmt::format("workload.micro_batch={}", micro_batch)})
+        .memory.front();
+  };
+  EXPECT_NEAR(memory(16).need.total() * 0x1p-30 / 43.5, 1, 0.1);
+  EXPECT_NEAR(memory(32).need.total() * 0x1p-30 / 70.8, 1, 0.1);
+  EXPECT_LT(memory(32).share(), 1);
+  EXPECT_GT(memory(64).share(), 1);
+}
+
+class Software : public testing::Test {
+ protected:
+  Software() { replace_file(file, kDense); }
+
+  static std::string measured(const std::string& change) {
+    const std::string step = to_string(estimate_of({kTrue, change}).step);
+    return step + '@' + change;
+  }
+
+  static double error_of(const SoftwareCalibration& fit, const std::string& change) {
+    return ratio(estimate_job(parse_scenario(fit.scenario, "fit.yaml", {change})).step,
+                 estimate_of({kTrue, change}).step) -
+           1;
+  }
+
+  static constexpr const char* kTrue = "workload.framework={speed: 0.8, fabric_time: 4ms, activation_memory: 1.3}";
+  ScratchFolder folder;
+  std::string file = folder / "job.yaml";
+};
+
+TEST_F(Software, OneStepIsMetAndNarrowsTheRange) {
+  const SoftwareCalibration fit = calibrate_software(file, {}, {measured("seed=1")}, {});
+  EXPECT_NEAR(error_of(fit, "seed=1"), 0, 0.002);
+  const auto width = [](const JobEstimate& estimate) { return ratio(estimate.range[1], estimate.range[0]); };
+  EXPECT_LT(width(estimate_job(parse_scenario(fit.scenario, "fit.yaml"))), width(estimate_of({})));
+  EXPECT_THAT([&] { calibrate_software(file, {}, {"1ms"}, {}); },
               testing::ThrowsMessage<InputError>(HasSubstr("no software")));
+}
+
+TEST_F(Software, MeasurementsThatCannotBeTrueAreNamed) {
+  const JobEstimate plain = estimate_of({});
+  const std::string at_the_peak = to_string(scaled(plain.step, 1.05 * plain.throughput.value().mfu));
+  EXPECT_THAT([&] { calibrate_software(file, {}, {at_the_peak}, {}); },
+              testing::ThrowsMessage<InputError>(HasSubstr("of the GPUs' peak")));
+  EXPECT_THAT([&] { calibrate_software(file, {}, {}, parse_bytes("81GiB")); },
+              testing::ThrowsMessage<InputError>(HasSubstr("more than the GPUs have")));
+  EXPECT_THAT(calibrate_software(file, {}, {"1.5s", "3s"}, {}).warnings, Contains(HasSubstr("no one software")));
+}
+
+TEST_F(Software, SeveralStepsTellComputeFromTheNetwork) {
+  const SoftwareCalibration fit =
+      calibrate_software(file, {},
+                         {measured("workload.global_batch=1024"), measured("workload.parallelism={tp: 16}"),
+                          measured("workload.parallelism={tp: 1}"), measured("cluster.nodes=8")},
+                         {});
+  for (const char* other : {"workload.parallelism={tp: 4}", "cluster.nodes=16"})
+    EXPECT_NEAR(error_of(fit, other), 0, 0.03) << other;
+}
+
+TEST_F(Software, APeakOfMemoryCarriesOverToAnotherMicroBatch) {
+  const auto reserved = [](const JobEstimate& estimate) {
+    return std::ranges::max(estimate.memory, {}, &RoleMemory::share).need.total();
+  };
+  const SoftwareCalibration fit =
+      calibrate_software(file, {}, {}, Bytes{static_cast<std::uint64_t>(reserved(estimate_of({kTrue})))});
+  const std::string other = "workload.micro_batch=2";
+  EXPECT_NEAR(reserved(estimate_job(parse_scenario(fit.scenario, "fit.yaml", {other}))) /
+                  reserved(estimate_of({kTrue, other})),
+              1, 0.002);
+  EXPECT_THAT([&] { calibrate_software(file, {}, {}, Bytes{1 << 30}); },
+              testing::ThrowsMessage<InputError>(HasSubstr("no change")));
 }
 
 TEST(Calibration, NamesSlowNicsAndTheNodeThatAllSlowPairsShare) {

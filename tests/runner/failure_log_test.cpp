@@ -44,6 +44,16 @@ TEST(FailureLog, ReadsTheSameHoweverItWasSaved) {
     EXPECT_EQ(failures_in(text), "0 throttle 12; 48 stall 1; ") << text;
 }
 
+TEST(FailureLog, ReadsSlurmsEventsAndCountsARepeatedRowOnce) {
+  EXPECT_EQ(failures_in("Cluster|NodeName|TimeStart|TimeEnd|State|Reason|User\n"
+                        "lab||2026-08-01T00:00:00|Unknown||Cluster Registered TRES|\n"
+                        "lab|a|2026-09-01T03:00:00|Unknown|DOWN*|Not responding|slurm(64030)\n"
+                        "lab|a|2026-09-01T03:00:00|2026-09-01T05:00:00|DOWN*|Not responding|slurm(64030)\n"
+                        "lab|a|2026-09-01T05:00:00|2026-09-01T06:00:00|DRAIN|Not responding|slurm(64030)\n"
+                        "lab|b|2026-09-02T03:00:00|Unknown|DRAIN|thermal slowdown|root(0)\n"),
+            "0 crash 3; 24 throttle 1; ");
+}
+
 TEST(FailureLog, AScenariosRulesComeFirst) {
   EXPECT_EQ(failures_in(kCleanLog, {{"soft", &find_by_name(fault_kinds(), "crash", "kind")}}),
             "0 throttle 12; 48 crash 1; ");

@@ -76,11 +76,70 @@ TEST(Study, ReplaysATrace) {
       {"node_id": "a", "event_time": 3.5, "event_type": "fault_end"},
       {"node_id": "b", "event_time": 9, "event_type": "fault_start", "fault_type": {"Class": "GPU"}},
       {"node_id": "b", "event_time": 9.5, "event_type": "fault_end"}])");
-  const Json row = rows_of({"study.horizon=10d", "study.recovery.spares=0",
+  const Json row = rows_of({"study.horizon=950d", "study.recovery.spares=0",
                             "study.failures={trace: " + folder / "trace.json" + "}"})
                        .at(0);
-  EXPECT_EQ(row.at("interruptions"), 2);
-  EXPECT_NEAR(row.at("lost").at("waiting").get<double>(), 0.3, 1e-9);
+  // A hundred times its 9.5 days, less what was under repair at the start.
+  EXPECT_EQ(row.at("interruptions"), 200);
+  EXPECT_NEAR(row.at("lost").at("waiting").get<double>(), 3 / 9.5, 0.001);
+}
+
+TEST(Study, MeetsALogsFailuresAtItsRateThoughTheyAreAtItsEnds) {
+  const ScratchFolder folder;
+  std::string log = "node,day\n";
+  for (int node = 0; node < 36; ++node)
+    log += fmt::format("n{},{}\n", node, (node < 18 ? 0 : 58.3) + node % 18 * 0.1);
+  replace_file(folder / "log.csv", log);
+  for (const Json& row :
+       rows_of({"cluster.nodes=128", "study.trials=400", "study.sweep={study.horizon: [30d, 120d]}",
+                "study.failures={trace_nodes: 128, trace: " + folder / "log.csv" + "}"}))
+    EXPECT_NEAR(row.at("interruptions").get<double>() / row.at("horizon_s").get<double>() * 86400, 0.6, 0.05);
+}
+
+TEST(Study, AQuarterOfFailuresFollowTheirNodesLastWithinAWeek) {
+  const Scenario job = parse_scenario(kStudiedJob, "job.yaml", {"cluster.nodes=4096"});
+  const std::vector<Failure> failures = draw_failures(job.study.value().failures, job.cluster, 10000 * 24h, 1, 0);
+  std::map<int, Duration> last;
+  double repeats = 0;
+  for (const Failure& failure : failures) {
+    const int node = failure.rank / 8;
+    if (last.contains(node) && failure.at - last[node] < 7 * 24h) ++repeats;
+    last[node] = failure.at;
+  }
+  const auto count = static_cast<double>(failures.size());
+  EXPECT_NEAR(count / 40960, 3.8, 0.05);
+  EXPECT_NEAR(repeats / count, 0.25, 0.01);
+}
+
+TEST(Study, APolicyMayCostEveryHealthyStep) {
+  const std::vector<Json> rows = rows_of({"study.horizon=10d", "study.recovery.policy=drop_replica",
+                                          "study.sweep={study.recovery.step_overhead: [0%, 25%]}"});
+  EXPECT_NEAR(goodput(rows.at(1)) / goodput(rows.at(0)), 0.8, 0.002);
+  EXPECT_NE(rows[0].at("assumptions").dump().find("costs nothing in a healthy step"), std::string::npos);
+}
+
+constexpr const char* kStudiedModel =
+    "workload={model: llama3-8b, parallelism: {tp: 2}, global_batch: 64, "
+    "checkpoint: {every: 30min, takes: 30s}, noise: {gpu_spread: 2%}}";
+
+TEST(Study, SaysHowManyDaysTheTokensTakeAndHowSure) {
+  const Json row = rows_of({kStudiedModel, "study.horizon=", "study.tokens=3T"}).at(0);
+  EXPECT_NEAR(row.at("tokens").get<double>() / 3e12, 1, 1e-6);
+  const double healthy = 3e12 / (64 * 8192) * row.at("rehearsed").at("step_s").get<double>() / 86400;
+  const Json& days = row.at("days");
+  EXPECT_NEAR(days.at("mean").get<double>() * goodput(row) / healthy, 1, 0.001);
+  EXPECT_LT(days.at("p10"), days.at("with_known_step").at("p10"));
+  EXPECT_LT(days.at("with_known_step").at("p10"), days.at("with_known_step").at("p90"));
+  EXPECT_LT(days.at("with_known_step").at("p90"), days.at("p90"));
+}
+
+TEST(Study, GpusThatDifferALittleDrainNoNodesAndThePeoplesTimeIsListed) {
+  for (const char* seed : {"seed=1", "seed=8"}) {
+    const Json row =
+        rows_of({kStudiedModel, seed, "cluster.nodes=8", "study={horizon: 30d, trials: 10, rehearsals: 1}"}).at(0);
+    EXPECT_NEAR(goodput(row), 0.98, 0.005);
+    EXPECT_NE(row.at("assumptions").dump().find("people find it after 1h"), std::string::npos);
+  }
 }
 
 TEST(Study, ShrinkingKeepsEachReplicasWorkAndThePoolsShares) {

@@ -132,7 +132,7 @@ TEST_P(Timing, APipelineHasItsBubble) {
   const auto seconds = [](int stages, int micro_batches, int chunks = 1) {
     return run(fmt::format("nodes: 1, gpus_per_node: {}", stages),
                fmt::format("model: {{layers: {}, hidden: 8192, vocabulary: 1}}, parallelism: {{pp: {}}}, "
-                           "global_batch: {}, virtual_stages: {}",
+                           "global_batch: {}, virtual_stages: {}, framework: {{straggling: 0%}}",
                            4 * stages, stages, micro_batches, chunks),
                "duration: 10s")
         .step_seconds();

@@ -62,7 +62,9 @@ Tally tally(Training training, const Layout& layout, int stage = 0) {
 }
 
 Training llama(int global_batch, int zero = 1) {
-  return {.model = model_preset("llama3-8b"), .global_batch = global_batch, .zero = zero};
+  Training training{.model = model_preset("llama3-8b"), .global_batch = global_batch, .zero = zero};
+  training.framework = find_by_name(framework_presets(), "megatron", "framework");
+  return training;
 }
 
 TEST(Model, PresetsHaveTheSizesInTheirNames) {
