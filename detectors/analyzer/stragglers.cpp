@@ -248,6 +248,8 @@ bool Stragglers::is_slow_in_two_steps(Rank rank, const Circles& circles) const {
     excesses.push_back(usual > 0 ? lap.efforts[rank].quickest / usual - 1 : 0);
   }
   if (excesses.size() < 2) return false;
+  // Steps with a suspected hang make no laps, so the last lap may be from long before the doubt.
+  if (const Window& latest = laps_.back().window; latest.end + latest.length() < subject.since) return false;
   least = std::max(least, kLeastShareOfOtherStep * std::max(excesses[0], excesses[1]));
   const Effort& last = laps_.back().efforts[rank];
   const bool is_slow_again = last.is_known && groups_.excesses[rank] > std::max(least, excesses[0] / 2) &&

@@ -58,7 +58,11 @@ class Release(ProgramTest):
             # A sweep may depend on defaults, so the first release could not read back all of those either.
             has_sweep = old.get("study", {}).get("sweep")
             for stored in (typed,) if has_sweep else (typed, old):
-                new = self.json_of("check", self.write(f"{old['name']}.yaml", stored))
+                file = self.write(f"{old['name']}.yaml", stored)
+                # CHANGELOG.md's upgrade step for a job that took the default software.
+                upgrade = ("--set", "workload.framework=megatron")
+                took_default = stored is typed and "model" in old["workload"]
+                new = self.json_of("check", file, *(upgrade if took_default else ()))
                 kept = without_new_defaults(old) if stored is typed else old
                 self.assert_holds(new, kept, old["name"])
 

@@ -196,6 +196,28 @@ TEST(Diagnosis, ASlowStartOfSoundLinksDoesNotHideASlowOne) {
   EXPECT_LE(found.at, first_with("").at + 1s);
 }
 
+TEST(Diagnosis, LoneWorkInTwoStepsThatLieFarApartDrainsNothing) {
+  // The last step before the delays has the lone work, and each later one looks hung for a moment.
+  const DetectorResult result = run_scenario(parse_scenario(R"(
+      seed: 215508824
+      duration: 350s
+      cluster: {nodes: 3, gpu: a100}
+      workload:
+        parallelism: {tp: 2}
+        step:
+          - {repeat: 12, step: [{op: compute, time: 0.554347s}, {op: all_reduce, size: 1MiB, group: tp}]}
+          - {op: all_to_all, size: 3MiB, group: dp}
+        noise: {lone_work: {every: 10, factor: 3}}
+      detectors: [faultline]
+      faults:
+        - {kind: input_delay, delay: 7.432741s, at: 156s,
+           ranks: [0, 1, 2, 3, 4, 6, 7, 8, 9, 10, 12, 13, 14, 15, 16, 17, 18, 21]})",
+                                                            "job.yaml"))
+                                    .detectors.front();
+  ASSERT_FALSE(result.diagnoses.empty());
+  for (const Diagnosis& diagnosis : result.diagnoses) EXPECT_NE(diagnosis.action, Action::kDrain);
+}
+
 TEST(Diagnosis, ASlownessSaysWhatItCostsAndAHeavyStageIsOnlyListed) {
   const auto first_of = [](const char* job, const std::vector<std::string>& overrides) {
     return run_scenario(parse_scenario(job, "job.yaml", overrides)).detectors.front();
