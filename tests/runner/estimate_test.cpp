@@ -51,6 +51,20 @@ TEST(Estimate, AgreesWithBothFidelitiesOnEachKindOfJob) {
   }
 }
 
+TEST(Estimate, EcmpCostsASmallClusterNothingAsEveryMessageShows) {
+  const auto yaml = [](const char* routing) {
+    return fmt::format(
+        "{{duration: 300ms, cluster: {{nodes: 6, fabric: {{kind: fat_tree, nodes_per_leaf: 3, routing: {}}}}}, "
+        "workload: {{step: [{{op: compute, time: 100ms}}, {{op: all_reduce, size: 1GiB}}, {{op: all_to_all, size: "
+        "1GiB}}]}}}}",
+        routing);
+  };
+  const double exact = Simulated(yaml("ecmp"), sim::Fidelity::kStep).step_seconds();
+  for (const char* routing : {"ecmp", "adaptive"})
+    EXPECT_NEAR(to_seconds(estimate_job(parse_scenario(yaml(routing), "job.yaml")).step) / exact, 1, 0.01)
+        << routing;
+}
+
 TEST(Estimate, IsTheStepOfARun) {
   for (const char* job : {"parallelism: {tp: 8, pp: 2}",
                           "parallelism: {tp: 4, cp: 2}, zero: 3, noise: {jitter: 5%, gpu_spread: 2%}"}) {
