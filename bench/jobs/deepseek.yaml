@@ -3,6 +3,7 @@ duration: 60s
 cluster: {nodes: 256}
 workload:
   model: deepseek-v3
+  framework: megatron
   parallelism: {ep: 64, pp: 16}
   global_batch: 4096
   sequence_length: 4096

@@ -3,6 +3,7 @@ duration: 60s
 cluster: {nodes: 512}
 workload:
   model: mixtral-8x7b
+  framework: megatron
   parallelism: {ep: 8, pp: 4}
   global_batch: 16384
   noise: {expert_imbalance: 20%, network: 20%}
