@@ -1,4 +1,4 @@
-add_executable(faultline batch_commands.cpp commands.cpp console.cpp live_commands.cpp main.cpp out_folder.cpp
+add_executable(faultline batch_commands.cpp commands.cpp console.cpp drill_command.cpp live_commands.cpp main.cpp out_folder.cpp
                          own_files.cpp run_folder.cpp starting_commands.cpp)
 target_link_libraries(faultline PRIVATE faultline::report CLI11::CLI11 PkgConfig::Re2)
 if(NOT FAULTLINE_SANITIZE) # a sanitizer brings its own allocator
@@ -10,7 +10,7 @@ set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 faultline_embed(faultline kRunStarter starters/run.yaml)
 faultline_embed(faultline kSuiteStarter starters/suite.yaml)
 faultline_embed(faultline kStudyStarter starters/study.yaml)
-add_dependencies(faultline nccl-profiler-faultline log-copier)
+add_dependencies(faultline nccl-profiler-faultline faultline-writes log-copier)
 if(TARGET faultline-gpu)
   add_dependencies(faultline faultline-gpu)
 endif()

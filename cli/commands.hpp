@@ -42,6 +42,7 @@ struct Arguments {
   std::optional<std::string> write_baseline;
   std::optional<std::string> junit;
   std::optional<std::string> shard;
+  std::vector<std::string> only;
   bool control = false;
   std::optional<int> jobs;
   std::optional<std::string> csv;
@@ -68,6 +69,7 @@ ExitStatus collective_command(const Arguments& arguments);
 ExitStatus calibrate_command(const Arguments& arguments);
 ExitStatus diagnose_command(const Arguments& arguments);
 ExitStatus attach_command(const Arguments& arguments);
+ExitStatus drill_command(const Arguments& arguments);
 ExitStatus watch_command(const Arguments& arguments);
 ExitStatus list_command(const Arguments& arguments);
 ExitStatus init_command(const Arguments& arguments);

@@ -16,6 +16,7 @@ namespace {
 constexpr const char* kFooter = R"(Examples:
   faultline init
   faultline run scenario.yaml --out out
+  faultline drill -- torchrun --nproc-per-node 4 --max-restarts 3 train.py --checkpoints {dir}
   faultline init --for suite
   faultline suite campaign.yaml --write-baseline baseline.json
   faultline init --for study
@@ -54,6 +55,10 @@ constexpr auto kCommands = std::to_array<Command>(
       attach_command,
       {"--out out -- torchrun --nproc-per-node 4 train.py",
        "--scenario stall.yaml -- accelerate launch train.py"}},
+     {"drill",
+      drill_command,
+      {"-- torchrun --nproc-per-node 4 --max-restarts 3 train.py --checkpoints {dir}",
+       "--only crash,nan --out out --junit drill.xml -- ./launch.sh"}},
      {"watch", watch_command, {"--listen 127.0.0.1:7470 --set hang_after=30s"}},
      {"list", list_command, {"faults", "examples"}},
      {"init", init_command, {"mine.yaml", "spares.yaml --for study"}},
@@ -188,11 +193,32 @@ ExitStatus dispatch(int argc, char** argv) {
   attach->add_option("--scenario", arguments.scenario, "Inject its faults, and score the diagnosis")
       ->type_name("FILE");
   attach->add_option("--address", arguments.address, "Report to the watch there")->type_name("ADDR");
-  attach->add_option("--listen", arguments.listen, "For ranks on other machines: this one's name and a port, or 0")
-      ->type_name("ADDR");
   attach->add_flag("--json", arguments.json, kJsonHelp);
   attach->add_option("--detector", arguments.detector, "Without a scenario: faultline, or a baseline");
   add_overrides(*attach, "Change the scenario, or else a setting of the detector", arguments);
+  CLI::App* drill =
+      app.add_subcommand("drill", "Run a PyTorch job under each kind of fault, and score its own recovery");
+  drill
+      ->add_option("COMMAND", arguments.paths,
+                   "After --: what starts the job. {dir} is an empty folder in each run")
+      ->required();
+  drill
+      ->add_option("--only", arguments.only,
+                   "Some of crash, stall, slow, preempt, link_drop, torn_checkpoint, disk_full and nan")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("NAME,...");
+  drill->add_option("--scenario", arguments.scenario, "Its faults are the case to run, and its expect_job judges")
+      ->type_name("FILE");
+  drill->add_option("--out", arguments.out, "Write result.json, report.html and drill-logs/ here")
+      ->type_name("DIR");
+  drill->add_option("--junit", arguments.junit, "Write JUnit XML")->type_name("FILE");
+  drill->add_flag("--json", arguments.json, kJsonHelp);
+  add_overrides(*drill, "A limit, as in expect_job.resumes_within=5min or duration=10min", arguments);
+  for (CLI::App* command : {attach, drill})
+    command
+        ->add_option("--listen", arguments.listen, "For ranks on other machines: this one's name and a port, or 0")
+        ->type_name("ADDR");
   CLI::App* watch = app.add_subcommand("watch", "Analyse live jobs whose probes call this address");
   watch
       ->add_option("--listen", arguments.listen,

@@ -85,10 +85,12 @@ bool is_users_file(const fs::path& folder, const fs::path& name) {
 
 std::string command_of_json(std::string_view json) {
   // Each command's JSON has keys of its own after the version.
-  constexpr std::array kKeys{
-      std::pair(R"("scenario": .*\n  "backend")", "run"), std::pair(R"("runs": \d+,\n  "complete")", "suite"),
-      std::pair(R"("study": .*\n  "complete")", "study"), std::pair(R"("plan": .*\n  "complete")", "plan"),
-      std::pair(R"("ranks": \d+,\n  "detector")", "diagnose")};
+  constexpr std::array kKeys{std::pair(R"("scenario": .*\n  "backend")", "run"),
+                             std::pair(R"("runs": \d+,\n  "complete")", "suite"),
+                             std::pair(R"("study": .*\n  "complete")", "study"),
+                             std::pair(R"("plan": .*\n  "complete")", "plan"),
+                             std::pair(R"("ranks": \d+,\n  "detector")", "diagnose"),
+                             std::pair(R"("reference": \{\n    "steps")", "drill")};
   for (const auto& [keys, command] : kKeys) {
     if (RE2::PartialMatch(std::string(json.substr(0, kGlance)),
                           std::string(R"(^\{\n  "version": \d+,\n  )") + keys))

@@ -4,6 +4,7 @@ faultline_library(config
   dates.cpp
   detector_keys.cpp
   document.cpp
+  drill_result.cpp
   failure_columns.cpp
   failure_trace.cpp
   fault_keys.cpp

@@ -97,7 +97,7 @@ const FaultKind* kind_of_cause(const std::string& cause, const std::vector<Cause
     if (has_words(words, rule.words)) return rule.kind;
   }
   for (const FaultKind& kind : fault_kinds()) {
-    if (same_name(cause.substr(0, cause.find(':')), kind.name)) return &kind;
+    if (same_name(cause.substr(0, cause.find(':')), kind.name) && can_be_studied(kind)) return &kind;
   }
   for (const auto& [wanted, kind] : kCauseWords) {
     if (has_words(words, wanted)) return &find_by_name(fault_kinds(), kind, "fault kind");

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "faultline/config/kind_settings.hpp"
 #include "faultline/config/sections.hpp"
 #include "faultline/faults/common_settings.hpp"
@@ -32,7 +34,8 @@ void declare_target(Keys& keys, Target& target, const Cluster& cluster) {
         });
   };
   add("rank", Target::Kind::kRanks, target.ranks, type::ranks(cluster),
-      "The target. A fault has exactly one of this key and the next three; storage_degrade needs none")
+      "The target. A fault has exactly one of this key and the next three; storage_degrade, preempt and disk_full "
+      "need none")
       .written_if([] { return false; });
   add("ranks", Target::Kind::kRanks, target.ranks, type::ranks(cluster), "Several ranks");
   add("node", Target::Kind::kNode, target.index, index_below([&] { return cluster.nodes(); }, "nodes"),
@@ -62,10 +65,17 @@ void declare_fault_settings(Keys& keys, Fault& fault, const Cluster& cluster) {
 void check_fault(const Field& field, const Fault& fault) {
   const auto is_given = [&](std::string_view key) { return static_cast<bool>(field[key]); };
   const auto targets = std::ranges::count_if(name_list("rank", "ranks", "node", "switch"), is_given);
-  if (targets > 1 || (targets == 0 && !fault.kind->hits_all_ranks))
+  if (targets > 1 || (targets == 0 && !fault.kind->hits_all_ranks && !fault.kind->needs_no_target))
     field.fail("a fault needs exactly one target: rank, ranks, node or switch");
-  if (!is_given("at") && !fault.kind->is_of_start)
-    field.fail("'at' is required: when the fault begins, as in at: 30s");
+  if (!is_given("at") && !fault.step && !fault.during && !fault.kind->is_of_start)
+    field.fail("'at' is required: when the fault begins, as in at: 30s; or give a step, as in step: 50");
+  if (fault.step && fault.at > 0s) field["step"].fail("the fault has both a time and a step; remove one");
+  if (waits_for_job(fault) && fault.kind->is_of_start)
+    field.fail("this fault begins with the job; remove 'step' and 'during'");
+  if (fault.during && fault.during != activity_of(fault))
+    field["during"].fail("'place' says otherwise; remove that");
+  if (fault.lasts && fault.kind->happens_once)
+    field["for"].fail(fmt::format("{} happens once; remove 'for'", fault.kind->name));
   for (const char* key : {"ramp", "duty"}) {
     if (is_given(key) && !is_slowness(fault.kind->fault_class))
       field[key].fail(fmt::format("only a slow fault has a {}, and {} is none; remove it", key, fault.kind->name));
@@ -88,7 +98,8 @@ void declare_fault(Keys& keys, Fault& fault, const Scenario& scenario) {
   if (fault.kind == nullptr) fault.kind = fault_kinds().data();
   keys.add("kind", fault.kind, type::row_of(fault_kinds(), "fault kind"), "What goes wrong").required();
   declare_target(keys, fault.target, scenario.cluster);
-  keys.add("at", fault.at, type::time(), "When it begins. All kinds but init_hang need it")
+  keys.add("at", fault.at, type::time(),
+           "When it begins. All kinds but init_hang need this or one of the next two")
       .by_default(" ")
       .then([&](const Field& field) {
         if (fault.at >= scenario.duration)
@@ -96,6 +107,12 @@ void declare_fault(Keys& keys, Fault& fault, const Scenario& scenario) {
               fmt::format("the fault begins at {}, but the run ends at {}; begin earlier or raise the duration",
                           to_string(fault.at), to_string(scenario.duration)));
       });
+  keys.add("step", fault.step, type::maybe(type::count(0, 1 << 30)),
+           "In place of `at`: it begins once the job has done this many steps")
+      .by_default(" ");
+  keys.add("during", fault.during, type::maybe(type::choice<Activity>()),
+           "It waits from then on until the job is in one of these")
+      .by_default(" ");
   keys.add("for", fault.lasts, type::maybe(type::time(1us)),
            "It ends after this long, and the job goes on from where it was")
       .by_default("for ever");
@@ -122,6 +139,23 @@ ValueType<Fault> fault_type(const Scenario& scenario) {
     if (!field) field.fail("a fault needs a kind, a target and a time");
     keys.read(field);
     return read;
+  };
+  fault.form = [&scenario, first = fault.form] {
+    Form form = first();
+    std::set<std::string> helps;
+    for (const KeyForm& key : form.keys) helps.emplace(key.help);
+    for (const FaultKind& kind : fault_kinds()) {
+      Fault example{.kind = &kind};
+      Keys keys;
+      declare_fault(keys, example, scenario);
+      for (const KeyForm& key : keys.form().keys) {
+        if (!helps.emplace(key.help).second) continue;
+        KeyForm& shared = *std::ranges::find(form.keys, key.name, &KeyForm::name);
+        shared.form = type::any_of({shared.form, key.form});
+        shared.help += fmt::format(". For {}: {}", kind.name, key.help);
+      }
+    }
+    return form;
   };
   return fault;
 }

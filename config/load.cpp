@@ -19,6 +19,14 @@ void check_root(const Field& root) {
   }
 }
 
+/// The file needs no workload. It is checked all the same if it has one.
+Scenario read_for_launcher(Node document, const std::string& source, const std::vector<std::string>& launcher) {
+  if (Field(document).is_map()) apply_override(document, "workload.command=launcher");
+  Scenario scenario = read_scenario(Field(document), source);
+  scenario.command = {launcher};
+  return scenario;
+}
+
 }  // namespace
 
 Scenario read_scenario(const Field& root, const std::string& source) {
@@ -59,12 +67,21 @@ bool is_campaign_file(const std::string& path) {
 
 Scenario load_for_launcher(const std::string& path, const std::vector<std::string>& overrides,
                            const std::vector<std::string>& launcher) {
-  // The file needs no workload. It is checked all the same if it has one.
-  Node document = parse_document(read_file(path, kLargestScenario), path, overrides);
-  if (Field(document).is_map()) apply_override(document, "workload.command=launcher");
-  Scenario scenario = read_scenario(Field(document), path);
-  scenario.command = {launcher};
-  return scenario;
+  return read_for_launcher(parse_document(read_file(path, kLargestScenario), path, overrides), path, launcher);
+}
+
+Scenario load_for_drill(const std::optional<std::string>& path, const std::vector<std::string>& overrides,
+                        const std::vector<std::string>& launcher, int ranks) {
+  const std::string source = path.value_or("drill");
+  Node document = parse_document(path ? read_file(*path, kLargestScenario) : "{}", source, overrides);
+  check_root(Field(document));
+  if (const Field recovery = Field(document)["recovery"])
+    recovery.fail("a drill tries the job's own recovery; remove this");
+  if (!Field(document)["cluster"])
+    apply_override(document, fmt::format("cluster={{nodes: {}, gpus_per_node: 1}}", ranks));
+  if (!Field(document)["duration"]) apply_override(document, "duration=60s");
+  if (!Field(document)["detectors"]) apply_override(document, "detectors=[faultline]");
+  return read_for_launcher(std::move(document), source, launcher);
 }
 
 Scenario load_case(const std::string& path, const std::vector<std::string>& overrides, int number) {

@@ -16,6 +16,11 @@ Scenario load_for_launcher(const std::string& path, const std::vector<std::strin
 
 bool is_campaign_file(const std::string& path);
 
+/// The same for a drill, which needs no file. Unless it says otherwise, each of that many ranks has a node to
+/// itself.
+Scenario load_for_drill(const std::optional<std::string>& path, const std::vector<std::string>& overrides,
+                        const std::vector<std::string>& launcher, int ranks);
+
 /// One case of a campaign.
 Scenario load_case(const std::string& path, const std::vector<std::string>& overrides, int number);
 

@@ -1,5 +1,7 @@
+#include "faultline/config/drill_result.hpp"
 #include "faultline/config/kind_settings.hpp"
 #include "faultline/config/sections.hpp"
+#include "faultline/core/files.hpp"
 
 namespace faultline {
 namespace {
@@ -34,6 +36,14 @@ void declare_recovery(Keys& keys, RecoverySettings& settings, const Scenario& sc
         settings.detector = scenario.detectors.empty()
                                 ? DetectorChoice{std::string(ours.name), &ours, ours.defaults}
                                 : scenario.detectors.front();
+      });
+  auto& drill = keys.local(settings.drill ? std::optional(settings.drill->path) : std::nullopt);
+  keys.add("drill", drill, type::maybe(type::text()),
+           "In a study: the result of a drill, whose times stand for the detector's, and for the next two unless "
+           "they are given")
+      .then([&](const Field& field) {
+        if (drill)
+          field.parsed([&](std::string_view) { return adopt_drill(path_beside(*drill, folder), settings), true; });
       });
   keys.add("restart_time", settings.restart_time, type::time(),
            "From the decision to restart until the job trains again");

@@ -83,7 +83,8 @@ std::string rewrite_section(const std::string& original, const Node& document, s
 std::string with_whole_paths(std::string text, const std::filesystem::path& folder) {
   using KeyPath = std::vector<std::string_view>;
   for (const KeyPath& keys : {KeyPath{"workload", "model", "config"}, KeyPath{"workload", "trace"},
-                              KeyPath{"study", "failures", "trace"}}) {
+                              KeyPath{"study", "failures", "trace"}, KeyPath{"study", "recovery", "drill"},
+                              KeyPath{"recovery", "drill"}}) {
     Node document = parse_document(text, "");
     Node* node = &document;
     for (std::size_t i = 0; i < keys.size() && node != nullptr; ++i) {

@@ -15,6 +15,14 @@ struct Expectation {
   std::optional<Duration> within;  ///< of the fault's first effect
 };
 
+/// What must become of the job itself. An absent key is not judged.
+struct JobExpectation {
+  std::optional<bool> survives;
+  std::optional<Duration> resumes_within;  ///< of the fault's first effect
+  std::optional<int> steps_lost_at_most;
+  std::optional<bool> same_weights;
+};
+
 /// The part of a scenario that decides what a collective costs.
 struct Platform {
   Cluster cluster;
@@ -43,6 +51,7 @@ struct Scenario {
   std::optional<RecoverySettings> recovery;        ///< its detector is one of `detectors`
   std::optional<StudySettings> study;
   std::optional<Command> command;
+  std::optional<JobExpectation> expect_job;
 };
 
 }  // namespace faultline

@@ -33,6 +33,21 @@ void declare_expectation(Keys& keys, Expectation& expectation, const Cluster& cl
       .by_default("any time");
 }
 
+void declare_job_expectation(Keys& keys, JobExpectation& expectation) {
+  keys.add("survives", expectation.survives, type::maybe(type::flag()),
+           "It ends well, or still trains at the end of the run")
+      .by_default("either");
+  keys.add("resumes_within", expectation.resumes_within, type::maybe(type::time(1ms)),
+           "From a fault's first effect until it trains again")
+      .by_default("any time");
+  keys.add("steps_lost_at_most", expectation.steps_lost_at_most, type::maybe(type::count(0, 1 << 30)),
+           "In all recoveries together")
+      .by_default("any number");
+  keys.add("same_weights", expectation.same_weights, type::maybe(type::flag()),
+           "It must get the weights of a run without faults, for which a script is run twice")
+      .by_default("`false`");
+}
+
 void declare_detectors(Keys& keys, Scenario& scenario, const std::string& folder) {
   std::vector<DetectorChoice>& detectors = scenario.detectors;
   keys.add("detectors", detectors, type::list_of(type::referred_to("detector", detector_type(folder))),
@@ -78,6 +93,8 @@ void declare_scenario(Keys& keys, Scenario& scenario, const std::string& folder)
   keys.add_map("telemetry", [&](Keys& inner) { declare_telemetry(inner, scenario.telemetry); });
   keys.add("faults", scenario.faults, type::list_of(fault_type(scenario)), "What is injected");
   declare_detectors(keys, scenario, folder);
+  keys.add("expect_job", scenario.expect_job, type::maybe(type::map_of<JobExpectation>(declare_job_expectation)),
+           "What must become of the job itself");
   keys.add("recovery", scenario.recovery,
            type::maybe(type::referred_to("recovery", recovery_type(scenario, folder))),
            "Acts on a detector's diagnoses")
@@ -108,6 +125,8 @@ void declare_scenario(Keys& keys, Scenario& scenario, const std::string& folder)
     }
     if (scenario.study && !scenario.workload.is_described())
       root["study"].fail("a study simulates the job, so the workload needs a model or a step besides its command");
+    if (scenario.recovery && scenario.recovery->drill && !scenario.study)
+      root["recovery"]["drill"].fail("only a study takes its times from a drill; remove this, or add a study");
     if (scenario.recovery && scenario.recovery->detection_time && !scenario.study)
       root["recovery"]["detection_time"].fail(
           "a run acts on what a detector says; remove this, or set that detector's hang_after");

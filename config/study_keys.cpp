@@ -6,6 +6,7 @@
 #include "faultline/config/failure_trace.hpp"
 #include "faultline/config/sections.hpp"
 #include "faultline/config/write.hpp"
+#include "faultline/core/files.hpp"
 
 namespace faultline {
 namespace {
@@ -18,6 +19,7 @@ void declare_mix(Keys& keys, FailureModel::Mix& mix) {
   std::vector<double>& shares = keys.local(std::vector<double>(fault_kinds().size()));
   for (const auto& [kind, share] : mix) shares[kind - fault_kinds().data()] = share;
   for (std::size_t i = 0; i < shares.size(); ++i) {
+    if (!can_be_studied(fault_kinds()[i])) continue;
     keys.add(fault_kinds()[i].name, shares[i], type::percentage(1), "The share of this kind")
         .written_if([&shares, i] { return shares[i] > 0; });
   }
@@ -50,14 +52,6 @@ void declare_block(Keys& keys, BlockFailures& block, const FailureModel& model, 
   });
 }
 
-/// Beside the scenario, or else in the working folder.
-std::string path_of_trace(const std::string& path, const std::string& folder) {
-  std::error_code ignored;
-  const std::filesystem::path beside = std::filesystem::path(folder) / path;
-  const bool is_from_here = !std::filesystem::exists(beside, ignored) && std::filesystem::exists(path, ignored);
-  return std::filesystem::absolute(is_from_here ? std::filesystem::path(path) : beside, ignored);
-}
-
 void declare_trace(Keys& keys, FailureModel& model, const std::string& folder) {
   auto& path = keys.local(model.trace ? std::optional(model.trace->path) : std::nullopt);
   auto& population = keys.local(model.trace ? model.trace->population : std::nullopt);
@@ -65,7 +59,12 @@ void declare_trace(Keys& keys, FailureModel& model, const std::string& folder) {
   const auto rule = type::map_of<CauseRule>([](Keys& inner, CauseRule& each) {
     inner.add("words", each.words, type::text(), "A cause that has all of these words, or words that begin so")
         .required();
-    inner.add("kind", each.kind, type::row_of(fault_kinds(), "fault kind"), "Is this kind of fault").required();
+    inner.add("kind", each.kind, type::row_of(fault_kinds(), "fault kind"), "Is this kind of fault")
+        .required()
+        .then([&](const Field& field) {
+          if (!can_be_studied(*each.kind))
+            field.fail("a study counts failures that stop or slow a job; use another kind, such as exception");
+        });
   });
   keys.add("causes", rules, type::list_of(rule),
            "How the causes in a trace are read, before the usual words are tried")
@@ -74,7 +73,7 @@ void declare_trace(Keys& keys, FailureModel& model, const std::string& folder) {
       .then([&](const Field& field) {
         if (path)
           model.trace = field.parsed(
-              [&](std::string_view) { return read_trace(path_of_trace(*path, folder), model.repair, rules); });
+              [&](std::string_view) { return read_trace(path_beside(*path, folder), model.repair, rules); });
       });
   keys.add("trace_nodes", population, type::maybe(type::count(1, kMostRanks)), "How many nodes the trace watched")
       .by_default("as many as the cluster has")

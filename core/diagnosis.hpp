@@ -10,8 +10,8 @@
 
 namespace faultline {
 
-enum class FaultClass { kH1, kH2, kH3, kS1, kS2, kS3, kUndetermined };
-constexpr auto names_of(FaultClass) { return name_list("H1", "H2", "H3", "S1", "S2", "S3", "undetermined"); }
+enum class FaultClass { kH1, kH2, kH3, kS1, kS2, kS3, kC1, kUndetermined };
+constexpr auto names_of(FaultClass) { return name_list("H1", "H2", "H3", "S1", "S2", "S3", "C1", "undetermined"); }
 
 constexpr bool is_slowness(FaultClass fault_class) {
   return fault_class == FaultClass::kS1 || fault_class == FaultClass::kS2 || fault_class == FaultClass::kS3;
@@ -65,7 +65,7 @@ struct Diagnosis {
 inline std::string_view meaning_of(const Diagnosis& diagnosis) {
   constexpr auto kMeanings =
       name_list("hang, not entered", "hang, inconsistent calls", "hang, hardware", "slow compute",
-                "slow communication", "slow compute and communication", "cause unknown");
+                "slow communication", "slow compute and communication", "corruption", "cause unknown");
   const bool is_sound = diagnosis.action != Action::kDrain &&
                         (diagnosis.component == Component::kSoftware || diagnosis.component == Component::kHost ||
                          diagnosis.component == Component::kStorage);

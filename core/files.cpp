@@ -139,6 +139,13 @@ void prepare_file(const std::filesystem::path& path) {
   const Draft trial(path, std::string(kLeastRoom, ' '));
 }
 
+std::string path_beside(const std::string& path, const std::string& folder) {
+  std::error_code ignored;
+  const std::filesystem::path beside = std::filesystem::path(folder) / path;
+  const bool is_from_here = !std::filesystem::exists(beside, ignored) && std::filesystem::exists(path, ignored);
+  return std::filesystem::absolute(is_from_here ? std::filesystem::path(path) : beside, ignored);
+}
+
 void prepare_folder(const std::filesystem::path& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);

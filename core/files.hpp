@@ -47,6 +47,9 @@ void keep_if_possible(const std::filesystem::path& path, std::string_view conten
 /// Also for a folder. The one that it goes into is created if need be.
 void move_file(const std::filesystem::path& from, const std::filesystem::path& to);
 
+/// The whole path of a file that a scenario in `folder` names: beside that, or else from the current folder.
+std::string path_beside(const std::string& path, const std::string& folder);
+
 /// Creates the folder if need be.
 void prepare_folder(const std::filesystem::path& folder);
 

@@ -1,5 +1,6 @@
 faultline_library(detectors
   analyzer/analyzer.cpp
+  analyzer/corruption.cpp
   analyzer/edge_costs.cpp
   analyzer/efforts.cpp
   analyzer/endings.cpp

@@ -3,6 +3,7 @@ faultline_library(faults
   fault.cpp
   kinds.cpp
   mismatch.cpp
+  simulated_numerics.cpp
   timeline.cpp
   truth.cpp)
 faultline_kinds(faults kinds)

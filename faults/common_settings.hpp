@@ -8,7 +8,7 @@ namespace faultline {
 
 inline constexpr auto kTransportNames = names_of(Transport{});
 inline constexpr auto kMismatchNames = names_of(Mismatch{});
-inline constexpr auto kStallPlaceNames = names_of(StallPlace{});
+inline constexpr auto kStallPlaceNames = name_list("call", "checkpoint", "evaluation");
 
 inline constexpr Setting kFactor{
     .name = "factor",
@@ -37,7 +37,7 @@ inline constexpr Setting kWhatDiffers{
 inline constexpr Setting kStallsAt{
     .name = "place",
     .unit = Setting::Unit::kChoice,
-    .help = "It stops before its next call, or in a PyTorch job inside its next checkpoint or evaluation",
+    .help = "It stops before its next call; the other two mean the same as in `during`",
     .fallback = 0,
     .choices = kStallPlaceNames};
 

@@ -15,8 +15,12 @@ constexpr auto names_of(Mismatch) {
 }
 constexpr bool is_of_send(Mismatch what) { return what >= Mismatch::kSendOrder; }
 
-enum class StallPlace : std::uint8_t { kCall, kCheckpoint, kEvaluation };
-constexpr auto names_of(StallPlace) { return name_list("call", "checkpoint", "evaluation"); }
+/// What a job does besides its steps.
+enum class Activity : std::uint8_t { kCheckpoint, kEvaluation, kLoad };
+constexpr auto names_of(Activity) { return name_list("checkpoint", "evaluation", "load"); }
+
+enum class Corruption : std::uint8_t { kNan, kWeights };
+constexpr auto names_of(Corruption) { return name_list("nan", "weights"); }
 
 struct Target {
   enum class Kind { kRanks, kNode, kSwitch };
@@ -37,6 +41,9 @@ struct Fault {
   // Of a slow fault.
   std::optional<Duration> ramp;  ///< the time in which it grows to its strength
   std::optional<double> duty;    ///< the share of the time that it is there
+  // With either of these, it begins when the job gets there, and no sooner than `at`.
+  std::optional<int> step;  ///< the number of steps done
+  std::optional<Activity> during;
 
   Duration end() const { return lasts ? at + *lasts : kNever; }
   bool is_active(Duration now) const { return now >= at && now < end(); }
@@ -51,9 +58,12 @@ struct PortCondition {
 struct Condition {
   bool stalled = false;
   bool spins = false;  ///< while it is stalled
-  StallPlace stalls_at = StallPlace::kCall;
   bool dead = false;
-  bool raises = false;  ///< an error, at its next call
+  bool is_preempted = false;  ///< it has been asked to end
+  bool raises = false;        ///< an error, at its next call
+  bool lacks_memory = false;  ///< which that error says
+  bool has_full_disk = false;
+  std::optional<Corruption> corruption;
   bool gpu_hangs = false;
   bool kernel_hangs = false;
   bool mismatch = false;
@@ -71,7 +81,7 @@ struct Condition {
 };
 
 /// Where a backend meets a fault, and so where its first effect is noted.
-enum class Site { kStall, kMismatch, kGpuHang, kCrash, kCompute, kInput, kLink };
+enum class Site { kStall, kMismatch, kGpuHang, kCrash, kCompute, kInput, kLink, kSave, kNumbers };
 
 /// A fault that comes and goes is there for the first `down` of each `period`.
 struct FaultCycle {
@@ -107,7 +117,11 @@ struct FaultKind {
   FaultCycle (*cycle)(const SettingValues&) = nullptr;
   /// To settings that are each in range, but do not go together.
   std::optional<Objection> (*objection)(const SettingValues&) = nullptr;
+  /// After which its condition changes by itself.
+  Duration (*delay)(const SettingValues&) = nullptr;
   bool hits_all_ranks = false;
+  bool needs_no_target = false;  ///< without one it hits all ranks
+  bool happens_once = false;
   bool is_of_start = false;  ///< it begins with the run, whatever its time
 };
 
@@ -116,6 +130,19 @@ std::span<const FaultKind> fault_kinds();
 /// The target's ranks, and for a NIC all others that share it.
 Ranks ranks_hit_by(const Fault& fault, const Cluster& cluster);
 Component component_of(const Fault& fault);
+
+/// From the key `during`, or from a stall's `place`.
+std::optional<Activity> activity_of(const Fault& fault);
+
+/// Whether only the job's course can tell when it begins.
+inline bool waits_for_job(const Fault& fault) { return fault.step || activity_of(fault); }
+
+inline bool hits_checkpoint(const Fault& fault) {
+  return fault.kind->site == Site::kSave || fault.during == Activity::kCheckpoint;
+}
+
+/// A study counts failures that stop or slow a job.
+inline bool can_be_studied(const FaultKind& kind) { return kind.site < Site::kSave; }
 
 /// All zero for a fault that lasts.
 FaultCycle cycle_of(const Fault& fault);

@@ -20,6 +20,8 @@ Duration next_change_of(const Fault& fault, Duration now) {
   const auto next_multiple = [&](Duration interval) { return now - elapsed % interval + interval; };
   Duration next = fault.end();
   if (fault.ramp && elapsed < *fault.ramp) next = std::min(next, next_multiple(stair_of(fault)));
+  if (fault.kind->delay != nullptr && elapsed < fault.kind->delay(fault.settings))
+    next = std::min(next, fault.at + fault.kind->delay(fault.settings));
   if (fault.duty) next = std::min(next, next_multiple(kSpell));
   const auto [period, down] = cycle_of(fault);
   if (period == 0s) return next;
@@ -43,6 +45,7 @@ Timeline::Timeline(std::vector<Fault> faults, const Cluster& cluster, std::uint6
     : faults_(std::move(faults)), faults_of_(cluster.ranks()), spells_(seed, RandomSource::kDuty) {
   for (Fault& fault : faults_) {
     if (fault.kind->is_of_start) fault.at = 0s;
+    if (waits_for_job(fault)) fault.at = kNever;
     const Ranks ranks = ranks_hit_by(fault, cluster);
     // Input that is late on every host is no host's fault.
     const bool is_of_storage =
@@ -55,12 +58,20 @@ Timeline::Timeline(std::vector<Fault> faults, const Cluster& cluster, std::uint6
          .component = is_of_storage ? Component::kStorage : component_of(fault),
          .ranks = ranks,
          .at = fault.at,
-         .end = fault.end(),
+         .end = std::min(fault.end(), kNever),
          .link = fault.kind->site == Site::kLink ? std::optional(link_of(fault.settings)) : std::nullopt,
          .period = cycle_of(fault).period,
          .down = cycle_of(fault).down,
-         .comes_and_goes = fault.duty.has_value()});
+         .comes_and_goes = fault.duty.has_value(),
+         .needs_no_diagnosis = fault.kind->site == Site::kSave ||
+                               (fault.kind->needs_no_target && std::ssize(ranks) == cluster.ranks()),
+         .hits_checkpoint = hits_checkpoint(fault)});
   }
+}
+
+void Timeline::begin(int fault, Duration now) {
+  injected_[fault].at = faults_[fault].at = now;
+  injected_[fault].end = faults_[fault].end();
 }
 
 bool Timeline::is_armed(int fault, Rank rank, Duration now) const {
@@ -145,6 +156,25 @@ void Timeline::note_effect(Rank rank, Site site, Duration now) {
   }
 }
 
+void Timeline::use_up(Rank rank, Site site, Duration now, bool is_harmless) {
+  for (const int index : faults_of_[rank]) {
+    const FaultKind& kind = *faults_[index].kind;
+    if (kind.site != site || !kind.happens_once || kind.delay != nullptr || !is_armed(index, rank, now)) continue;
+    used_up_.emplace(index, rank);
+    injected_[index].needs_no_diagnosis = is_harmless;
+  }
+}
+
+bool Timeline::try_to_save(Duration now) {
+  bool is_saved = true;
+  for (const Rank rank : victims_) {
+    const Condition then = condition(rank, now);
+    if (then.has_full_disk) note_effect(rank, Site::kSave, now);
+    is_saved = is_saved && !then.has_full_disk && !then.dead && !then.corruption;
+  }
+  return is_saved;
+}
+
 void Timeline::note_link_effect(Rank rank, Transport link, Duration now) {
   for (const int index : faults_of_[rank]) {
     if (is_armed(index, rank, now) && condition_under(index, now).port(link).share < 1) note(index, now);
@@ -153,11 +183,11 @@ void Timeline::note_link_effect(Rank rank, Transport link, Duration now) {
 
 void Timeline::cure(const Intervention& intervention, Duration now) {
   for (int index = 0; index < std::ssize(faults_); ++index) {
-    Fault& fault = faults_[index];
-    Injected& injected = injected_[index];
+    const Fault& fault = faults_[index];
+    const Injected& injected = injected_[index];
     if (!fault.is_active(now - origin_)) continue;
     const Site site = fault.kind->site;
-    const bool is_in_process = site == Site::kStall || site == Site::kCrash;
+    const bool is_in_process = site == Site::kStall || site == Site::kCrash || site == Site::kNumbers;
     const Ranks cured = those_of(injected.ranks, [&](Rank rank) {
       if (injected.component == Component::kStorage) return false;
       if (site == Site::kMismatch) return injected.first_effect.has_value();
@@ -165,10 +195,14 @@ void Timeline::cure(const Intervention& intervention, Duration now) {
              (is_in_process && (intervention.restarts || contains(intervention.renewed, rank)));
     });
     for (const Rank rank : cured) used_up_.emplace(index, rank);
-    if (cured != injected.ranks) continue;
-    fault.lasts = now - origin_ - fault.at;
-    injected.end = now;
+    if (cured == injected.ranks) end(index, now);
   }
+}
+
+void Timeline::end(int fault, Duration now) {
+  if (!faults_[fault].is_active(now - origin_)) return;
+  faults_[fault].lasts = now - origin_ - faults_[fault].at;
+  injected_[fault].end = now;
 }
 
 void Timeline::set_origin(Duration origin) {

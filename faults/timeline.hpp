@@ -15,6 +15,12 @@ class Timeline {
  public:
   Timeline(std::vector<Fault> faults, const Cluster& cluster, std::uint64_t seed = 0);
 
+  /// For a fault that waits for the job to get somewhere. Until then its time is kNever.
+  void begin(int fault, Duration now);
+
+  /// Before its time, if it is active.
+  void end(int fault, Duration now);
+
   /// The ranks that any fault ever hits.
   const Ranks& victims() const { return victims_; }
 
@@ -43,6 +49,12 @@ class Timeline {
 
   void note_effect(Rank rank, Site site, Duration now);
   void note_link_effect(Rank rank, Transport link, Duration now);
+
+  /// The faults of that site that happen once have happened on the rank.
+  void use_up(Rank rank, Site site, Duration now, bool is_harmless);
+
+  /// Whether a simulated checkpoint that ends now is whole and sound.
+  bool try_to_save(Duration now);
 
   /// For an effect that another process's timeline has noted.
   void note(int fault, Duration time);

@@ -18,7 +18,7 @@ bool coincide(const Injected& a, const Injected& b) {
 std::vector<RightAnswer> right_answers(const std::vector<Injected>& injected) {
   std::vector<RightAnswer> answers;
   for (auto fault = injected.begin(); fault != injected.end(); ++fault) {
-    if (!fault->first_effect) continue;
+    if (!fault->first_effect || fault->needs_no_diagnosis) continue;
     if (fault->component == Component::kStorage) {
       answers.push_back({fault->fault_class, {}, {static_cast<std::size_t>(fault - injected.begin())}});
       continue;

@@ -22,7 +22,9 @@ struct Injected {
   Duration down{};
   Ranks peers;  ///< at the link's other ends, as far as the job has shown them
 
-  bool comes_and_goes = false;  ///< at random
+  bool comes_and_goes = false;      ///< at random
+  bool needs_no_diagnosis = false;  ///< the whole job was told to end, or may well take it in its stride
+  bool hits_checkpoint = false;
 };
 
 struct RightAnswer {

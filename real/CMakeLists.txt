@@ -16,6 +16,7 @@ faultline_library(real
   launcher.cpp
   torch/environment.cpp
   torch/fault_driver.cpp
+  torch/journal.cpp
   torch/rank_output.cpp
   training/model.cpp
   training/reference_model.cpp
@@ -49,7 +50,7 @@ function(faultline_plugin name)
   set(real ${PROJECT_SOURCE_DIR}/real)
   set(core ${PROJECT_SOURCE_DIR}/core)
   add_library(${name} MODULE
-    ${real}/plugin/devices.cpp ${real}/plugin/stream_waits.cpp
+    ${real}/plugin/devices.cpp ${real}/plugin/numbers.cpp ${real}/plugin/stream_waits.cpp
     ${real}/plugin/identity.cpp ${real}/plugin/marks.cpp ${real}/plugin/process.cpp ${real}/plugin/profiler.cpp
     ${real}/plugin/program_calls.cpp ${real}/plugin/reporter.cpp ${real}/plugin/sockets.cpp
     ${real}/plugin/summarizer.cpp ${real}/plugin/tracks.cpp
@@ -67,6 +68,13 @@ faultline_plugin(nccl-profiler-faultline)
 # A job's own environment, such as conda's, may bring an older C++ runtime than ours.
 target_link_options(nccl-profiler-faultline PRIVATE -static-libstdc++)
 set_target_properties(nccl-profiler-faultline PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_library(faultline-writes MODULE torch/write_watch.cpp)
+target_link_libraries(faultline-writes PRIVATE ${CMAKE_DL_LIBS})
+# It is loaded into every program that a job starts, so it has no sanitizer and needs only the C library.
+target_compile_options(faultline-writes PRIVATE -fno-sanitize=all -fno-exceptions)
+target_link_options(faultline-writes PRIVATE -fno-sanitize=all LINKER:--as-needed)
+set_target_properties(faultline-writes PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_executable(log-copier torch/log_copier.cpp)
 target_link_libraries(log-copier PRIVATE faultline::support)

@@ -46,15 +46,18 @@ bool RecoveryController::take_back_repaired(Duration now) {
 
 std::vector<Suspicion> RecoveryController::suspicions() const {
   std::map<std::pair<Blame, bool>, Ranks> ranks_by_kind;
+  bool needs_checkpoint = false;
   for (const Diagnosis& diagnosis : detector_.diagnoses()) {
     if (!settings_.is_worth_acting_on(diagnosis)) continue;
     const Suspicion suspicion = suspicion_of(diagnosis.fault_class, diagnosis.component, diagnosis.ranks);
     Ranks& ranks = ranks_by_kind[{suspicion.blame, suspicion.is_slow}];
     ranks = united(ranks, suspicion.ranks);
+    needs_checkpoint = needs_checkpoint || suspicion.needs_checkpoint;
   }
   std::vector<Suspicion> all;
   all.reserve(ranks_by_kind.size());
-  for (const auto& [kind, ranks] : ranks_by_kind) all.push_back({kind.first, kind.second, ranks});
+  for (const auto& [kind, ranks] : ranks_by_kind)
+    all.push_back({kind.first, kind.second, ranks, needs_checkpoint});
   return all;
 }
 

@@ -9,13 +9,14 @@
 namespace faultline {
 
 struct Recovery {
-  std::string_view policy;  ///< as in RecoveryPlan, or "rejoin" when repaired hardware comes back
+  std::string_view policy;  ///< as in RecoveryPlan, "rejoin" when repaired hardware comes back, or "own"
   Ranks ranks;              ///< as diagnosed
   Duration at{};
   std::optional<Duration> resumed_at;
   std::uint64_t steps_lost = 0;
   double batch_share = 1;  ///< from then on
   bool lacks_spares = false;
+  bool is_loss_known = true;  ///< not if a script has gone on from weights that it never had
 };
 
 /// The detector that a policy acts on, and whoever else must hear of a new epoch.

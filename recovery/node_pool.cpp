@@ -16,8 +16,9 @@ std::optional<RecoveryPlan> NodePool::recover(const std::vector<Suspicion>& susp
     const std::optional<RecoveryPlan> part = treat(suspicion, repaired_at);
     if (!part) continue;
     const RecoveryPlan before = whole.value_or(RecoveryPlan{});
-    whole = {part->policy, before.restarts || part->restarts, united(before.evicted, part->evicted),
-             united(before.renewed, part->renewed), united(before.suspects, suspicion.ranks)};
+    whole = {part->policy, before.restarts || part->restarts || suspicion.needs_checkpoint,
+             united(before.evicted, part->evicted), united(before.renewed, part->renewed),
+             united(before.suspects, suspicion.ranks)};
     are_all_slow = are_all_slow && suspicion.is_slow;
   }
   if (!whole) return whole;

@@ -11,6 +11,7 @@ struct Suspicion {
   Blame blame = Blame::kNobody;
   bool is_slow = false;
   Ranks ranks;
+  bool needs_checkpoint = false;  ///< as the running job's state is spoiled
 };
 
 inline bool calls_for_action(const Diagnosis& diagnosis) {
@@ -22,7 +23,8 @@ inline Suspicion suspicion_of(FaultClass fault_class, Component component, Ranks
   if (ranks.empty()) return {Blame::kNobody, is_slow};
   if (fault_class == FaultClass::kH1 || fault_class == FaultClass::kH2)
     return {Blame::kProcess, false, std::move(ranks)};
-  return {component == Component::kGpu ? Blame::kGpu : Blame::kNode, is_slow, std::move(ranks)};
+  return {component == Component::kGpu ? Blame::kGpu : Blame::kNode, is_slow, std::move(ranks),
+          fault_class == FaultClass::kC1};
 }
 
 }  // namespace faultline

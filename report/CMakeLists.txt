@@ -3,8 +3,10 @@ faultline_library(report
   collectives.cpp
   colorizer.cpp
   decision.cpp
+  drill.cpp
   estimate.cpp
   html/causes.cpp
+  html/drill_page.cpp
   html/page.cpp
   html/run_page.cpp
   html/study_page.cpp

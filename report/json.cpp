@@ -7,8 +7,6 @@
 namespace faultline {
 namespace {
 
-Json seconds(const std::optional<Duration>& time) { return time ? Json(to_seconds(*time)) : Json(); }
-
 Json json_of(const RankStack& stack) {
   return {{"rank", stack.rank},
           {"host", stack.host},
@@ -21,9 +19,9 @@ Json json_of(const Diagnosis& diagnosis) {
   Json json{{"class", name_of(diagnosis.fault_class)},
             {"ranks", diagnosis.ranks},
             {"component", name_of(diagnosis.component)},
-            {"first_at_s", seconds(diagnosis.first_at)},
-            {"at_s", seconds(diagnosis.at)},
-            {"cleared_at_s", seconds(diagnosis.cleared_at)},
+            {"first_at_s", seconds_or_null(diagnosis.first_at)},
+            {"at_s", seconds_or_null(diagnosis.at)},
+            {"cleared_at_s", seconds_or_null(diagnosis.cleared_at)},
             {"ambiguous", diagnosis.is_ambiguous},
             {"action", name_of(diagnosis.action)},
             {"evidence", diagnosis.evidence},
@@ -33,12 +31,10 @@ Json json_of(const Diagnosis& diagnosis) {
   return json;
 }
 
-Json number(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
-
 Json json_of(const Imbalance& imbalance) {
   return {{"cause", imbalance.cause},
           {"ranks", imbalance.ranks},
-          {"step_cost", number(imbalance.step_cost.figure())},
+          {"step_cost", or_null(imbalance.step_cost.figure())},
           {"step_cost_range", {imbalance.step_cost.least, imbalance.step_cost.most}},
           {"evidence", imbalance.evidence}};
 }
@@ -48,13 +44,16 @@ Json json_of(const Suspect& suspect) {
           {"test", suspect.test},
           {"kept", suspect.is_kept},
           {"reason", suspect.reason},
-          {"at_s", seconds(suspect.at)}};
+          {"at_s", seconds_or_null(suspect.at)}};
 }
 
 Json json_of(const Injected& fault) {
-  return {{"kind", fault.kind},        {"class", name_of(fault.fault_class)},
-          {"ranks", fault.ranks},      {"component", name_of(fault.component)},
-          {"at_s", seconds(fault.at)}, {"first_effect_s", seconds(fault.first_effect)}};
+  return {{"kind", fault.kind},
+          {"class", name_of(fault.fault_class)},
+          {"ranks", fault.ranks},
+          {"component", name_of(fault.component)},
+          {"at_s", fault.at < kNever ? seconds_or_null(fault.at) : Json()},
+          {"first_effect_s", seconds_or_null(fault.first_effect)}};
 }
 
 Json json_of(const RightAnswer& answer) {
@@ -62,7 +61,7 @@ Json json_of(const RightAnswer& answer) {
 }
 
 Json json_of(const Verdict& verdict) {
-  Json json{{"verdict", name_of(verdict.kind)}, {"latency_s", seconds(verdict.latency)}};
+  Json json{{"verdict", name_of(verdict.kind)}, {"latency_s", seconds_or_null(verdict.latency)}};
   for (const Flaw flaw : verdict.flaws) json["flaws"].push_back(name_of(flaw));
   return json;
 }
@@ -70,9 +69,9 @@ Json json_of(const Verdict& verdict) {
 Json json_of(const Recovery& recovery) {
   return {{"policy", recovery.policy},
           {"ranks", recovery.ranks},
-          {"at_s", seconds(recovery.at)},
-          {"resumed_at_s", seconds(recovery.resumed_at)},
-          {"steps_lost", recovery.steps_lost},
+          {"at_s", seconds_or_null(recovery.at)},
+          {"resumed_at_s", seconds_or_null(recovery.resumed_at)},
+          {"steps_lost", recovery.is_loss_known ? Json(recovery.steps_lost) : Json()},
           {"batch_share", recovery.resumed_at ? Json(recovery.batch_share) : Json()}};
 }
 
@@ -82,6 +81,13 @@ Json json_of(const real::Weights& weights) {
           {"first_loss", weights.first_loss},
           {"loss", weights.loss},
           {"undisturbed", weights.is_undisturbed}};
+}
+
+Json json_of(const JobFate& fate) {
+  return {{"survived", fate.survived},
+          {"recovery_s", seconds_or_null(fate.resumed_after)},
+          {"steps_lost", or_null(fate.steps_lost)},
+          {"same_weights", or_null(fate.has_same_weights)}};
 }
 
 template <class Item>
@@ -104,7 +110,7 @@ Json json_of_steps(const RunResult& result) {
     count += step.count;
   }
   Json json{{"completed", result.steps.completed},
-            {"median_s", seconds(result.steps.median)},
+            {"median_s", seconds_or_null(result.steps.median)},
             {"mean_s", count > 0 ? Json(total / count) : Json()}};
   json.update(json_of_throughput(result.throughput));
   return json;
@@ -114,9 +120,9 @@ Json json_of_faults(const RunResult& result) {
   Json faults = list_of(result.injected);
   for (std::size_t i = 0; i < faults.size(); ++i) {
     const FaultDamage& damage = result.damage.by_fault[i];
-    faults[i].update({{"step_before_s", seconds(damage.step_before)},
-                      {"step_during_s", seconds(damage.step_during)},
-                      {"lost_gpu_hours", number(damage.lost_gpu_hours)}});
+    faults[i].update({{"step_before_s", seconds_or_null(damage.step_before)},
+                      {"step_during_s", seconds_or_null(damage.step_during)},
+                      {"lost_gpu_hours", or_null(damage.lost_gpu_hours)}});
   }
   return faults;
 }
@@ -137,10 +143,12 @@ std::string to_json(const RunResult& result) {
              {"fidelity", result.fidelity ? Json(name_of(*result.fidelity)) : Json()},
              {"seed", result.seed},
              {"ranks", result.ranks},
-             {"duration_s", seconds(result.duration)},
+             {"duration_s", seconds_or_null(result.duration)},
              {"steps", json_of_steps(result)},
              {"memory", json_of_memory(result.memory)},
-             {"lost_gpu_hours", number(result.damage.lost_gpu_hours)},
+             {"lost_gpu_hours", or_null(result.damage.lost_gpu_hours)},
+             {"goodput", or_null(result.damage.goodput)},
+             {"job", json_of(result.fate)},
              {"checkpoint_share", result.damage.checkpoint_share},
              {"interrupted", result.interrupted},
              {"wrong_results", result.wrong_results},
@@ -170,7 +178,7 @@ std::string to_json(const DiagnoseResult& result) {
   Json json({{"version", kJsonVersion},
              {"ranks", result.ranks},
              {"detector", result.detector},
-             {"duration_s", seconds(result.length)},
+             {"duration_s", seconds_or_null(result.length)},
              {"outcome", name_of(result.outcome)},
              {"diagnoses", list_of(result.diagnoses)},
              {"warnings", result.warnings}});

@@ -33,4 +33,17 @@ std::string markup_text(std::string_view text) {
   return xml;
 }
 
+std::string wrapped(std::string_view text, std::string_view indent) {
+  constexpr std::size_t kWidth = 100;
+  std::string lines;
+  while (!text.empty()) {
+    std::size_t end = text.size();
+    if (indent.size() + end > kWidth) end = text.rfind(' ', kWidth - indent.size());
+    if (end == std::string_view::npos) end = std::min(text.find(' '), text.size());
+    lines += fmt::format("{}{}\n", indent, text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return lines;
+}
+
 }  // namespace faultline

@@ -9,20 +9,7 @@
 namespace faultline {
 namespace {
 
-constexpr std::size_t kWidth = 100;
 constexpr double kAlarmingCheckpointShare = 0.25;
-
-std::string wrapped(std::string_view text, std::string_view indent) {
-  std::string lines;
-  while (!text.empty()) {
-    std::size_t end = text.size();
-    if (indent.size() + end > kWidth) end = text.rfind(' ', kWidth - indent.size());
-    if (end == std::string_view::npos) end = std::min(text.find(' '), text.size());
-    lines += fmt::format("{}{}\n", indent, text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return lines;
-}
 
 /// The outermost frames are the script's, and the innermost say what it does. result.json has all.
 std::string text_of(const std::vector<RankStack>& stacks) {
@@ -90,17 +77,18 @@ std::string to_text(const RunResult& result, const Colorizer& colorize) {
                                                 : lost);
   for (const Recovery& recovery : result.recoveries.value_or(std::vector<Recovery>{}))
     text += fmt::format("  recovery  {}\n", describe(recovery));
+  if (const std::string fate = fate_line(result); !fate.empty()) text += fmt::format("  job       {}\n", fate);
   if (const std::optional<real::Weights>& weights = result.weights) {
     text += fmt::format("  weights   {:016x} after {} steps, loss {:.3g} from {:.3g}, {} an undisturbed run's\n",
                         weights->digest, weights->steps, weights->loss, weights->first_loss,
                         weights->is_undisturbed ? "bit for bit" : "NOT");
   }
   for (const DetectorResult& detector : result.detectors) text += text_of(detector, result.is_scored, colorize);
-  if (!result.is_judged || !result.backend_failure.empty()) return text;
-  const std::string judged = printable(result.detectors.front().name);
-  if (result.passed())
-    return text + fmt::format("\n{}: {} said what was expected\n", colorize(Severity::kGood, "PASSED"), judged);
-  text += fmt::format("\n{}: {} did not say what was expected\n", colorize(Severity::kBad, "FAILED"), judged);
+  if (!result.backend_failure.empty() || judgements_of(result).empty()) return text;
+  for (const auto& [is_met, words] : judgements_of(result))
+    text += fmt::format("\n{}: {}\n",
+                        is_met ? colorize(Severity::kGood, "PASSED") : colorize(Severity::kBad, "FAILED"),
+                        printable(words));
   for (const std::string& failure : result.failures) text += fmt::format("  {}\n", failure);
   return text;
 }

@@ -80,7 +80,8 @@ void add_verdict(const RunResult& result, Trace& trace) {
               {{"text", text}})["s"] = "t";
   };
   for (const Injected& fault : result.injected)
-    note("injected", std::string(fault.kind), fault.first_effect.value_or(fault.at), describe(fault));
+    if (fault.at < kNever)
+      note("injected", std::string(fault.kind), fault.first_effect.value_or(fault.at), describe(fault));
   for (const DetectorResult& detector : result.detectors) {
     for (const Diagnosis& diagnosis : detector.diagnoses)
       note("detector " + detector.name, headline(diagnosis, false), diagnosis.at, diagnosis.evidence);

@@ -118,10 +118,9 @@ std::string losses_line(const RunResult& result) {
   const bool has_faults =
       std::ranges::any_of(result.injected, [](const Injected& fault) { return fault.first_effect.has_value(); });
   if (!damage.lost_gpu_hours || (!has_faults && damage.checkpoint_share == 0)) return "";
-  const double all = ratio(result.duration, 1h) * result.ranks;
   return fmt::format(
       "{} GPU-hours, which is {:.0f}% of the run{}", gpu_hours(*damage.lost_gpu_hours),
-      100 * *damage.lost_gpu_hours / all,
+      100 * (1 - damage.goodput.value_or(1)),
       damage.checkpoint_share > 0 ? fmt::format("; checkpoints took {:.0f}%", 100 * damage.checkpoint_share) : "");
 }
 
@@ -134,7 +133,23 @@ std::string describe(const FaultDamage& damage) {
   return fmt::format("{} during it; {} GPU-hours lost", steps, gpu_hours(*damage.lost_gpu_hours));
 }
 
+std::string fate_line(const RunResult& result) {
+  const JobFate& fate = result.fate;
+  if (!fate.survived && result.ended_with)
+    return fmt::format("did not survive: it ended with status {} after {} steps{}", *result.ended_with,
+                       result.steps.completed, result.is_scored ? ", and the rest of the run counts as lost" : "");
+  if (!result.job_failures && !(result.course && fate.resumed_after)) return "";
+  if (!fate.survived) return "did not survive: it no longer trained at the end";
+  std::string text = "survived";
+  if (fate.resumed_after) text += ", and trained again after " + approximately(*fate.resumed_after);
+  if (fate.has_same_weights) text += *fate.has_same_weights ? ", with the same weights" : ", with other weights";
+  return text;
+}
+
 std::string describe(const Injected& fault) {
+  if (fault.at >= kNever)
+    return fmt::format("{} ({}) on {}, at a point that the job never got to", fault.kind,
+                       name_of(fault.fault_class), describe_ranks(fault.ranks));
   return fmt::format(
       "{} ({}) on {} at {}, {}", fault.kind, name_of(fault.fault_class), describe_ranks(fault.ranks),
       instant(fault.at),
@@ -153,8 +168,22 @@ std::string describe(const Recovery& recovery) {
   text += recovery.resumed_at ? "resumed at " + instant(*recovery.resumed_at) : "not resumed before the end";
   if (recovery.lacks_spares) text += " for want of spares (see recovery.spares and .repair)";
   if (recovery.steps_lost > 0) text += fmt::format(", {} steps lost", recovery.steps_lost);
+  if (recovery.resumed_at && !recovery.is_loss_known) text += ", from weights that it never had";
   if (recovery.batch_share < 1) text += fmt::format(", with {:.1f}% of the batch", 100 * recovery.batch_share);
   return text;
+}
+
+std::vector<std::pair<bool, std::string>> judgements_of(const RunResult& result) {
+  std::vector<std::pair<bool, std::string>> judgements;
+  const std::size_t of_job = result.job_failures.value_or(std::vector<std::string>{}).size();
+  if (const bool is_met = result.failures.size() == of_job; result.is_judged)
+    judgements.emplace_back(is_met, fmt::format("{} {} what was expected", result.detectors.front().name,
+                                                is_met ? "said" : "did not say"));
+  if (result.job_failures)
+    judgements.emplace_back(
+        of_job == 0, of_job == 0 ? "the job did what was expected" : "the job did not do what was expected");
+  std::ranges::stable_sort(judgements, std::greater{}, &std::pair<bool, std::string>::first);
+  return judgements;
 }
 
 std::string describe_miss(const CaseOutcome& outcome, const DetectorOutcome& detector) {

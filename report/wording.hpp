@@ -18,12 +18,16 @@ std::string headline(const trace::Cause& cause, const trace::Causes& found);
 std::string summary_line(const RunResult& result);
 std::string summary_line(const DiagnoseResult& result);
 std::string steps_line(const RunResult& result);
-// Each of these two is empty if there is nothing to say.
+// Each of these three is empty if there is nothing to say.
 std::string losses_line(const RunResult& result);
+std::string fate_line(const RunResult& result);
 std::string describe(const FaultDamage& damage);
 std::string describe(const Injected& fault);
 std::string describe(const RankStack& stack);
 std::string describe(const Recovery& recovery);
+
+/// Of `expect` and `expect_job`: whether each is met, and that in words. One that is not comes last.
+std::vector<std::pair<bool, std::string>> judgements_of(const RunResult& result);
 
 /// "40 runs, simulated".
 std::string summary_line(const std::vector<CaseOutcome>& outcomes);

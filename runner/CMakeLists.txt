@@ -5,7 +5,11 @@ faultline_library(runner
   collective.cpp
   damage.cpp
   diagnose.cpp
+  drill/advice.cpp
+  drill/cases.cpp
+  drill/drill.cpp
   evidence_files.cpp
+  fault_times.cpp
   calibrate_software.cpp
   estimate.cpp
   job_summary.cpp
@@ -21,8 +25,10 @@ faultline_library(runner
   run.cpp
   score/claims.cpp
   score/expectations.cpp
+  score/fate.cpp
   score/link_peers.cpp
   score/score.cpp
+  score/weights.cpp
   shard.cpp
   study/assumptions.cpp
   study/rehearsal.cpp

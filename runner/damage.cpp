@@ -51,7 +51,8 @@ Damage damage_of(const StepStatistics& steps, const std::vector<Injected>& fault
   for (const Injected& fault : faults)
     first_effect = std::min(first_effect, fault.first_effect.value_or(duration));
   std::optional<Duration> healthy = median_step_ending_in(log, {{}, first_effect});
-  if (!healthy && first_effect < duration && run.estimate_healthy_step) healthy = run.estimate_healthy_step();
+  if (!healthy && (first_effect < duration || run.first_step_end) && run.estimate_healthy_step)
+    healthy = run.estimate_healthy_step();
   const auto gpu_hours_of = [&](Duration time) { return ratio(std::max(time, Duration{}), 1h) * run.ranks; };
 
   Damage damage{.checkpoint_share = duration > 0s ? ratio(checkpoints_in(log, whole), duration) : 0};
@@ -59,8 +60,11 @@ Damage damage_of(const StepStatistics& steps, const std::vector<Injected>& fault
     double logged = 0;
     for (const Step& step : log) logged += step.count;
     const double undone = std::max(logged - static_cast<double>(steps.completed), 0.0);
-    damage.lost_gpu_hours =
-        gpu_hours_of(duration - scaled(*healthy, steps_done_in(log, whole, duration) - undone));
+    const double done = run.first_step_end ? static_cast<double>(steps.completed) - 1
+                                           : steps_done_in(log, whole, duration) - undone;
+    const Duration training = duration - run.first_step_end.value_or(0s);
+    damage.lost_gpu_hours = gpu_hours_of(training - scaled(*healthy, done));
+    if (training > 0s) damage.goodput = std::clamp(ratio(scaled(*healthy, done), training), 0.0, 1.0);
   }
   for (const Injected& fault : faults) {
     FaultDamage& own = damage.by_fault.emplace_back();

@@ -18,14 +18,17 @@ struct Damage {
   std::vector<FaultDamage> by_fault;
   double checkpoint_share = 0;           ///< of the run's time
   std::optional<double> lost_gpu_hours;  ///< to faults, recoveries and checkpoints together
+  std::optional<double> goodput;         ///< the share of the time that is left
 };
 
 struct RunCourse {
-  Duration duration{};
+  Duration duration{};  ///< for a job that has died, as long as it should have run
   int ranks = 0;
   std::vector<Recovery> recoveries;
   /// For a run that has no step before its first fault.
   std::function<Duration()> estimate_healthy_step;
+  /// Of a user's job, whose log may lack steps. The time before it is start-up, and no loss.
+  std::optional<Duration> first_step_end;
 };
 
 /// Losses are counted against the steps before the first fault, or else the estimate. Without either, they are

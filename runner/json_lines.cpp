@@ -46,6 +46,10 @@ Json json_of(const Lane& lane) {
           {"wire_s", to_seconds(counters.wire)}};
 }
 
+Json json_of(const Checksum& sum) {
+  return {{"position", sum.position}, {"calls", sum.calls}, {"hash", fmt::format("{:016x}", sum.hash)}};
+}
+
 template <class Items>
 Json list_of(const Items& items) {
   Json list = Json::array();
@@ -121,6 +125,12 @@ std::string report_line(const Report& report, Duration now) {
                         {"ecc_errors", symptoms.ecc_errors},
                         {"xid", symptoms.xid},
                         {"collecting_s", to_seconds(symptoms.collecting)}};
+  }
+  if (const Numerics& numerics = report.numerics; numerics != Numerics{}) {
+    json["numerics"] = {{"spoiled_step", numerics.spoiled_step},
+                        {"spoiled_call", numerics.spoiled_call},
+                        {"lineage", fmt::format("{:016x}", numerics.lineage)},
+                        {"checksums", list_of(numerics.checksums)}};
   }
   if (report.gpu_id != 0) json["gpu_id"] = fmt::format("{:016x}", report.gpu_id);
   if (report.fatal_signal != 0) json["fatal_signal"] = report.fatal_signal;

@@ -1,6 +1,9 @@
 #include "faultline/runner/run.hpp"
 
+#include <cmath>
+
 #include "faultline/runner/estimate.hpp"
+#include "faultline/runner/fault_times.hpp"
 #include "faultline/runner/score/expectations.hpp"
 
 namespace faultline {
@@ -14,6 +17,31 @@ std::vector<Ranks> suspects_of(const RunResult& result) {
   return suspects;
 }
 
+/// Without those after a wrong result that the job has kept.
+StepStatistics sound_steps(const RunResult& run) {
+  StepStatistics steps = run.steps;
+  for (const Injected& fault : run.injected) {
+    const bool is_kept = run.course ? run.fate.has_same_weights == false : fault.end >= kNever;
+    if (fault.fault_class != FaultClass::kC1 || !fault.first_effect || !is_kept) continue;
+    for (; !steps.log.empty() && steps.log.back().end > *fault.first_effect; steps.log.pop_back())
+      steps.completed -= std::min<std::uint64_t>(std::llround(steps.log.back().count), steps.completed);
+  }
+  return steps;
+}
+
+RunOutcome run_undisturbed(Scenario scenario, const RunOptions& options) {
+  scenario.faults.clear();
+  scenario.expect.reset();
+  scenario.expect_job.reset();
+  scenario.recovery.reset();
+  const RunResult result = run_scenario(
+      scenario,
+      {.backend = options.backend, .on_progress = options.on_progress, .attachment = options.attachment});
+  if (result.interrupted) throw BackendError("interrupted in the run without faults");
+  if (!result.backend_failure.empty()) throw BackendError(result.backend_failure);
+  return static_cast<const RunOutcome&>(result);
+}
+
 }  // namespace
 
 Observers::Observers(const Scenario& scenario, const RunOptions& options)
@@ -24,7 +52,8 @@ Observers::Observers(const Scenario& scenario, const RunOptions& options)
                options.keeps_timeline ? &timeline_recorder_ : nullptr, &link_peers_, options.outlives_detectors,
                options.on_warning}) {}
 
-RunResult Observers::result(RunOutcome outcome, const std::vector<Injected>* injected) const {
+RunResult Observers::result(RunOutcome outcome, const std::vector<Injected>* injected,
+                            const RunOutcome* undisturbed) const {
   RunResult result{std::move(outcome)};
   const BackendKind& kind = backend_kind(scenario_, options_);
   result.scenario = scenario_.name;
@@ -35,10 +64,21 @@ RunResult Observers::result(RunOutcome outcome, const std::vector<Injected>* inj
   result.is_judged = scenario_.expect.has_value();
   if (result.is_scored) result.injected = *injected;
   for (Injected& fault : result.injected) fault.peers = link_peers_.of(fault);
+  result.fate = fate_of(result, result.injected, undisturbed);
   RunCourse course{result.duration, result.ranks, result.recoveries.value_or(std::vector<Recovery>{})};
+  if (result.course && !result.course->progress.empty()) {
+    const std::vector<real::JobCourse::Progress>& progress = result.course->progress;
+    course.first_step_end = progress.front().at;
+    if (result.ended_with && result.fate.survived) course.duration = progress.back().at;
+    if (result.ended_with && !result.fate.survived && result.is_scored) course.duration = scenario_.duration;
+    if (progress.size() > 1)
+      course.estimate_healthy_step = [&] {
+        return (progress[progress.size() / 2].at - progress[progress.size() / 2 - 1].at);
+      };
+  }
   if (options_.estimates_damage && kind.is_simulated)
     course.estimate_healthy_step = [&] { return estimate_job(scenario_).step; };
-  result.damage = damage_of(result.steps, result.injected, course);
+  result.damage = damage_of(sound_steps(result), result.injected, course);
   RunFacts facts{result.duration, result.steps.median.value_or(0s), scenario_.telemetry.period};
   for (const Recovery& recovery : course.recoveries) facts.recoveries.push_back(recovery.at);
   for (std::size_t i = 0; i < scenario_.detectors.size(); ++i) {
@@ -49,6 +89,13 @@ RunResult Observers::result(RunOutcome outcome, const std::vector<Injected>* inj
   }
   if (scenario_.expect)
     result.failures = unmet(*scenario_.expect, result.detectors.front().diagnoses, result.injected);
+  if (scenario_.expect_job) {
+    result.job_failures = unmet(*scenario_.expect_job, result.fate);
+    std::ranges::copy(*result.job_failures, std::back_inserter(result.failures));
+    if (undisturbed != nullptr && !result.fate.has_same_weights && result.fate.survived)
+      result.warnings.emplace_back(
+          "the weights are not judged, as the script has no optimizer or gives other weights in each run");
+  }
   if (result.interrupted && kind.is_simulated)
     result.failures.insert(result.failures.begin(),
                            "the run was interrupted after " + approximately(result.duration));
@@ -56,13 +103,32 @@ RunResult Observers::result(RunOutcome outcome, const std::vector<Injected>* inj
   return result;
 }
 
+void require_fresh_start(const RunResult& second, const RunOutcome& first) {
+  const bool had_nothing_to_do = second.ended_with == 0 && second.steps.completed == 0 &&
+                                 first.steps.completed > 0 && first_effect_of(second.injected) == kNever;
+  if (had_nothing_to_do || (second.fate.weights && second.fate.weights->starts_midway))
+    throw InputError(
+        "the job has gone on from a checkpoint of the run before; have it keep its checkpoints in {dir}, or in "
+        "$FAULTLINE_RUN_DIR, which is empty in each run");
+}
+
 RunResult run_scenario(const Scenario& scenario, const RunOptions& options, Backend& backend) {
+  const BackendKind& kind = backend_kind(scenario, options);
+  std::optional<RunOutcome> undisturbed;
+  if (kind.name.starts_with("torch") && scenario.expect_job && scenario.expect_job->same_weights == true) {
+    if (options.on_notice) options.on_notice("the job runs without its faults first, for the weights");
+    undisturbed = run_undisturbed(scenario, options);
+  }
   Observers observers(scenario, options);
-  Timeline timeline(scenario.faults, scenario.cluster, scenario.seed);
+  Timeline timeline(kind.is_simulated ? timed_faults(scenario, options.fidelity) : scenario.faults,
+                    scenario.cluster, scenario.seed);
   RunOutcome outcome = backend.run(timeline, observers.fanout());
   observers.fanout().end_epoch();
   const bool is_only_watched = options.attachment && !options.attachment->has_scenario;
-  return observers.result(std::move(outcome), is_only_watched ? nullptr : &timeline.injected());
+  RunResult result = observers.result(std::move(outcome), is_only_watched ? nullptr : &timeline.injected(),
+                                      undisturbed ? &*undisturbed : nullptr);
+  if (undisturbed) require_fresh_start(result, *undisturbed);
+  return result;
 }
 
 RunResult run_scenario(const Scenario& scenario, const RunOptions& options) {

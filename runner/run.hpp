@@ -2,6 +2,7 @@
 
 #include "faultline/runner/backends/backend.hpp"
 #include "faultline/runner/damage.hpp"
+#include "faultline/runner/score/fate.hpp"
 #include "faultline/runner/score/score.hpp"
 #include "faultline/runner/timeline/recorder.hpp"
 
@@ -27,6 +28,8 @@ struct RunResult : RunOutcome {
   bool is_scored = true;  ///< false for a job that was only watched, where the truth is unknown
   bool is_judged = false;
   std::vector<std::string> failures;  ///< of the scenario's expectations
+  JobFate fate;
+  std::optional<std::vector<std::string>> job_failures;  ///< those of `expect_job` among them, if it has that
 
   bool passed() const { return failures.empty() && backend_failure.empty(); }
 };
@@ -40,7 +43,8 @@ class Observers {
   TelemetryFanout& fanout() { return fanout_; }
 
   /// As things stand. Without `injected`, nothing is scored.
-  RunResult result(RunOutcome outcome, const std::vector<Injected>* injected) const;
+  RunResult result(RunOutcome outcome, const std::vector<Injected>* injected,
+                   const RunOutcome* undisturbed = nullptr) const;
 
  private:
   const Scenario& scenario_;
@@ -49,6 +53,9 @@ class Observers {
   LinkPeers link_peers_;
   TelemetryFanout fanout_;
 };
+
+/// Throws InputError if a script's second run has found the files of its first.
+void require_fresh_start(const RunResult& second, const RunOutcome& first);
 
 /// On a backend that was made for this scenario and these options.
 RunResult run_scenario(const Scenario& scenario, const RunOptions& options, Backend& backend);

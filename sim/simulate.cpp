@@ -1,6 +1,7 @@
 #include "faultline/sim/simulate.hpp"
 
 #include "faultline/core/error.hpp"
+#include "faultline/faults/simulated_numerics.hpp"
 #include "faultline/sim/simulation.hpp"
 
 namespace faultline::sim {
@@ -8,11 +9,16 @@ namespace {
 
 /// Until the end of the run, or until the supervisor steps in. `origin` is the simulation's time 0 in the run.
 std::optional<Intervention> run(Simulation& simulation, const SimulationSettings& settings, Duration origin,
-                                TelemetrySink& sink) {
+                                SimulatedNumerics* numerics, TelemetrySink& sink) {
   Delivery delivery(settings.telemetry, settings.seed, sink);
   const Duration period = settings.telemetry.period;
   for (Duration now = origin + period; now <= settings.duration; now += period) {
-    simulation.report_at(now - origin, [&](const Report& report) { delivery.receive(report, now); });
+    simulation.report_at(now - origin, [&](const Report& report) {
+      if (numerics == nullptr) return delivery.receive(report, now);
+      Report fuller = report;
+      fuller.numerics = numerics->read(report, now - origin);
+      delivery.receive(settings.telemetry.profile == ProbeProfile::kNcclPlugin ? report : fuller, now);
+    });
     if (simulation.now() < now - origin) return std::nullopt;
     delivery.tick(now);
     if (settings.supervisor == nullptr) continue;
@@ -47,12 +53,19 @@ StepStatistics simulate(const Job& job, Timeline& timeline, const SimulationSett
     auto simulation = settings.fidelity == Fidelity::kFlow
                           ? make_flow_simulation(*current, timeline, settings, settings.duration - origin)
                           : make_step_simulation(*current, timeline, settings);
-    const std::optional<Intervention> intervention = run(*simulation, settings, origin, sink);
+    std::optional<SimulatedNumerics> numerics;
+    if (SimulatedNumerics::is_needed(timeline)) numerics.emplace(timeline, job.rank_count(), settings.first_copy);
+    const std::optional<Intervention> intervention =
+        run(*simulation, settings, origin, numerics ? &*numerics : nullptr, sink);
     if (settings.dumps != nullptr && simulation->now() > 0s)
       keep_dumps_if_hung(*simulation, *current, timeline, settings);
     std::vector<Step> steps = simulation->steps();
-    for (Step& step : steps) step.end += origin;
-    log.insert(log.end(), steps.begin(), steps.end());
+    for (Step& step : steps) {
+      log.push_back({origin + step.end, step.time, step.checkpoint});
+      const Duration saved_at = std::min(step.end + step.checkpoint, simulation->now());
+      if (step.checkpoint > 0s && !timeline.try_to_save(saved_at)) step.checkpoint = 0s;
+      step.end += origin;
+    }
     if (!intervention) break;
 
     const Duration now = origin + simulation->now();

@@ -18,6 +18,7 @@ struct SimulationSettings {
   FlightDumps* dumps = nullptr;  ///< gets the flight recorders if the job ends hung
   Ending* ending = nullptr;      ///< and, with them, what its logs need
   Supervisor* supervisor = nullptr;
+  std::function<Rank(Rank)> first_copy = std::identity();  ///< of a rank's weights
 };
 
 /// Runs the job under the timeline's faults for the whole duration, hung or not, and sends its telemetry to

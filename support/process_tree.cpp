@@ -200,14 +200,16 @@ void ProcessTree::send_signal(int number) const { send(socket_, &number, sizeof 
 
 void ProcessTree::end_all() const { send_signal(kEndAll); }
 
-bool ProcessTree::has_loaded(std::string_view library) const {
-  for (const pid_t process : descendants_of(supervisor_->id())) {
+std::vector<int> ProcessTree::processes_with(std::string_view library) const {
+  std::vector<pid_t> processes = descendants_of(supervisor_->id());
+  std::erase_if(processes, [&](pid_t process) {
     std::ifstream maps(fmt::format("/proc/{}/maps", process));
     for (std::string line; std::getline(maps, line);) {
-      if (line.find(library) != std::string::npos) return true;
+      if (line.find(library) != std::string::npos) return false;
     }
-  }
-  return false;
+    return true;
+  });
+  return processes;
 }
 
 }  // namespace faultline

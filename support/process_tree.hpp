@@ -51,8 +51,8 @@ class ProcessTree {
   /// The programs are to end with this object, even if they are only watched.
   void end_all() const;
 
-  /// Whether any process of the tree has loaded a library with this in its path.
-  bool has_loaded(std::string_view library) const;
+  /// The processes of the tree that have loaded a library with this in its path.
+  std::vector<int> processes_with(std::string_view library) const;
 
  private:
   void end();

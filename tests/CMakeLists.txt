@@ -26,11 +26,11 @@ faultline_tests(core LINKS faultline::core
 faultline_tests(support LINKS faultline::support SOURCES secrets_test.cpp)
 faultline_tests(workloads LINKS faultline::workloads SOURCES trace_test.cpp workload_test.cpp)
 faultline_tests(faults LINKS faultline::faults SOURCES timeline_test.cpp)
-faultline_tests(detectors LINKS faultline::detectors SOURCES analyzer_parts_test.cpp explain_test.cpp rules_test.cpp slowness_test.cpp)
+faultline_tests(detectors LINKS faultline::detectors SOURCES analyzer_parts_test.cpp corruption_test.cpp explain_test.cpp rules_test.cpp slowness_test.cpp)
 faultline_tests(sim LINKS faultline::runner SOURCES calibration_test.cpp fidelity_test.cpp network_noise_test.cpp timing_test.cpp
                probes_test.cpp uneven_step_test.cpp)
 faultline_tests(runner LINKS faultline::report SOURCES baselines_test.cpp comparison_test.cpp diagnosis_test.cpp estimate_test.cpp load_test.cpp failure_log_test.cpp model_config_test.cpp profile_test.cpp
-          recovery_test.cpp score_test.cpp
+          fate_test.cpp journal_test.cpp recovery_test.cpp score_test.cpp
           study_test.cpp)
 faultline_tests(cli LINKS faultline::core nlohmann_json::nlohmann_json SOURCES cli_test.cpp flight_test.cpp log_causes_test.cpp logs_test.cpp plan_test.cpp study_test.cpp
                 suite_test.cpp yardstick_test.cpp)
@@ -85,7 +85,7 @@ target_link_libraries(example_detector PRIVATE faultline::detectors)
 
 # The program as a user meets it: in a browser, an editor, a terminal and the manual. Debian's Python has the modules.
 set(FAULTLINE_PYTHON /usr/bin/python3 CACHE FILEPATH "Python 3.11 or later, with jsonschema and yaml")
-foreach(class Attach Evidence Files Live Manual Recorded Gpu Release Report Schema Terminal Torch Twin)
+foreach(class Attach Drill Evidence Files Live Manual Recorded Gpu Release Report Schema Terminal Torch Twin)
   string(TOLOWER ${class}_test module)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS product/${module}.py)
   file(STRINGS product/${module}.py methods REGEX "^    def test_")
@@ -103,7 +103,7 @@ foreach(class Attach Evidence Files Live Manual Recorded Gpu Release Report Sche
                          SKIP_REGULAR_EXPRESSION "OK [(]skipped=1[)]")
     if(class STREQUAL Manual)
       set_tests_properties(product.${class}.${method} PROPERTIES COST 90)
-    elseif(class STREQUAL Live) # each starts several copies of PyTorch
+    elseif(class MATCHES "Drill|Live") # each starts several copies of PyTorch
       set_tests_properties(product.${class}.${method} PROPERTIES PROCESSORS 2 COST 100)
     endif()
   endforeach()

@@ -102,6 +102,13 @@ struct Workload {
   /// Part of each rank's state, at least its optimizer's, is in no other replica.
   bool has_single_copy() const { return training && training->zero > 0 && !layout.is_hybrid(); }
 
+  /// The lowest rank whose optimizer holds the same weights.
+  Rank first_copy_of(Rank rank) const {
+    const int replica = layout.replica_of(rank);
+    return has_single_copy() ? rank
+                             : rank - (replica - replica % layout.coupled_replicas()) * layout.tp * layout.cp;
+  }
+
   /// From the end of a checkpoint's pause until a job can restart from it.
   Duration checkpoint_lag() const {
     return storage && storage->is_asynchronous && !has_checkpoints_in_memory ? storage->size / storage->bandwidth

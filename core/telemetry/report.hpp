@@ -153,6 +153,30 @@ struct Symptoms {
   bool operator==(const Symptoms&) const = default;
 };
 
+/// A hash of all that the probe has read of a rank's weights up to a step. Replicas have the same.
+struct Checksum {
+  std::uint64_t position = 0;  ///< the step, counted from 1
+  std::uint64_t calls = 0;     ///< a rank that has sat out steps has made more calls by then
+  std::uint64_t hash = 0;
+
+  bool operator==(const Checksum&) const = default;
+};
+
+/// What the probe in a PyTorch job sees of its gradients and weights.
+struct Numerics {
+  /// The step whose hash tells replicas from ranks that hold other shards.
+  static constexpr std::uint64_t kLineageStep = 3;
+
+  /// The step, counted from 1, in which the rank's gradient last ceased to be finite before its reduction; or 0.
+  /// An overflow that a loss scaler has handled does not count.
+  std::uint64_t spoiled_step = 0;
+  std::uint64_t spoiled_call = 0;  ///< its count of calls at that moment
+  std::uint64_t lineage = 0;       ///< 0 until that step
+  std::vector<Checksum> checksums;
+
+  bool operator==(const Numerics&) const = default;
+};
+
 /// The last three say how a process has ended: in good order, of an error, or by a signal that asked it to.
 enum class Phase : std::uint8_t {
   kTraining,
@@ -199,6 +223,7 @@ struct Report {
   Duration quickest_step = kNever;  ///< the least own time of a step that has ended since the last report
   Symptoms symptoms;
   std::uint64_t gpu_id = 0;  ///< the same for ranks that share a GPU, or 0 if the probe cannot tell
+  Numerics numerics;
   // Only in the last report of a live job's process.
   int fatal_signal = 0;      ///< SIGSEGV or the like, by which its own code has ended it
   bool has_hung_up = false;  ///< its connection was closed without a goodbye, which takes a living host
@@ -214,6 +239,7 @@ struct Report {
   void begin_period() {
     step_milestones.clear();
     quickest_step = kNever;
+    numerics.checksums.clear();
     for (CommunicatorReport& each : communicators) {
       each.milestones.clear();
       each.timings.clear();

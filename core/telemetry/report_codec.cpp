@@ -36,6 +36,9 @@ void fields(auto& io, Is<Symptoms> auto& s) {
   io(s.clock_percent, s.clock_reasons, s.ecc_errors, s.xid, s.collecting);
 }
 
+void fields(auto& io, Is<Checksum> auto& c) { io(c.position, c.calls, c.hash); }
+void fields(auto& io, Is<Numerics> auto& n) { io(n.spoiled_step, n.spoiled_call, n.lineage, n.checksums); }
+
 void fields(auto& io, Is<Report> auto& r) {
   io(r.rank, r.clock, r.phase, r.blocked_on, r.calls, r.steps, r.own_time, r.gpu_time, r.departures, r.ports[0],
      r.ports[1], r.step_milestones, r.communicators);
@@ -122,7 +125,7 @@ class Decoder {
 
   template <class T>
   void get(std::vector<T>& values) {
-    constexpr std::size_t kLeastWordsEach = 9;
+    constexpr std::size_t kLeastWordsEach = Is<T, Checksum> ? 3 : 9;
     const std::uint64_t size = next();
     require(size <= words_.size() / kLeastWordsEach);
     values.resize(size);
@@ -168,7 +171,9 @@ void encode(const Report& report, Words& words) {
   words.clear();
   Encoder{words}(report);
   // Only where they say something, so that recordings without them read as they always did.
-  const bool has_symptoms = report.symptoms != Symptoms{} || report.gpu_id != 0;
+  const bool has_numerics = report.numerics != Numerics{};
+  const bool has_gpu_id = report.gpu_id != 0 || has_numerics;
+  const bool has_symptoms = report.symptoms != Symptoms{} || has_gpu_id;
   const bool has_step = report.quickest_step != kNever || has_symptoms;
   const bool has_driver = report.idle_time || report.times_waits || has_step;
   const bool has_death = report.fatal_signal != 0 || report.has_hung_up || has_driver;
@@ -184,7 +189,8 @@ void encode(const Report& report, Words& words) {
   if (has_driver) Encoder{words}(report.idle_time, report.times_waits);
   if (has_step) Encoder{words}(report.quickest_step != kNever ? report.quickest_step : -1ns);
   if (has_symptoms) Encoder{words}(report.symptoms);
-  if (report.gpu_id != 0) Encoder{words}(report.gpu_id);
+  if (has_gpu_id) Encoder{words}(report.gpu_id);
+  if (has_numerics) Encoder{words}(report.numerics);
 }
 
 void decode_unchecked(std::span<const std::uint64_t> words, Report& report) {
@@ -213,6 +219,8 @@ void decode_unchecked(std::span<const std::uint64_t> words, Report& report) {
   if (!decoder.done()) decoder(report.symptoms);
   report.gpu_id = 0;
   if (!decoder.done()) decoder(report.gpu_id);
+  report.numerics = {};
+  if (!decoder.done()) decoder(report.numerics);
   require(decoder.done());
 }
 

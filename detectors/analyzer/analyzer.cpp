@@ -1,6 +1,7 @@
 // The `faultline` detector. docs/detectors.md explains its rules.
 #include <fmt/core.h>
 
+#include "faultline/detectors/analyzer/corruption.hpp"
 #include "faultline/detectors/analyzer/endings.hpp"
 #include "faultline/detectors/analyzer/hangs.hpp"
 #include "faultline/detectors/analyzer/mismatches.hpp"
@@ -21,19 +22,23 @@ class Analyzer final : public Detector {
         hang_after_(std::max(settings.hang_after, settled_after_)),
         view_(manifest),
         mismatches_(view_),
+        wrong_results_(view_, settled_after_),
         windows_(view_, settings.window),
         slowness_(view_, settings, log_) {}
 
   void receive(const Report& report, Duration now) override {
     mismatches_.observe(report, now);
     slowness_.observe(report, now);
+    wrong_results_.observe(report, now);
     view_.update(report, now);
   }
 
   void tick(Duration now) override {
+    const Findings& corruptions = wrong_results_.find(now);
     Findings findings = view_.totals().aborted_at ? find_in_aborted_job(now) : (hangs_ = find_in_live_job(now));
     windows_.advance(!findings.empty(), now);
     append(findings, slowness_.find(windows_, now));
+    append(findings, corruptions);
     for (Finding& finding : findings)
       finding.evidence += describe_symptoms(view_, finding.ranks, is_slowness(finding.fault_class));
     merger_.update(findings, now);
@@ -89,6 +94,7 @@ class Analyzer final : public Detector {
     Findings known = mismatches_.find(WaitGraph(view_.ranks()), settled_after_, now);
     std::ranges::copy_if(hangs_, std::back_inserter(known),
                          [](const Finding& hang) { return hang.fault_class != FaultClass::kH2; });
+    append(known, wrong_results_.recent());
     return find_cause_of_abort(view_, known, settled_after_, now);
   }
 
@@ -126,6 +132,7 @@ class Analyzer final : public Detector {
   Duration hang_after_;
   JobView view_;
   Mismatches mismatches_;
+  WrongResults wrong_results_;
   Windows windows_;
   SuspectLog log_;
   Slowness slowness_;
@@ -146,7 +153,7 @@ DetectorKind faultline_detector() {
           .make = [](const Manifest& manifest, const DetectorSettings& settings) -> std::unique_ptr<Detector> {
             return std::make_unique<analyzer::Analyzer>(manifest, settings);
           },
-          .meaning = "ours: names the rank, class and component of all six classes"};
+          .meaning = "ours: names the rank, class and component of all seven classes"};
 }
 
 }  // namespace faultline

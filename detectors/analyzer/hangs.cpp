@@ -29,7 +29,8 @@ class HangSearch {
     find_stopped_gpus();
     // After a mismatch, NCCL can tell of a kernel's end while some of its threads wait for ever.
     if (are_calls_in_step) find_unstarted_kernels();
-    for (const Transport transport : kTransports) find_dead_links(transport, are_calls_in_step);
+    for (const Transport transport : kTransports)
+      find_dead_links(stuck_messages(transport, are_calls_in_step ? stuck_ : Ranks{}));
     if (are_calls_in_step && findings_.empty() && !view_.sees_program()) find_stopped_nodes();
     return std::move(findings_);
   }
@@ -218,8 +219,7 @@ class HangSearch {
     return evidence;
   }
 
-  void find_dead_links(Transport transport, bool are_calls_in_step) {
-    const LinkEvidence evidence = stuck_messages(transport, are_calls_in_step ? stuck_ : Ranks{});
+  void find_dead_links(const LinkEvidence& evidence) {
     for (const LinkCulprit& culprit : blame_links(view_, evidence)) {
       // Younger stuck messages help to place the fault, but only an old one proves it.
       Duration since = kNever;
@@ -229,7 +229,7 @@ class HangSearch {
       }
       if (since == kNever) continue;
       const Edge& example = evidence.bad_edges[*culprit.edges.begin()];
-      const Sign of_port = transport == Transport::kNic ? Sign::kNicStopped : Sign::kNvlinkStopped;
+      const Sign of_port = evidence.transport == Transport::kNic ? Sign::kNicStopped : Sign::kNvlinkStopped;
       report(
           culprit.component == Component::kSwitch ? Sign::kSwitchStopped : of_port, culprit.ranks, since,
           fmt::format("{} for {}: {}, and a message from rank {} to rank {} is stuck on the wire", culprit.name,

@@ -16,7 +16,6 @@ FaultKind stall_fault() {
           .apply = [](const SettingValues& settings, Duration, Condition& condition) {
             condition.stalled = true;
             condition.spins = settings.flag(kSpins);
-            condition.stalls_at = settings.choice<StallPlace>(kStallsAt);
           }};
 }
 

@@ -8,8 +8,11 @@
 extern "C" {
 #endif
 
-/* Starts reporting. Returns null, or why it cannot. */
-const char* faultline_program_join(int rank, int world_size, int runs_on_cpus, int store_port);
+/* Starts reporting. Returns null, or why it cannot. A rebuilt job takes the place of the one before it. */
+const char* faultline_program_join(int rank, int world_size, int runs_on_cpus, int store_port, int is_rebuilt);
+
+/* Stops reporting, and forgets all groups and counts. */
+void faultline_program_leave(void);
 
 /* Returns the group's number, or -1. `hash` is the same on all members, and not 0. */
 int faultline_program_add_group(const char* label, uint64_t hash, const int* ranks, int size, int member);
@@ -39,6 +42,16 @@ void faultline_program_end_stream_wait(void);
 
 void faultline_program_end_step(int is_inferred);
 void faultline_program_offer_stack(int kind, const char* frames);
+
+/* Each of these two reads `count` floating-point numbers in the host's memory, spread evenly over all `size`. */
+void faultline_program_sample(const void* data, uint64_t size, uint64_t count, int type, float* sample);
+int faultline_program_are_finite(const void* data, uint64_t size, uint64_t count, int type);
+
+uint32_t faultline_program_sum_bits(const void* data, uint64_t bytes);
+
+/* As in Numerics. */
+void faultline_program_note_spoiled(uint64_t step, uint64_t calls);
+void faultline_program_note_checksum(uint64_t step, uint64_t calls, uint64_t hash);
 
 /* For how long the garbage collector has run so far. */
 void faultline_program_set_collecting(double seconds);

@@ -10,7 +10,8 @@ struct Identity {
   int world_size = 1;
   int gpu = 0;
   bool runs_on_cpus = false;
-  int store_port = 0;  ///< connections on it are PyTorch's key-value store, and carry no calls
+  int store_port = 0;       ///< connections on it are PyTorch's key-value store, and carry no calls
+  bool is_rebuilt = false;  ///< its job takes the place of the one that its processes were in
 };
 
 /// NCCL gives no global rank, so this asks the launcher, and else goes by the process's first communicator.

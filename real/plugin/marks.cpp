@@ -64,15 +64,19 @@ void faultline_mark_step() {
   ++tracks().steps;
 }
 
-const char* faultline_program_join(int rank, int world_size, int runs_on_cpus, int store_port) try {
-  faultline::plugin::start_reporter(
-      {rank, world_size, faultline::plugin::local_rank(), runs_on_cpus != 0, store_port});
+const char* faultline_program_join(int rank, int world_size, int runs_on_cpus, int store_port,
+                                   int is_rebuilt) try {
+  Reporter& reporter = faultline::plugin::start_reporter(
+      {rank, world_size, faultline::plugin::local_rank(), runs_on_cpus != 0, store_port, is_rebuilt != 0});
+  if (is_rebuilt != 0 && runs_on_cpus == 0) reporter.watch_gpu();
   return nullptr;
 } catch (const std::exception& error) {
   static std::array<char, 256> why;
   std::snprintf(why.data(), why.size(), "%s", error.what());
   return why.data();
 }
+
+void faultline_program_leave() { faultline::plugin::stop_reporter(); }
 
 int faultline_program_add_group(const char* label, uint64_t hash, const int* ranks, int size, int member) {
   return change_program([&](ProgramCalls& program, Phase, Duration) {
@@ -134,6 +138,20 @@ void faultline_program_end_step(int is_inferred) {
 void faultline_program_offer_stack(int kind, const char* frames) {
   with_reporter([&](Reporter& reporter) {
     reporter.offer_stack(static_cast<faultline::real::StackKind>(kind), frames);
+    return 0;
+  });
+}
+
+void faultline_program_note_spoiled(uint64_t step, uint64_t calls) {
+  with_reporter([&](Reporter& reporter) {
+    reporter.summarizer().note_spoiled(step, calls);
+    return 0;
+  });
+}
+
+void faultline_program_note_checksum(uint64_t step, uint64_t calls, uint64_t hash) {
+  with_reporter([&](Reporter& reporter) {
+    reporter.summarizer().note_checksum({step, calls, hash});
     return 0;
   });
 }

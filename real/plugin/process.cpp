@@ -93,6 +93,10 @@ void on_fork_in_child() {
 Tracks& tracks() { return all_tracks; }
 Reporter* running_reporter() { return the_reporter; }
 
+void stop_reporter() {
+  if (Reporter* reporter = the_reporter.exchange(nullptr)) reporter->say_goodbye(Phase::kCancelled);
+}
+
 Reporter& start_reporter(const Identity& identity) {
   static std::mutex starting;
   const std::lock_guard lock(starting);

@@ -64,7 +64,8 @@ Reporter::Reporter(Tracks& tracks, const Identity& identity)
                     real::word_of(period_),
                     hash_of(getpid(), machine_time().count()),
                     identity.runs_on_cpus ? 1U : 0U,
-                    identity.runs_on_cpus ? 0 : std::hash<std::string>{}(gpu_model())};
+                    identity.runs_on_cpus ? 0 : std::hash<std::string>{}(gpu_model()),
+                    identity.is_rebuilt ? 1U : 0U};
   introduction_ = to_bytes(real::hello(environment("FAULTLINE_TOKEN").value_or(""))) +
                   to_bytes({Frame::Kind::kIdentity, words, host_name()});
   if (identity.runs_on_cpus) {

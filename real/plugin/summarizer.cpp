@@ -23,7 +23,25 @@ std::int64_t overtaken_at(const CommunicatorTrack& track, std::uint64_t number) 
 
 }  // namespace
 
-Summarizer::Summarizer(Tracks& tracks) : tracks_(tracks), started_at_(machine_time()) {}
+Summarizer::Summarizer(Tracks& tracks) : tracks_(tracks), started_at_(machine_time()) {
+  for (const auto& entry : tracks_.communicators) {
+    const CommunicatorTrack* track = entry;
+    if (track == nullptr || !track->is_finalized) break;
+    ++first_followed_;
+  }
+}
+
+void Summarizer::note_spoiled(std::uint64_t step, std::uint64_t calls) {
+  const std::lock_guard lock(mutex_);
+  numerics_.spoiled_step = step;
+  numerics_.spoiled_call = calls;
+}
+
+void Summarizer::note_checksum(const Checksum& checksum) {
+  const std::lock_guard lock(mutex_);
+  if (checksum.position == Numerics::kLineageStep) numerics_.lineage = checksum.hash;
+  checksums_.offer(checksum);
+}
 
 void Summarizer::catch_up() {
   const std::lock_guard lock(mutex_);
@@ -55,9 +73,10 @@ void Summarizer::advance_to(Duration time) {
 }
 
 void Summarizer::play_tracks() {
-  while (followed_.size() < Tracks::kMostCommunicators && tracks_.communicators[followed_.size()] != nullptr) {
+  for (std::size_t next = first_followed_ + followed_.size();
+       next < Tracks::kMostCommunicators && tracks_.communicators[next] != nullptr; ++next) {
     nccl_.follow(static_cast<int>(probe_.state().communicators.size()));
-    followed_.push_back(tracks_.communicators[followed_.size()]);
+    followed_.push_back(tracks_.communicators[next]);
   }
   if (followed_.empty() && steps_ == tracks_.steps && phase_ == tracks_.phase) return;
   std::vector<Event> events;
@@ -177,6 +196,9 @@ Report Summarizer::report() {
   Report report = probe_.report(played_to_);
   probe_.begin_period();
   nccl_.finish(report, played_to_);
+  report.numerics = numerics_;
+  report.numerics.checksums.assign(checksums_.begin(), checksums_.end());
+  checksums_.clear();
   report.patterns = program_.patterns([&](const char* label) {
     // Sends between two members may have a communicator of their own.
     std::optional<int> slot;

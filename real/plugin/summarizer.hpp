@@ -32,6 +32,9 @@ class Summarizer {
   /// A step that was guessed from the calls is no evidence of their pattern.
   void end_step(bool is_inferred);
 
+  void note_spoiled(std::uint64_t step, std::uint64_t calls);
+  void note_checksum(const Checksum& checksum);
+
   /// Each changes rarely, so the reporter sends them only when they do.
   std::vector<real::Frame> memberships();
   Report report();
@@ -65,7 +68,10 @@ class Summarizer {
   ProgramCalls program_{probe_};
   NcclProbe nccl_{probe_};
   std::vector<CommunicatorTrack*> followed_;
-  std::uint64_t steps_ = 0;
+  std::size_t first_followed_ = 0;  ///< among the tracks, of which a rebuilt job has left some behind
+  std::uint64_t steps_ = tracks_.steps;
+  Numerics numerics_;
+  Sample<Checksum> checksums_;
   Phase phase_ = Phase::kTraining;
   std::atomic<const StreamWaits*> stream_waits_ = nullptr;
   Duration waited_{};  ///< as much of those as has been played

@@ -34,11 +34,16 @@ Variables probe_variables(const ProbeSetup& setup) {
                       {"FAULTLINE_TOKEN", setup.token},
                       {"FAULTLINE_FAULT_DRIVER", setup.fault_driver ? to_string(*setup.fault_driver) : ""},
                       {"FAULTLINE_FAULT_TOKEN", setup.fault_token},
+                      {"FAULTLINE_INJECTS", setup.injects ? "1" : ""},
                       {"FAULTLINE_DUMP_PREFIX", absolute_or_empty(setup.flight_folder, kFlightDumpPrefix)},
                       {"FAULTLINE_CALLS_PREFIX", absolute_or_empty(setup.calls_folder, "rank-")},
                       {"FAULTLINE_LOG_PREFIX", absolute_or_empty(setup.log_folder, "rank-")}};
   // Otherwise an injected mismatch can block while it connects, before the plugin hears of the call.
-  if (setup.fault_driver) variables["NCCL_RUNTIME_CONNECT"] = environment("NCCL_RUNTIME_CONNECT").value_or("0");
+  if (setup.injects) variables["NCCL_RUNTIME_CONNECT"] = environment("NCCL_RUNTIME_CONNECT").value_or("0");
+  if (setup.watches_writes) {
+    const std::optional<std::string> preloaded = environment("LD_PRELOAD");
+    variables["LD_PRELOAD"] = (preloaded ? *preloaded + ':' : "") + installed("libfaultline-writes.so");
+  }
   if (setup.period) variables["FAULTLINE_PERIOD"] = faultline::to_string(*setup.period);
   if (!setup.flight_folder.empty() && !environment("TORCH_NCCL_TRACE_BUFFER_SIZE"))
     variables["TORCH_FR_BUFFER_SIZE"] = environment("TORCH_FR_BUFFER_SIZE").value_or("2000");

@@ -15,8 +15,10 @@ struct ProbeSetup {
   Address analyzer;
   std::string token;
   std::optional<Duration> period;
-  std::optional<Address> fault_driver;  ///< without it, nothing can be injected
+  std::optional<Address> fault_driver;  ///< without it, there is no journal and nothing can be injected
   std::string fault_token;
+  bool injects = false;
+  bool watches_writes = false;
   std::string flight_folder;  ///< empty for no dumps
   std::string log_folder;     ///< for a copy of each rank's output; empty for none
   std::string calls_folder;   ///< for a recording of each rank's calls; empty for none

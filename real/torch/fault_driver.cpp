@@ -12,6 +12,7 @@ namespace faultline::real {
 namespace {
 
 constexpr Duration kDriveInterval = 10ms;
+constexpr int kMostRanks = 1 << 20;
 
 // The kernel takes a socket's rate in 32 bits, and no Gloo connection is faster than that.
 constexpr double kFastestPacedLink = 4e9;
@@ -46,110 +47,168 @@ bool FaultDriver::is_needed(const std::vector<Fault>& faults, const Cluster& clu
   return !faults.empty() || has_slow_nics(cluster);
 }
 
-FaultDriver::FaultDriver(Loop& loop, Timeline& timeline, const Cluster& cluster, std::string token)
+FaultDriver::FaultDriver(Loop& loop, Timeline& timeline, Settings settings)
     : loop_(loop),
       timeline_(timeline),
-      cluster_(cluster),
-      token_(std::move(token)),
-      injectors_(cluster.ranks()),
-      touches_links_(has_slow_nics(cluster) || std::ranges::any_of(timeline.injected(), [](const Injected& fault) {
-                       return fault.link == Transport::kNic;
-                     })) {}
+      settings_(std::move(settings)),
+      touches_links_(has_slow_nics(cluster_) ||
+                     std::ranges::any_of(timeline.injected(),
+                                         [](const Injected& fault) { return fault.link == Transport::kNic; })) {}
 
 Address FaultDriver::listen(const Address& address) {
   return loop_.listen(address, [this](std::shared_ptr<Socket> socket) {
     const auto channel = std::make_shared<FrameChannel>(std::move(socket));
     const auto caller = std::make_shared<Caller>(Caller{channel});
-    channel->start([this, caller](const Frame& frame) { take(*caller, frame); }, [](const std::string&) {});
+    channel->start([this, caller](const Frame& frame) { take(caller, frame); },
+                   [this, caller](const std::string&) {
+                     if (std::erase_if(callers_, [&](const auto& each) { return each.second == caller; }) > 0)
+                       journal_.end(caller->process, machine_time());
+                   });
   });
 }
 
 void FaultDriver::start(Duration origin) {
   origin_ = origin;
-  drive();
+  for (const auto& [caller, frame] : std::exchange(too_early_, {})) take_for_faults(*caller, frame);
+  if (settings_.injects) drive();
 }
 
-bool FaultDriver::have_all_joined() const {
-  return std::ranges::all_of(injectors_, [](const Injector& injector) { return injector.channel != nullptr; });
-}
+bool FaultDriver::have_all_joined() const { return std::ssize(callers_) >= cluster_.ranks(); }
 
-void FaultDriver::take(Caller& caller, const Frame& frame) {
-  if (!std::exchange(caller.has_greeted, true)) return check_hello(frame, token_);
-  if (caller.rank == kNoRank) return identify(caller, frame);
-  if (frame.kind == Frame::Kind::kEffect && origin_) {
-    note_effect(caller.rank, static_cast<Site>(frame.index(0, static_cast<int>(Site::kLink) + 1)));
-  } else if (frame.kind == Frame::Kind::kSockets) {
-    injectors_[caller.rank].sockets = frame.words;
+void FaultDriver::take(const std::shared_ptr<Caller>& caller, const Frame& frame) {
+  if (!std::exchange(caller->has_greeted, true)) return check_hello(frame, settings_.token);
+  const Rank rank = caller->process.rank;
+  if (rank == kNoRank) return identify(caller, frame);
+  journal_.take(caller->process, frame, machine_time());
+  if (!settings_.injects) return;
+  if (frame.kind == Frame::Kind::kJoined) {
+    move_job();
+  } else if (frame.kind == Frame::Kind::kEffect && rank < cluster_.ranks()) {
+    note_effect(rank, static_cast<Site>(frame.index(0, static_cast<int>(Site::kNumbers) + 1)), frame.word(1) != 0);
+  } else if (frame.kind == Frame::Kind::kSockets && rank < cluster_.ranks()) {
+    caller->sockets = frame.words;
     for (std::size_t first = 0; first < frame.words.size(); first += 3)
-      ranks_of_ends_[frame.word(first + 1)] = caller.rank;
+      ranks_of_ends_[frame.word(first + 1)] = rank;
+  } else if (frame.kind == Frame::Kind::kActivity || frame.kind == Frame::Kind::kQuestion) {
+    if (frame.kind == Frame::Kind::kQuestion && frame.words.size() != 2)
+      throw InputError("a question is malformed");
+    if (origin_) take_for_faults(*caller, frame);
+    if (!origin_) too_early_.emplace_back(caller, frame);
   }
 }
 
-void FaultDriver::identify(Caller& caller, const Frame& frame) {
-  if (const int world_size = frame.index(1, std::numeric_limits<int>::max()); world_size != cluster_.ranks()) {
-    wrong_world_size_ = world_size;
+/// A size of 0 is that of a job whose members come and go, and may not know their ranks.
+void FaultDriver::identify(const std::shared_ptr<Caller>& caller, const Frame& frame) {
+  const int size = frame.index(1, kMostRanks);
+  if (!origin_ && !settings_.takes_any_size && size != 0 && size != cluster_.ranks()) {
+    wrong_world_size_ = size;
     throw InputError("its job is of another size");
   }
-  caller.rank = frame.index(0, cluster_.ranks());
-  // The rank has been started again, as launchers do with the whole job, which rids it of the faults that were in
-  // its processes.
-  if (injectors_[caller.rank].channel && origin_) timeline_.cure({.restarts = true}, now());
-  injectors_[caller.rank] = {caller.channel.lock()};
+  Rank rank = frame.index(0, size > 0 ? size : kMostRanks);
+  if (size == 0 && callers_.contains(rank)) {
+    for (rank = 0; callers_.contains(rank);) ++rank;
+  }
+  // The rank has been started again, which rids it of the faults that were in its process.
+  if (const auto earlier = callers_.find(rank); earlier != callers_.end())
+    journal_.end(earlier->second->process, machine_time());
+  if (origin_) timeline_.cure({.renewed = {rank}}, now());
+  move_job();
+  caller->process = journal_.start(rank, machine_time());
+  callers_[rank] = caller;
+  caller->channel.lock()->send({Frame::Kind::kIdentity, {static_cast<std::uint64_t>(rank)}});
   // The rank waits for this, so that a fault of start-up comes before its first call.
-  injectors_[caller.rank].channel->send(
-      {Frame::Kind::kCondition, condition_of(caller.rank, origin_ ? now() : 0s, !origin_)});
+  if (settings_.injects) tell(*caller);
 }
 
-void FaultDriver::note_effect(Rank rank, Site site) {
+void FaultDriver::move_job() {
+  if (!settings_.moves_job || !journal_.course().is_interrupted()) return;
+  for (int index = 0; index < std::ssize(settings_.faults); ++index) {
+    const Injected& fault = timeline_.injected()[index];
+    if (fault.first_effect && (fault.link || settings_.faults[index].kind->site == Site::kSave))
+      timeline_.end(index, now());
+  }
+}
+
+void FaultDriver::take_for_faults(Caller& caller, const Frame& frame) {
+  if (frame.kind == Frame::Kind::kActivity) return begin_faults(caller, static_cast<Activity>(frame.word(0)));
+  caller.answered = frame.word(0);
+  if (frame.word(1) != 0) begin_faults(caller, std::nullopt);
+  tell(caller);
+}
+
+/// Without an activity, the rank begins a step. A fault waits for a rank of its own, unless those have sat out an
+/// earlier activity of that kind, as all but one rank do in many jobs' checkpoints.
+void FaultDriver::begin_faults(const Caller& caller, std::optional<Activity> activity) {
+  const std::uint64_t steps = caller.process.steps.value_or(0);
+  if (activity) first_seen_in_[*activity].try_emplace(caller.process.rank, steps);
+  for (int index = 0; index < std::ssize(settings_.faults); ++index) {
+    const Fault& fault = settings_.faults[index];
+    const Injected& injected = timeline_.injected()[index];
+    if (injected.at < kNever || activity_of(fault) != activity || now() < fault.at ||
+        std::cmp_less(steps, fault.step.value_or(0)))
+      continue;
+    const auto is_target = [&](const auto& seen) { return contains(injected.ranks, seen.first); };
+    const bool have_sat_out = activity && first_seen_in_[*activity][caller.process.rank] < steps &&
+                              std::ranges::none_of(first_seen_in_[*activity], is_target);
+    if (contains(injected.ranks, caller.process.rank) || have_sat_out) timeline_.begin(index, now());
+  }
+}
+
+void FaultDriver::note_effect(Rank rank, Site site, bool is_harmless) {
   if (site == Site::kMismatch) {
-    ++injectors_[rank].mismatches_made;
     timeline_.take_mismatch(rank, now());
   } else if (site == Site::kLink) {
     timeline_.note_link_effect(rank, Transport::kNic, now());
   } else {
     timeline_.note_effect(rank, site, now());
+    timeline_.use_up(rank, site, now(), is_harmless);
   }
 }
 
 void FaultDriver::drive() {
-  const Duration time = now();
-  for (Rank rank = 0; rank < std::ssize(injectors_); ++rank) {
-    Injector& injector = injectors_[rank];
-    if (!injector.channel) continue;
-    Words condition = condition_of(rank, time);
-    if (condition == injector.condition) continue;
-    injector.condition = condition;
-    injector.channel->send({Frame::Kind::kCondition, std::move(condition)});
-  }
+  for (const auto& [rank, caller] : callers_) tell(*caller);
   loop_.at(machine_time() + kDriveInterval, [this] { drive(); });
 }
 
+void FaultDriver::tell(Caller& caller) {
+  const std::shared_ptr<FrameChannel> channel = caller.channel.lock();
+  if (Words condition = condition_of(caller); channel && condition != caller.condition)
+    channel->send({Frame::Kind::kCondition, caller.condition = std::move(condition)});
+}
+
 /// python/faultline_probe/driver.py reads these words.
-Words FaultDriver::condition_of(Rank rank, Duration time, bool is_before_start) const {
-  Condition condition = timeline_.condition(rank, time);
-  if (is_before_start)
-    condition = {.stalled = condition.stalled, .spins = condition.spins, .stalls_at = condition.stalls_at};
-  const std::optional<Mismatch> mismatch = is_before_start ? std::nullopt : timeline_.next_mismatch(rank, time);
+Words FaultDriver::condition_of(const Caller& caller) const {
+  const Rank rank = caller.process.rank;
+  const Duration time = now();
+  const bool is_in_cluster = rank < cluster_.ranks();
+  Condition condition = is_in_cluster ? timeline_.condition(rank, time) : Condition{};
+  if (!origin_) condition = {.stalled = condition.stalled, .spins = condition.spins};
+  const std::optional<Mismatch> mismatch =
+      origin_ && is_in_cluster ? timeline_.next_mismatch(rank, time) : std::nullopt;
+  bool asks = false;
   Duration dead_for{};
-  for (const Injected& fault : timeline_.injected()) {
+  bool dies_in_save = false;
+  for (std::size_t index = 0; index < settings_.faults.size(); ++index) {
+    const Injected& fault = timeline_.injected()[index];
+    asks = asks || fault.at >= kNever;
     const bool is_crash = fault.fault_class == FaultClass::kH3 && fault.component == Component::kHost;
-    if (condition.dead && is_crash && fault.at <= time && time < fault.end && contains(fault.ranks, rank))
-      dead_for = fault.end == kNever ? kNever : fault.end - fault.at;
+    if (!condition.dead || !is_crash || time < fault.at || time >= fault.end || !contains(fault.ranks, rank))
+      continue;
+    dead_for = fault.end == kNever ? kNever : fault.end - fault.at;
+    dies_in_save =
+        dead_for == kNever && !condition.is_preempted && settings_.faults[index].during == Activity::kCheckpoint;
   }
-  Words words{condition.stalled ? static_cast<std::uint64_t>(condition.stalls_at) + 1 : 0,
-              condition.spins ? 1U : 0U,
-              word_of(dead_for),
-              condition.raises ? 1U : 0U,
-              millionths(condition.compute_factor),
-              millionths(condition.checkpoint_factor),
-              word_of(condition.input_delay),
-              mismatch ? static_cast<std::uint64_t>(*mismatch) + 1 : 0,
-              injectors_[rank].mismatches_made,
-              touches_links_ ? static_cast<std::uint64_t>(
-                                   std::min(cluster_.nic.bandwidth.bytes_per_second, kFastestPacedLink))
-                             : 0};
+  const auto word_or_0 = [](const auto& choice) { return choice ? static_cast<std::uint64_t>(*choice) + 1 : 0; };
+  const double link_rate =
+      touches_links_ ? std::min(cluster_.nic.bandwidth.bytes_per_second, kFastestPacedLink) : 0;
+  Words words{caller.answered};
+  words.insert(words.end(),
+               {asks, condition.stalled, condition.spins, word_of(dead_for), dies_in_save, condition.is_preempted,
+                condition.raises, condition.lacks_memory, condition.has_full_disk, word_or_0(condition.corruption),
+                word_or_0(mismatch), millionths(condition.compute_factor), millionths(condition.checkpoint_factor),
+                word_of(condition.input_delay), static_cast<std::uint64_t>(link_rate)});
   // Then each connection to another rank through the NIC, with the share of its speed that it has left.
-  const Words& sockets = injectors_[rank].sockets;
+  const Words& sockets = caller.sockets;
   for (std::size_t first = 0; first + 2 < sockets.size(); first += 3) {
     const auto peer = ranks_of_ends_.find(sockets[first + 2]);
     if (peer == ranks_of_ends_.end() || cluster_.transport(rank, peer->second) != Transport::kNic) continue;

@@ -73,12 +73,20 @@ void Assembler::identify(SessionId session, const Frame& frame) {
   const auto earlier = processes_.find(rank);
   const bool is_same_process = earlier != processes_.end() && earlier->second.nonce == process.nonce;
   if (world_size != world_size_ || (earlier != processes_.end() && !is_same_process)) {
-    // Another job. It may take the place of one that is gone, but not push out one that runs.
+    // Another job. It may take the place of one that is gone, but not push out one that runs, unless it is that
+    // job rebuilt.
     const auto is_in_the_way = [&](const auto& entry) {
       return world_size != world_size_ || entry.second == rank;
     };
-    if (std::ranges::any_of(ranks_of_sessions_, is_in_the_way))
+    const bool is_rebuilt = frame.words.size() > 7 && frame.word(7) != 0 && !replaced_.contains(process.nonce);
+    if (!is_rebuilt && std::ranges::any_of(ranks_of_sessions_, is_in_the_way))
       throw InputError("it belongs to another job than the one being watched");
+    std::erase_if(ranks_of_sessions_, [&](const auto& entry) {
+      if (!is_in_the_way(entry)) return false;
+      left_behind_.insert(entry.first);
+      replaced_.insert(processes_.at(entry.second).nonce);
+      return true;
+    });
     std::set<Rank> connected;
     for (const auto& [other_session, other_rank] : ranks_of_sessions_) connected.insert(other_rank);
     std::erase_if(processes_, [&](const auto& entry) { return !connected.contains(entry.first); });

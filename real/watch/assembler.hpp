@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "faultline/real/wire/probe_frames.hpp"
@@ -15,7 +16,13 @@ class Assembler {
   using SessionId = std::uint64_t;
 
   SessionId open() { return next_session_++; }
-  void close(SessionId session) { ranks_of_sessions_.erase(session); }
+  void close(SessionId session) {
+    ranks_of_sessions_.erase(session);
+    left_behind_.erase(session);
+  }
+
+  /// The job has been rebuilt without that process, whose frames mean nothing now.
+  bool is_left_behind(SessionId session) const { return left_behind_.contains(session); }
 
   /// True if the frame was a report that can be placed, which is then in `report`.
   bool take(SessionId session, const Frame& frame, Report& report);
@@ -73,6 +80,8 @@ class Assembler {
 
   SessionId next_session_ = 0;
   std::map<SessionId, Rank> ranks_of_sessions_;
+  std::set<SessionId> left_behind_;
+  std::set<std::uint64_t> replaced_;  ///< the nonces of those processes
   std::map<Rank, Process> processes_;
   std::unordered_map<std::uint64_t, Rank> ranks_of_ends_;
   int world_size_ = 0;

@@ -60,7 +60,8 @@ void ProbeServer::accept(std::shared_ptr<Socket> socket) {
   listener_.on_connections(++connections_);
   channel->start([this, caller](const Frame& frame) { take(*caller, frame); },
                  [this, caller](const std::string& fault) {
-                   if (fault.empty() && !caller->is_dropped) note_hang_up(*caller);
+                   if (fault.empty() && !caller->is_dropped && !assembler_.is_left_behind(caller->session))
+                     note_hang_up(*caller);
                    assembler_.close(caller->session);
                    listener_.on_connections(--connections_);
                    if (!fault.empty()) listener_.on_refusal(fault);
@@ -72,7 +73,10 @@ void ProbeServer::take(Caller& caller, const Frame& frame) {
   const Duration now = caller.heard_at = machine_time();
   if (state_ == State::kStopped) return;
   if (!std::exchange(caller.has_greeted, true)) return check_hello(frame, token_);
+  if (assembler_.is_left_behind(caller.session)) return;
+  const bool was_watching = state_ == State::kWatching && !assembler_.has_new_process();
   const bool is_report = assembler_.take(caller.session, frame, report_);
+  if (was_watching && assembler_.has_new_process()) give_last_tick(now);
   if (frame.kind == Frame::Kind::kIdentity) check_file_limit();
   if (state_ == State::kNoJob || assembler_.has_new_process()) return;
 
@@ -99,13 +103,18 @@ void ProbeServer::take_report(Duration now) {
   if (std::exchange(state_, State::kWatching) != State::kWatching) listener_.on_notice("telemetry is back");
   listener_.receive(report_, now);
   // It stands for the rank once that has ended, and its samples must not be counted again.
-  Report& last = last_reports_[report_.rank] = report_;
-  last.step_milestones.clear();
-  last.quickest_step = kNever;
-  for (CommunicatorReport& communicator : last.communicators) {
-    communicator.milestones.clear();
-    communicator.timings.clear();
+  (last_reports_[report_.rank] = report_).begin_period();
+}
+
+/// A job can be rebuilt within a period, and what it was rebuilt for would then go unsaid.
+void ProbeServer::give_last_tick(Duration now) {
+  for (Rank rank = 0; rank < std::ssize(last_reports_); ++rank) {
+    Report& last = last_reports_[rank];
+    last.rank = rank;
+    if (!has_ended(last.phase) && !last.has_hung_up) last.phase = Phase::kCancelled;
+    listener_.receive(last, now);
   }
+  listener_.tick(now);
 }
 
 void ProbeServer::note_hang_up(const Caller& caller) {

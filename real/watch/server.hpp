@@ -58,6 +58,7 @@ class ProbeServer {
   void accept(std::shared_ptr<Socket> socket);
   void take(Caller& caller, const Frame& frame);
   void take_report(Duration now);
+  void give_last_tick(Duration now);
   void note_hang_up(const Caller& caller);
   void close_when_silent(const std::shared_ptr<Caller>& caller);
   void check_file_limit();

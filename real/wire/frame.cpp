@@ -65,7 +65,7 @@ std::optional<Frame> FrameReader::next() {
   if (rest.size() < sizeof header) return std::nullopt;
   std::memcpy(&header, rest.data(), sizeof header);
   const std::size_t word_bytes = header.words * sizeof(std::uint64_t);
-  if (header.kind > static_cast<std::uint32_t>(Frame::Kind::kCondition))
+  if (header.kind > static_cast<std::uint32_t>(Frame::Kind::kQuestion))
     throw InputError("a frame is of no known kind");
   if (word_bytes + header.text > Frame::kLargest) throw InputError("a frame is larger than 1 MiB");
   if (rest.size() < sizeof header + word_bytes + header.text) return std::nullopt;

@@ -32,6 +32,10 @@ struct Frame {
     kStack,    ///< a StackKind; a line for each frame
     kSockets,  ///< for each connection: its number, a hash of its two ends, and the same as the other end sees it
     kCondition,  ///< what the injector is to make true: see real/torch/fault_driver.cpp
+    kJoined,     ///< the size of the job, or of its rebuilt group
+    kActivity,
+    kSave,      ///< the first bytes of a checkpoint have gone to a file
+    kQuestion,  ///< its number, which a condition then repeats; whether a step begins
   };
 
   static constexpr std::uint64_t kProtocolVersion = 1;

@@ -132,6 +132,14 @@ function drawSteps(figure, {points, marks, end}) {
       {style, plugins: [plugin], layout: {padding: {top: plugin.room}}});
 }
 
+function drawProgress(figure, {points, marks, end}) {
+  const plugin = marksPlugin(marks, true);
+  const scales = {x: axis('time, s', {min: 0, max: end}), y: wideAxis('steps done', {min: 0})};
+  curves(
+      figure, 170 + plugin.room, [{name: 'steps', points}], scales,
+      {style: {pointRadius: 1, stepped: true}, plugins: [plugin], layout: {padding: {top: plugin.room}}});
+}
+
 function drawLatency(figure, {series}) {
   const scales = {
     x: axis('time from the first effect, s', {

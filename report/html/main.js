@@ -2,6 +2,7 @@ const DRAWERS = {
   bars: drawBars,
   work: drawWork,
   steps: drawSteps,
+  progress: drawProgress,
   heat: drawHeat,
   latency: drawLatency,
   strength: drawStrength,

@@ -38,10 +38,7 @@ constexpr const char* kPage = R"(<!DOCTYPE html>
 
 }  // namespace
 
-Markup text(std::string_view plain) {
-  const bool is_ascii = std::ranges::all_of(plain, [](unsigned char byte) { return byte < 0x80; });
-  return {markup_text(is_ascii ? plain : Json::parse(dump(plain)).get<std::string>())};
-}
+Markup text(std::string_view plain) { return {markup_text(as_utf8(plain))}; }
 
 Markup badge(Severity severity, std::string_view words) {
   return fill(R"(<span class="badge {}">{}</span>)", name_of(severity), words);

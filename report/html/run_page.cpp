@@ -64,12 +64,12 @@ std::pair<Severity, std::string> verdict_of(const RunResult& result) {
                        : std::pair(Severity::kDoubtful, "Every fault has cleared");
   }
   if (result.interrupted) return {Severity::kDoubtful, "INTERRUPTED after " + approximately(result.duration)};
+  if (const auto judgements = judgements_of(result); !judgements.empty()) {
+    const auto& [is_met, words] = judgements.back();
+    return {is_met ? Severity::kGood : Severity::kBad, (is_met ? "PASSED: " : "FAILED: ") + words};
+  }
   if (result.detectors.empty()) return {Severity::kPlain, "No detector was run"};
   const DetectorResult& first = result.detectors.front();
-  if (result.is_judged && result.passed())
-    return {Severity::kGood, fmt::format("PASSED: {} said what was expected", first.name)};
-  if (result.is_judged)
-    return {Severity::kBad, fmt::format("FAILED: {} did not say what was expected", first.name)};
   if (!is_exact(first)) return {Severity::kDoubtful, first.name + " was not exactly right"};
   return {Severity::kGood,
           first.name + (first.diagnoses.empty() ? " rightly raised no alarm" : " named every fault")};
@@ -100,6 +100,7 @@ std::string to_html(const RunResult& result) {
   std::vector<html::Mark> marks;
   std::vector<std::string> events{"Steps: " + steps_line(result)};
   if (const std::string lost = losses_line(result); !lost.empty()) events.push_back("Lost: " + lost);
+  if (const std::string fate = fate_line(result); !fate.empty()) events.push_back("The job " + fate);
   for (const Injected& fault : result.injected) {
     events.push_back("Injected: " + describe(fault));
     if (fault.at > result.duration) continue;

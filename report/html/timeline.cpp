@@ -90,6 +90,16 @@ void add_marks(const std::vector<Diagnosis>& diagnoses, std::vector<Mark>& marks
                      diagnosis.at});
 }
 
+Markup steps_done(const std::vector<real::JobCourse::Progress>& progress, const std::vector<Mark>& marks,
+                  Duration end) {
+  Json points = Json::array();
+  for (std::size_t i = 0; i < progress.size(); i += progress.size() / kMostStepsDrawn + 1)
+    points.push_back({to_seconds(progress[i].at), progress[i].steps});
+  return chart("progress", {{"points", points}, {"marks", json_of(marks)}, {"end", to_seconds(end)}},
+               "The steps that the job has done. Where it falls back, steps were lost. A detection is "
+               "Faultline's, which the job is not told of.");
+}
+
 Markup step_times(const std::vector<Step>& steps, const std::vector<Mark>& marks, Duration end) {
   const std::size_t together = steps.size() / kMostStepsDrawn + 1;
   Json points = Json::array();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "faultline/real/torch/course.hpp"
 #include "faultline/report/html/page.hpp"
 #include "faultline/runner/timeline/recorder.hpp"
 
@@ -18,6 +19,9 @@ struct Mark {
 void add_marks(const std::vector<Diagnosis>& diagnoses, std::vector<Mark>& marks);
 
 Markup step_times(const std::vector<Step>& steps, const std::vector<Mark>& marks, Duration end);
+
+Markup steps_done(const std::vector<real::JobCourse::Progress>& progress, const std::vector<Mark>& marks,
+                  Duration end);
 
 /// It opens on the figure that shows the first diagnosis best.
 Markup heat_map(const RunTimeline& timeline, const std::vector<Diagnosis>& diagnoses,

@@ -1,6 +1,6 @@
 #include "faultline/runner/backends/backend.hpp"
 
-#include "faultline/faults/common_settings.hpp"
+#include <fmt/core.h>
 
 namespace faultline {
 
@@ -22,10 +22,15 @@ const BackendKind& backend_kind(const Scenario& scenario, const RunOptions& opti
   static const std::span<const BackendKind> kKinds = backend_kinds();
   const BackendKind& kind = find_by_name(kKinds, options.backend.empty() ? fitting : options.backend, "--backend");
   for (const Fault& fault : scenario.faults) {
-    if (kind.name != "torch" && fault.settings.choice<StallPlace>(kStallsAt) != StallPlace::kCall)
+    if (kind.name.starts_with("torch")) break;
+    if (activity_of(fault).value_or(Activity::kCheckpoint) != Activity::kCheckpoint)
       throw InputError(
-          "only a PyTorch job can stall inside a checkpoint or an evaluation; remove 'place', or give the "
-          "workload a command");
+          "only a PyTorch job has evaluations and loads; take the fault out of them, or give the workload a "
+          "command");
+    if (!kind.is_simulated && (waits_for_job(fault) || !can_be_studied(*fault.kind)))
+      throw InputError(
+          fmt::format("the {} backend cannot inject {}; use --backend sim, or a PyTorch job", kind.name,
+                      waits_for_job(fault) ? "a fault that has 'step', 'during' or 'place'" : fault.kind->name));
   }
   return kind;
 }

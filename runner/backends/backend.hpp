@@ -8,6 +8,7 @@
 #include "faultline/core/job/step_log.hpp"
 #include "faultline/core/telemetry/flight_dump.hpp"
 #include "faultline/faults/timeline.hpp"
+#include "faultline/real/torch/course.hpp"
 #include "faultline/real/training/weights.hpp"
 #include "faultline/real/wire/address.hpp"
 #include "faultline/recovery/controller.hpp"
@@ -27,6 +28,12 @@ struct Attachment {
   bool keeps_standard_output = true;   ///< otherwise the job prints to standard error
 };
 
+/// For one run of a drill. The job may be of any size, and prints only to `on_job_output`.
+struct DrillControl {
+  std::function<bool(const real::JobCourse&, Duration now)> is_over;  ///< both on the machine's clock
+  std::string folder;  ///< in which the run gets its own; empty for /tmp
+};
+
 struct RunOptions {
   std::string backend;  ///< empty for the one that the workload calls for
   sim::Fidelity fidelity = sim::Fidelity::kFlow;
@@ -40,6 +47,7 @@ struct RunOptions {
 
   // For a user's own job.
   std::optional<Attachment> attachment;
+  std::optional<DrillControl> drill;
   std::string log_folder;    ///< for each rank's output; empty for none
   std::string calls_folder;  ///< for each rank's calls, which make a twin; empty for none
   std::function<void(std::string_view)> on_job_output;  ///< without a log folder
@@ -57,7 +65,7 @@ struct RunOutcome {
   std::optional<Throughput> throughput;  ///< at the median step
   std::vector<RoleMemory> memory;
   bool interrupted = false;
-  std::optional<std::vector<Recovery>> recoveries;  ///< if the scenario has a policy
+  std::optional<std::vector<Recovery>> recoveries;  ///< if the scenario has a policy, or the job is a user's
   std::vector<std::string> warnings;
   FlightDumps dumps;   ///< of a simulation; real ranks write their own
   sim::Ending ending;  ///< for a simulation's logs
@@ -67,14 +75,20 @@ struct RunOutcome {
   std::string backend_failure;  ///< if not empty, the result is what was measured until then
   std::optional<real::Weights> weights;
   int exit_status = 0;  ///< of a launcher
+
+  // Of a user's own job.
+  std::optional<real::JobCourse> course;
+  std::optional<int> ended_with;  ///< the status of its first program to fail, or 0; absent if we have ended it
 };
 
 /// A user's command has ended, or been ended, before all ranks had joined a job.
 class JobNeverJoined : public BackendError {
  public:
-  JobNeverJoined(const std::string& why, int its_exit_status) : BackendError(why), exit_status(its_exit_status) {}
+  JobNeverJoined(const std::string& why, int its_exit_status, bool by_interrupt)
+      : BackendError(why), exit_status(its_exit_status), is_interrupted(by_interrupt) {}
 
   int exit_status;
+  bool is_interrupted;
 };
 
 /// One way to run a scenario's job.

@@ -42,8 +42,12 @@ class RankProcesses {
     }
   }
 
-  bool has_loaded(std::string_view library) const {
-    return std::ranges::any_of(trees_, [&](const auto& tree) { return tree && tree->has_loaded(library); });
+  std::vector<int> with_pytorch() const {
+    std::vector<int> all;
+    for (const auto& tree : trees_) {
+      if (tree) std::ranges::copy(tree->processes_with("libtorch"), std::back_inserter(all));
+    }
+    return all;
   }
 
  private:

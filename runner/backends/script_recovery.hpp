@@ -29,7 +29,7 @@ class ScriptRecovery {
   const std::vector<Recovery>& recoveries() const { return recoveries_; }
 
  private:
-  void begin(Ranks blamed, Duration now);
+  void begin(Ranks blamed, bool needs_checkpoint, Duration now);
 
   const RecoverySettings& settings_;
   int ranks_;
@@ -41,7 +41,10 @@ class ScriptRecovery {
   Ranks ended_;
   Duration start_at_{};
   int jobs_before_ = 0;
-  bool has_survivors_ = false;  ///< in the last recovery
 };
+
+/// Adds what each recovery has cost, and those that the job made by itself. `diagnoses` give those their ranks.
+std::vector<Recovery> with_own_recoveries(std::vector<Recovery> recoveries, const real::JobCourse& course,
+                                          const std::vector<Diagnosis>& diagnoses);
 
 }  // namespace faultline

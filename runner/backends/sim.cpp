@@ -15,13 +15,15 @@ class SimBackend final : public DescribedJobBackend {
   RunOutcome execute(Timeline& timeline, TelemetryFanout& fanout, Supervisor* supervisor) override {
     FlightDumps dumps;
     sim::Ending ending{scenario().seed};
-    const sim::SimulationSettings settings{.duration = scenario().duration,
-                                           .fidelity = options().fidelity,
-                                           .telemetry = scenario().telemetry,
-                                           .seed = scenario().seed,
-                                           .dumps = options().flight_folder.empty() ? nullptr : &dumps,
-                                           .ending = &ending,
-                                           .supervisor = supervisor};
+    const sim::SimulationSettings settings{
+        .duration = scenario().duration,
+        .fidelity = options().fidelity,
+        .telemetry = scenario().telemetry,
+        .seed = scenario().seed,
+        .dumps = options().flight_folder.empty() ? nullptr : &dumps,
+        .ending = &ending,
+        .supervisor = supervisor,
+        .first_copy = [this](Rank rank) { return job().workload().first_copy_of(rank); }};
     RunOutcome outcome{.provenance = fmt::format("simulated ({} fidelity)", name_of(settings.fidelity)),
                        .fidelity = settings.fidelity,
                        .steps = sim::simulate(job().job(), timeline, settings, fanout)};

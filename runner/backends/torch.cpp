@@ -11,6 +11,7 @@
 #include "faultline/real/torch/environment.hpp"
 #include "faultline/real/torch/fault_driver.hpp"
 #include "faultline/real/torch/rank_output.hpp"
+#include "faultline/runner/backends/run_directory.hpp"
 #include "faultline/runner/backends/script_recovery.hpp"
 #include "faultline/runner/live/live_job.hpp"
 #include "faultline/support/process_tree.hpp"
@@ -25,7 +26,8 @@ constexpr Duration kLongestImport = 30s;
 constexpr Duration kLongestJoin = 10min;
 
 constexpr const char* kWhatJoiningTakes =
-    "it must be Python that imports torch and calls init_process_group, without -I, -E or -S";
+    "it must be Python that imports torch and calls init_process_group or steps an optimizer, without -I, -E or "
+    "-S";
 
 class TorchRun {
  public:
@@ -38,7 +40,11 @@ class TorchRun {
         job_(scenario, options, fanout) {}
 
   RunOutcome run() {
-    const real::Variables variables = real::probe_variables(start_servers());
+    real::Variables variables = real::probe_variables(start_servers());
+    if (attachment_.has_scenario) {
+      variables["FAULTLINE_RUN_DIR"] = directory_.emplace(options_.drill ? options_.drill->folder : "").path();
+      command_ = directory_->put_into(command_);
+    }
     if (!server_ && !attachment_.has_scenario) become(launch_of_launcher(variables));
     // Before the job starts, or an early signal would end this process and never reach the job.
     loop_->on_interrupt([this](int signal) { interrupt(signal); });
@@ -59,10 +65,11 @@ class TorchRun {
     if (origin_) outcome.duration = std::min(machine_time() - *origin_, deadline());
     if (!server_) outcome.ranks = scenario_.cluster.ranks();
     if (recovery_) outcome.recoveries = recovery_->recoveries();
+    if (origin_ && driver_) add_course(outcome);
     if (is_cut_short_) processes_->end_all();
     processes_.reset();
     pass_output_on(true);
-    if (!origin_) throw JobNeverJoined(why_not_joined_, outcome.exit_status);
+    if (!origin_) throw JobNeverJoined(why_not_joined_, outcome.exit_status, is_interrupted_);
     return outcome;
   }
 
@@ -73,18 +80,37 @@ class TorchRun {
     setup.analyzer =
         attachment_.watch ? *attachment_.watch : server_.emplace(*loop_, token_, job_).listen(attachment_.listen);
     if (options_.attachment) setup.log_folder = options_.log_folder;
-    if (!attachment_.has_scenario) return setup;
-    setup.period = scenario_.telemetry.period;
-    if (server_ && !real::FaultDriver::is_needed(scenario_.faults, scenario_.cluster)) return setup;
+    if (!server_ && !attachment_.has_scenario) return setup;
+    if (attachment_.has_scenario) setup.period = scenario_.telemetry.period;
+    const bool is_drill = options_.drill.has_value();
+    setup.injects =
+        is_drill || !server_ ||
+        (attachment_.has_scenario && real::FaultDriver::is_needed(scenario_.faults, scenario_.cluster));
+    setup.watches_writes = is_drill || std::ranges::any_of(scenario_.faults, hits_checkpoint);
     // Never the analyzer's token, which may be empty, and which other jobs know.
     setup.fault_token = real::random_token();
-    setup.fault_driver =
-        driver_.emplace(*loop_, timeline_, scenario_.cluster, setup.fault_token).listen({attachment_.listen.host});
+    driver_.emplace(*loop_, timeline_,
+                    real::FaultDriver::Settings{scenario_.faults, scenario_.cluster, setup.fault_token,
+                                                setup.injects, is_drill || !attachment_.has_scenario, is_drill});
+    setup.fault_driver = driver_->listen({attachment_.listen.host});
     return setup;
   }
 
-  ProgramLaunch launch_of_launcher(const real::Variables& variables) const {
-    return {.command = scenario_.command->words,
+  void add_course(RunOutcome& outcome) {
+    const real::JobCourse& course = outcome.course.emplace(driver_->journal().course_since(*origin_));
+    if (!course.progress.empty()) outcome.steps.completed = course.steps;
+    outcome.recoveries =
+        with_own_recoveries(outcome.recoveries.value_or(std::vector<Recovery>{}), course, job_.diagnoses());
+    const std::vector<std::optional<int>> statuses = processes_->exit_statuses();
+    const auto failed =
+        std::ranges::find_if(statuses, [](const std::optional<int>& status) { return status != 0; });
+    if (std::ranges::all_of(statuses, &std::optional<int>::has_value))
+      outcome.ended_with = failed == statuses.end() ? 0 : *failed;
+  }
+
+  ProgramLaunch launch_of_launcher(const real::Variables& variables) {
+    if (options_.drill) return {command_, "", variables, outputs_.emplace_back("", 0).file()};
+    return {.command = command_,
             .environment = variables,
             .output = attachment_.keeps_standard_output ? std::nullopt : std::optional(STDERR_FILENO),
             .shares_terminal = true,
@@ -96,8 +122,7 @@ class TorchRun {
     const int port = store_port_.emplace().number();
     std::vector<ProgramLaunch> launches;
     for (Rank rank = 0; rank < ranks; ++rank) {
-      launches.push_back({scenario_.command->words, scenario_.command->folder,
-                          real::torchrun_variables(rank, ranks, port),
+      launches.push_back({command_, scenario_.command->folder, real::torchrun_variables(rank, ranks, port),
                           outputs_.emplace_back(options_.log_folder, rank).file()});
       launches.back().environment.insert(variables.begin(), variables.end());
     }
@@ -137,20 +162,31 @@ class TorchRun {
     for (std::size_t i = 0; i < statuses.size() && !first_to_fail_; ++i) {
       if (statuses[i].value_or(0) != 0) first_to_fail_ = i;
     }
+    if (driver_) look_for_restarts();
     if (!origin_) start_clock();
     if (!origin_) {
       why_not_joined_ = reason_not_to_wait();
       is_over_ = !why_not_joined_.empty();
     } else if (machine_time() - *origin_ >= deadline() ||
+               (options_.drill && options_.drill->is_over(driver_->journal().course(), machine_time())) ||
                (have_all_ended && !(server_ && server_->is_watching()))) {
       is_over_ = true;
     }
   }
 
+  /// A restarted rank may fail before it joins, and so before its probe says anything.
+  void look_for_restarts() {
+    const real::JobCourse& course = driver_->journal().course();
+    if (!course.is_interrupted() || course.interruptions.back().has_restarted) return earlier_processes_.reset();
+    if (machine_time() < next_look_at_) return;
+    next_look_at_ = machine_time() + 10 * kPollInterval;
+    const Ranks processes = sorted_set(processes_->with_pytorch());
+    if (!earlier_processes_) earlier_processes_ = processes;
+    if (!std::ranges::includes(*earlier_processes_, processes)) driver_->journal().note_restart();
+  }
+
   void start_clock() {
-    std::optional<int> ranks = driver_ ? driver_->wrong_world_size() : std::nullopt;
-    if (job_.origin()) ranks = job_.manifest().rank_count();
-    if (attachment_.has_scenario && ranks.value_or(scenario_.cluster.ranks()) != scenario_.cluster.ranks()) {
+    if (const std::optional<int> ranks = driver_ ? driver_->wrong_world_size() : std::nullopt) {
       throw InputError(
           fmt::format("the job has {} ranks, but the scenario's cluster has {}; write cluster: {{nodes: {}, "
                       "gpus_per_node: 1}}",
@@ -180,8 +216,12 @@ class TorchRun {
     }
     // A launcher may wait in a queue for any time.
     const Duration waited = machine_time() - started_at_;
-    if (options_.attachment || waited < std::clamp(scenario_.duration, kLongestImport, kLongestJoin)) return "";
-    has_torch_ = has_torch_ || processes_->has_loaded("libtorch");
+    const Duration for_import =
+        options_.drill ? 2 * kLongestImport : std::clamp(scenario_.duration, kLongestImport, kLongestJoin);
+    if ((options_.attachment && (!options_.drill || !attachment_.listen.host.starts_with("127."))) ||
+        waited < for_import)
+      return "";
+    has_torch_ = has_torch_ || !processes_->with_pytorch().empty();
     if (has_torch_ && waited < kLongestJoin) return "";
     return fmt::format("after {}, {} of {} ranks have joined a job{}: {}{}", approximately(waited), heard,
                        statuses.size(), has_torch_ ? "" : " and none has imported torch", kWhatJoiningTakes,
@@ -233,11 +273,15 @@ class TorchRun {
   std::optional<real::ProbeServer> server_;
   std::optional<real::FaultDriver> driver_;
   std::optional<real::ReservedPort> store_port_;
+  std::vector<std::string> command_ = scenario_.command->words;
+  std::optional<RunDirectory> directory_;
   std::vector<real::RankOutput> outputs_;
   std::optional<RankProcesses> processes_;
   std::optional<ScriptRecovery> recovery_;
   Duration started_at_ = machine_time();
   Duration ended_at_ = kNever;
+  Duration next_look_at_{};
+  std::optional<std::vector<int>> earlier_processes_;  ///< with PyTorch, when an interruption began
   std::optional<Duration> origin_;
   std::optional<std::size_t> first_to_fail_;
   std::string why_not_joined_;

@@ -18,7 +18,7 @@ LiveJob::LiveJob(const Scenario& scenario, const RunOptions& options, TelemetryF
 RunOutcome LiveJob::outcome() const {
   RunOutcome outcome{.provenance = fmt::format("measured on {} (torch backend)",
                                                manifest_.runs_on_cpus ? "host processes" : "a GPU"),
-                     .ranks = manifest_.rank_count(),
+                     .ranks = most_ranks_,
                      .duration = fanout_.last_tick(),
                      .steps = statistics_of(steps_.log())};
   outcome.steps.completed = steps_.completed();
@@ -26,17 +26,15 @@ RunOutcome LiveJob::outcome() const {
 }
 
 void LiveJob::stop_analysis(Duration time) {
-  is_other_job_ = true;
+  is_stopped_ = true;
   fanout_.start_epoch(manifest_, time);
   tell_changes(time);
 }
 
 void LiveJob::on_job(const Manifest& manifest, Duration now) {
-  is_other_job_ = origin_ && manifest.rank_count() != manifest_.rank_count();
-  if (is_other_job_)
-    return on_notice(fmt::format("a second job, of {} ranks, is not analysed; give each job its own run",
-                                 manifest.rank_count()));
+  is_stopped_ = false;
   ++jobs_;
+  most_ranks_ = std::max(most_ranks_, manifest.rank_count());
   origin_ = origin_.value_or(now);
   manifest_ = manifest;
   view_.emplace(manifest_);
@@ -47,14 +45,14 @@ void LiveJob::on_job(const Manifest& manifest, Duration now) {
 }
 
 void LiveJob::on_new_manifest(const Manifest& manifest, Duration now) {
-  if (is_other_job_) return;
+  if (is_stopped_) return;
   manifest_ = manifest;
   view_->follow_manifest();
   fanout_.follow_manifest(manifest, now - *origin_);
 }
 
 void LiveJob::on_stack(Rank rank, real::StackKind kind, const std::string& frames) {
-  if (!is_other_job_) stacks_.add(rank, kind, frames, machine_time() - *origin_);
+  if (!is_stopped_) stacks_.add(rank, kind, frames, machine_time() - *origin_);
 }
 
 void LiveJob::on_notice(const std::string& notice) {
@@ -62,14 +60,14 @@ void LiveJob::on_notice(const std::string& notice) {
 }
 
 void LiveJob::receive(const Report& report, Duration now) {
-  if (is_other_job_) return;
+  if (is_stopped_) return;
   view_->update(report, now - *origin_);
   steps_.receive(report, now - *origin_);
   delivery_.receive(report, now - *origin_);
 }
 
 void LiveJob::tick(Duration now) {
-  if (is_other_job_) return;
+  if (is_stopped_) return;
   delivery_.tick(now - *origin_);
   tell_changes(now - *origin_);
 }

@@ -7,7 +7,7 @@
 namespace faultline {
 
 /// Puts the telemetry of a job that we did not write before the detectors, on a clock that starts when all of its
-/// ranks have joined. A restarted job of the same size goes on on that clock.
+/// ranks have joined. A job that is restarted or rebuilt, in any size, goes on on that clock.
 class LiveJob final : public real::JobListener {
  public:
   /// All of these must outlive it.
@@ -43,8 +43,9 @@ class LiveJob final : public real::JobListener {
   TelemetryFanout& fanout_;
   Delivery delivery_;
   std::optional<Duration> origin_;
-  bool is_other_job_ = false;  ///< or the same, after it was stopped
+  bool is_stopped_ = false;
   int jobs_ = 0;
+  int most_ranks_ = 0;
   Manifest manifest_;
   std::optional<JobView> view_;
   StackStore stacks_{0};

@@ -45,7 +45,7 @@ class Scorer {
     // A port can show a fault that the job never met. Naming it is right, though not required.
     for (std::size_t index = 0; index < injected_.size(); ++index) {
       const Injected& fault = injected_[index];
-      if (fault.first_effect) continue;
+      if (fault.first_effect && !fault.needs_no_diagnosis) continue;
       const RightAnswer& answer = answers.emplace_back(RightAnswer{fault.fault_class, fault.ranks, {index}});
       take(answer, [&](std::size_t i) { return has_class_of(answer, diagnoses_[i]); });
     }

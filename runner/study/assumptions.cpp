@@ -78,6 +78,18 @@ std::string assumption_on_policy(const RecoverySettings& recovery) {
           : "It costs nothing in a healthy step; recovery.step_overhead changes that.");
 }
 
+std::string assumption_on_drill(const RecoverySettings& recovery) {
+  const DrilledTimes& drill = recovery.drill.value();
+  const auto after = [&](const std::optional<Duration>& time) {
+    return time ? "after " + approximately(*time) : "only by people, after " + to_string(recovery.manual_time);
+  };
+  return fmt::format(
+      "As in the drill, a crash is noticed {}, a hang {}, a dead link {}, and a slow rank never. The faulty node "
+      "is then left out at once. A large job takes longer to start than a drilled one; recovery.restart_time "
+      "changes that.",
+      after(drill.crash), after(drill.hang), after(drill.dead_link));
+}
+
 }  // namespace
 
 std::vector<std::string> assumptions_of(const Scenario& scenario, const Rehearsed& rehearsed) {
@@ -89,16 +101,17 @@ std::vector<std::string> assumptions_of(const Scenario& scenario, const Rehearse
       assumption_on_failures(failures),
       recovery.detection_time
           ? fmt::format("Every fault is diagnosed rightly after {}.", to_string(*recovery.detection_time))
-          : fmt::format("Faults are found by {}, from the probe '{}'{}.", recovery.detector.name,
-                        name_of(scenario.telemetry.profile),
-                        scenario.telemetry.profile == ProbeProfile::kFull
-                            ? ". No real job has this probe; set telemetry.profile: torch"
-                            : ""),
+      : recovery.drill ? assumption_on_drill(recovery)
+                       : fmt::format("Faults are found by {}, from the probe '{}'{}.", recovery.detector.name,
+                                     name_of(scenario.telemetry.profile),
+                                     scenario.telemetry.profile == ProbeProfile::kFull
+                                         ? ". No real job has this probe; set telemetry.profile: torch"
+                                         : ""),
       assumption_on_false_alarms(rehearsed), assumption_on_policy(recovery),
       checkpoint ? fmt::format("A checkpoint every {} pauses the job for {}.", to_string(checkpoint->every),
                                to_string(checkpoint->takes))
                  : "There are no checkpoints."};
-  if (!recovery.detection_time)
+  if (recovery.uses_detector())
     assumptions.insert(assumptions.begin() + 2,
                        fmt::format("Where the detector names no culprit of a hang, people find it after {}; "
                                    "recovery.manual_time changes that.",

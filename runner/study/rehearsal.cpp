@@ -223,12 +223,22 @@ const Json* rehearse_health(Scenario small, const DetectorChoice& detector, Resu
                    [=] { return watch_health(small); });
 }
 
+/// A stack's own timeouts never notice a slow rank.
+Detection given_detection(const RecoverySettings& recovery, const FaultKind& kind) {
+  std::optional<Duration> time = recovery.detection_time;
+  if (!time && !is_slow(kind)) {
+    const DrilledTimes& drill = recovery.drill.value();
+    time = kind.site == Site::kCrash ? drill.crash : (kind.site == Site::kLink ? drill.dead_link : drill.hang);
+  }
+  return time ? right_detection(kind, *time) : Detection{};
+}
+
 std::optional<Rehearsed::OfKind> rehearse_kind(const Scenario& small, const StudySettings& study,
                                                const FaultKind& kind, ResultCache& cache) {
-  const std::optional<Duration>& fixed_time = study.recovery.detection_time;
+  const bool is_given = !study.recovery.uses_detector();
   Rehearsed::OfKind rehearsed{&kind};
-  if (fixed_time) rehearsed.detections = {right_detection(kind, *fixed_time)};
-  if (fixed_time && !is_slow(kind)) return rehearsed;
+  if (is_given) rehearsed.detections = {given_detection(study.recovery, kind)};
+  if (is_given && !is_slow(kind)) return rehearsed;
   const Json* healthy = time_steps(without_pauses(small), {}, cache);
   if (healthy == nullptr) return std::nullopt;
   const Duration step = duration_in(*healthy);
@@ -247,7 +257,7 @@ std::optional<Rehearsed::OfKind> rehearse_kind(const Scenario& small, const Stud
     is_complete = is_complete && slow != nullptr;
     if (is_complete) rehearsed.slowdowns[place] = std::max(ratio(duration_in(*slow), step), 1.0);
   }
-  for (int number = 0; !fixed_time && number < study.rehearsals; ++number) {
+  for (int number = 0; !is_given && number < study.rehearsals; ++number) {
     const std::optional<Detection> detection = rehearse_detection(small, study, kind, number, step, cache);
     is_complete = is_complete && detection;
     if (detection) rehearsed.detections.push_back(*detection);
@@ -312,7 +322,7 @@ std::optional<Rehearsed> rehearse(const Scenario& scenario, ResultCache& cache) 
 
   const Scenario small = shrunk(scenario, kRanksForDetection, kReplicasForDetection);
   rehearsed.false_alarms = study.false_alarms.value_or(0);
-  if (!study.false_alarms && !study.recovery.detection_time) {
+  if (!study.false_alarms && study.recovery.uses_detector()) {
     const Json* alarms = rehearse_health(small, study.recovery.detector, cache);
     is_complete = is_complete && alarms != nullptr;
     if (is_complete) {

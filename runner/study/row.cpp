@@ -175,7 +175,8 @@ Json sample_row(const Scenario& scenario, const Rehearsed& rehearsed) {
                     goodput.value > 0 ? Json((for_job + for_spares) / (goodput.value * gpu_hours)) : Json()}};
   }
   row["rehearsed"] = json_of(rehearsed);
-  row["rehearsed"]["profile"] = study.recovery.detection_time ? Json() : Json(name_of(scenario.telemetry.profile));
+  row["rehearsed"]["profile"] =
+      !study.recovery.uses_detector() ? Json() : Json(name_of(scenario.telemetry.profile));
   const double error =
       std::hypot(goodput.value > 0 ? goodput.high / goodput.value - 1 : 0, 2 * rehearsed.step_error);
   const auto interval = [&](const Json& mean) {

@@ -61,8 +61,13 @@ HeatGauge::HeatGauge(int ranks, Duration period)
       in_phases_(ranks),
       edges_(1, Edge(ranks)) {}
 
-void HeatGauge::start_epoch(Duration now) {
+void HeatGauge::start_epoch(std::size_t ranks, Duration now) {
   tick(now);
+  ranks = std::max(ranks, current_.size());
+  earlier_.resize(ranks);
+  current_.resize(ranks);
+  in_phases_.resize(ranks);
+  for (Edge& edge : edges_) edge.resize(ranks);
   origin_ = now;
   for (std::size_t rank = 0; rank < current_.size(); ++rank) {
     add_totals(earlier_[rank], std::exchange(current_[rank], {}));

@@ -22,8 +22,8 @@ class HeatGauge {
  public:
   HeatGauge(int ranks, Duration period);
 
-  /// The probes' counters begin again.
-  void start_epoch(Duration now);
+  /// The probes' counters begin again. The map keeps the most ranks that the job has had.
+  void start_epoch(std::size_t ranks, Duration now);
   void receive(const Report& report, Duration now);
   void tick(Duration now);
 

@@ -3,8 +3,6 @@
 #include <set>
 #include <utility>
 
-#include "faultline/core/error.hpp"
-
 namespace faultline {
 namespace {
 
@@ -41,13 +39,11 @@ Ranks close_up_of(const Manifest& manifest, const std::vector<Ranks>& suspects) 
 }  // namespace
 
 void TimelineRecorder::start_epoch(const Manifest& manifest, Duration now) {
-  if (heat_ && manifest.rank_count() != manifest_.rank_count())
-    throw InputError("the recordings in this folder are of jobs of different sizes; keep one run's in a folder");
-  if (!first_manifest_) first_manifest_ = manifest;
+  if (!first_manifest_ || manifest.rank_count() > first_manifest_->rank_count()) first_manifest_ = manifest;
   manifest_ = manifest;
   view_.emplace(manifest_);
   if (!heat_) heat_.emplace(manifest.rank_count(), manifest.period);
-  heat_->start_epoch(now);
+  heat_->start_epoch(manifest.rank_count(), now);
   steps_.start_epoch(manifest.rank_count());
   origin_ = now;
   earlier_diagnoses_ = timeline_.chains.size();

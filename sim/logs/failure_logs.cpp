@@ -109,7 +109,7 @@ class Failure {
 
   void show_fault(Rank rank, const Condition& condition) {
     HostLog& log = log_of(rank);
-    if (condition.raises) log.exception(rank, stopped_at_);
+    if (condition.raises) log.exception(rank, stopped_at_, condition.lacks_memory);
     if (condition.raises || condition.dead) fail(rank, stopped_at_ + 1s, condition.dead ? -SIGKILL : 1);
     if (condition.gpu_hangs && random_.uniform(Draw::kXid, rank) < kGpuHangsWithXid)
       log.xid(rank, stopped_at_, 119);

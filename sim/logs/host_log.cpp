@@ -66,9 +66,10 @@ void HostLog::caught_exception(Rank rank, Duration at) {
     lines_.push_back({at, text});
 }
 
-void HostLog::exception(Rank rank, Duration at) {
+void HostLog::exception(Rank rank, Duration at, bool lacks_memory) {
   for (const char* text : {"Traceback (most recent call last):", R"(  File "train.py", line 187, in <module>)",
-                           "ValueError: a sample has no tokens"})
+                           lacks_memory ? "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB."
+                                        : "ValueError: a sample has no tokens"})
     lines_.push_back({at, fmt::format("[rank{}]: {}", rank, text)});
 }
 

@@ -25,7 +25,7 @@ class HostLog {
   void start(Rank rank);
   void step(Duration at, std::uint64_t number);
   void caught_exception(Rank rank, Duration at);
-  void exception(Rank rank, Duration at);
+  void exception(Rank rank, Duration at, bool lacks_memory);
   void join_timeout(Rank rank, Duration at, int absent);
   void timeout(Rank rank, Duration at, int communicator, const FlightRecorder::Entry& call);
   void dump_signal(Rank rank, Duration at, Rank sender);

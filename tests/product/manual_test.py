@@ -55,11 +55,14 @@ class Manual(ProgramTest):
 
     def test_readme(self):
         # These build and install, which a test must not: they stand for the program, and for the test that is running.
-        # live_test.py runs the PyTorch example.
+        # live_test.py and drill_test.py run the PyTorch examples.
         (self.folder / "scripts").mkdir()
         for name, command in (
             ("run", 'faultline run "$@"'),
-            ("with-pytorch", 'test "$*" = "scripts/run examples/pytorch/stall.yaml"'),
+            (
+                "with-pytorch",
+                'test "$*" = "scripts/run examples/pytorch/stall.yaml" -o "$*" = scripts/drill',
+            ),
             ("test", "true"),
         ):
             (

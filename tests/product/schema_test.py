@@ -31,8 +31,16 @@ SAMPLES = [
             {"kind": "mismatch", "rank": 1, "at": "1s"},
             {"kind": "link_drop", "rank": 1, "at": "1s"},
             {"kind": "stall", "rank": 1, "at": "1s", "place": "call"},
+            {
+                "kind": "corrupt",
+                "rank": 1,
+                "step": 5,
+                "during": "checkpoint",
+                "what": "nan",
+            },
         ],
         "detectors": [{"name": "mine", "command": "true"}],
+        "expect_job": {"survives": True},
         "expect": [{"class": "H2", "ranks": [1], "component": "software"}],
         "study": {
             "failures": {"mix": {"crash": "100%"}, "racks": BLOCK, "switches": BLOCK}

@@ -44,7 +44,7 @@ class Player {
     } else if (entry.kind == "finalize") {
       profiler_.finalize(handle);
     } else if (entry.kind == "join") {
-      IN_PROBE(faultline_program_join)(number(0), number(1), 0, 0);
+      IN_PROBE(faultline_program_join)(number(0), number(1), 0, 0, 0);
     } else if (entry.kind == "issue") {
       const faultline_program_call call{static_cast<std::uint64_t>(entry.numbers[0]),
                                         0,

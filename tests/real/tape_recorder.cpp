@@ -125,9 +125,9 @@ extern "C" {
 extern const tape::abi::ProfilerV5 ncclProfiler_v5{"tape",           tape::init,         tape::start_event,
                                                    tape::stop_event, tape::record_state, tape::finalize};
 
-const char* faultline_program_join(int rank, int world_size, int runs_on_cpus, int store_port) {
+const char* faultline_program_join(int rank, int world_size, int runs_on_cpus, int store_port, int is_rebuilt) {
   tape::write({"join", 0, 0, 0, {rank, world_size}});
-  PASS_ON(faultline_program_join, rank, world_size, runs_on_cpus, store_port);
+  PASS_ON(faultline_program_join, rank, world_size, runs_on_cpus, store_port, is_rebuilt);
 }
 
 int faultline_program_issue_on_nccl(const faultline_program_call* call, const char* label) {

@@ -139,17 +139,18 @@ std::string any_fault(int ranks) {
       {"input", "70ms"},
       {"period", "3s"},
       {"down", fmt::format("{}ms", any_between(1, 2999))},
-      {"what", std::string(any_one_of(names_of(Mismatch{})))},
-      {"place", std::string(any_one_of(names_of(StallPlace{})))},
+      {"grace", "2s"},
       {"spins", any_one_of(std::array{"true", "false"})},
-      {"link", any_one_of(std::array{"nic", "nvlink"})},
       {"silent", any_one_of(std::array{"yes", "no"})}};
   const FaultKind kind = any_one_of(fault_kinds());
   std::string fault = fmt::format("{{kind: {}, at: {}ms, ranks: [{}, {}]", kind.name, any_between(0, 59'999),
                                   any_between(0, ranks - 1), any_between(0, ranks - 1));
   for (const Setting& setting : kind.settings)
-    fault += fmt::format(", {}: {}", setting.name, settings.at(setting.name));
-  return fault + (any_between(0, 1) == 0 ? "}" : fmt::format(", for: {}s}}", any_between(1, 999)));
+    fault += fmt::format(
+        ", {}: {}", setting.name,
+        setting.choices.empty() ? settings.at(setting.name) : std::string(any_one_of(setting.choices)));
+  return fault +
+         (kind.happens_once || any_between(0, 1) == 0 ? "}" : fmt::format(", for: {}s}}", any_between(1, 999)));
 }
 
 std::string any_name() {

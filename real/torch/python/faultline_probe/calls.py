@@ -43,6 +43,7 @@ backward_pass_id = torch._C._current_graph_task_id  # -1 outside of one
 FEW_OPEN_CALLS, MOST_OPEN_CALLS = 4, 1024
 
 LARGEST_INT = 2**31 - 1
+REDUCTIONS = (lib.ALL_REDUCE, lib.REDUCE_SCATTER)
 
 
 def _call(function: Callable[..., Any], *args: Any) -> Any:
@@ -90,6 +91,8 @@ class Recorder:
         )
         self.listener: Listener | None = None
         self.on_call: Callable[[Group, Operation], None] | None = None
+        self.on_reduction: Callable[[list[Any]], None] | None = None
+        self.on_failure: Callable[[], None] | None = None
         self.recording: CallRecording | None = None
         self._probe = probe
         self._open: dict[int, Call] = {}  # by the id of the Work
@@ -99,6 +102,10 @@ class Recorder:
         )
         self._is_blocking = False
         self._libraries: list[Any] = []
+
+    def begin_again(self, rank: int, size: int, replica_size: int) -> None:
+        self.groups.begin_again(rank, size, replica_size)
+        self._open, self.is_waiting = {}, False
 
     def is_in_background(self) -> bool:
         """As an asynchronous checkpoint's thread is. Autograd's threads work for the program."""
@@ -188,6 +195,8 @@ class Recorder:
             self.is_waiting = False
             if self.on_call is not None:
                 self.on_call(group, operation)
+            if self.on_reduction is not None and operation.kind in REDUCTIONS:
+                self.on_reduction(tensors)
         is_on_nccl = group.uses_nccl and tensors[0].is_cuda
         send_to = -1 if operation.send_to_at is None else args[operation.send_to_at]
         receive_from = (
@@ -276,6 +285,8 @@ class Recorder:
 
     def _note_failure(self) -> None:
         """The rank stays in the call that has failed, which marks it as a victim."""
+        if self.on_failure is not None:
+            self.on_failure()
         self._probe.faultline_program_offer_stack(
             lib.WAITING, stack_at(sys._getframe())
         )

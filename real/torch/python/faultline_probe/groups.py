@@ -12,12 +12,16 @@ from faultline_probe.library import Library
 
 _LABELS = {"default_pg": "world", "undefined": "unnamed", "": "unnamed"}
 
+# The C++ side keeps a pointer to each.
+_labels_in_use: list[bytes] = []
+
 
 class Group:
     def __init__(
         self, probe: Library, name: str, label: str, ranks: list[int], member: int
     ) -> None:
-        self.label = label.encode()  # the C++ side keeps a pointer to it
+        self.label = label.encode()
+        _labels_in_use.append(self.label)
         self.uses_nccl = False
         self.name, self.ranks = name, ranks
         self.description = "" if label in _LABELS.values() else label
@@ -49,11 +53,17 @@ class Groups:
     def __init__(self, probe: Library) -> None:
         self._probe = probe
         self._by_name: dict[str, Group | None] = {}
-        self._all: dict[tuple[str, tuple[int, ...]], Group] = {}
+        self._first_rank = 0
+        self._replicas: list[int] = []
 
-    def forget_names(self) -> None:
-        """They begin again with a new default group."""
-        self._by_name.clear()
+    def begin_again(self, rank: int, size: int, replica_size: int) -> None:
+        """With a replica's size, PyTorch's ranks count from that replica's first, and the one group that it
+        does not know joins the replicas."""
+        self._by_name = {}
+        self._first_rank = rank - rank % replica_size if replica_size else 0
+        self._replicas = (
+            list(range(rank % replica_size, size, replica_size)) if replica_size else []
+        )
 
     def find(self, process_group: Any) -> Group | None:
         """None for a group of one rank, or one that torch.distributed does not know."""
@@ -64,14 +74,20 @@ class Groups:
 
     def _learn(self, name: str, process_group: Any) -> Group | None:
         try:
-            ranks = dist.get_process_group_ranks(process_group)
-            backends = dist.get_backend_config(process_group)
+            ranks = [
+                self._first_rank + each
+                for each in dist.get_process_group_ranks(process_group)
+            ]
+            uses_nccl = "nccl" in dist.get_backend_config(process_group)
+            label = _LABELS.get(process_group.group_desc, process_group.group_desc)
         except (KeyError, ValueError):
+            ranks = (
+                self._replicas if process_group.size() == len(self._replicas) else []
+            )
+            name = label = "replicas"
+            uses_nccl = any(each.type == "cuda" for each in process_group._device_types)
+        if len(ranks) < 2 or len(self._by_name) >= self.MOST:
             return None
-        if len(ranks) < 2 or len(self._all) >= self.MOST:
-            return None
-        label = _LABELS.get(process_group.group_desc, process_group.group_desc)
-        new = Group(self._probe, name, label, ranks, process_group.rank())
-        group = self._all.setdefault((name, tuple(ranks)), new)
-        group.uses_nccl = "nccl" in backends
+        group = Group(self._probe, name, label, ranks, process_group.rank())
+        group.uses_nccl = uses_nccl
         return group

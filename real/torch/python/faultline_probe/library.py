@@ -21,7 +21,15 @@ CALL = struct.Struct("Q7i")  # faultline_program_call
 
 # The others take only ints and bytes, which ctypes passes fastest when it is not told so.
 _SIGNATURES: dict[str, tuple[type, list[type]]] = {
-    "faultline_program_join": (c_char_p, [c_int] * 4),
+    "faultline_program_join": (c_char_p, [c_int] * 5),
+    "faultline_program_sample": (
+        c_int,
+        [c_void_p, c_uint64, c_uint64, c_int, c_void_p],
+    ),
+    "faultline_program_are_finite": (c_int, [c_void_p, c_uint64, c_uint64, c_int]),
+    "faultline_program_sum_bits": (ctypes.c_uint32, [c_void_p, c_uint64]),
+    "faultline_program_note_spoiled": (c_int, [c_uint64] * 2),
+    "faultline_program_note_checksum": (c_int, [c_uint64] * 3),
     "faultline_program_begin_stream_wait": (c_int, [c_void_p]),
     "faultline_program_set_collecting": (c_int, [ctypes.c_double]),
     "faultline_program_add_group": (

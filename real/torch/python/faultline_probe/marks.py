@@ -16,6 +16,7 @@ from faultline_probe.calls import Recorder, backward_pass_id
 from faultline_probe.groups import Group
 from faultline_probe.imports import when_imported
 from faultline_probe.library import BROADCAST, Library
+from faultline_probe.observer import EVALUATING, LOADING, SAVING, Observer
 from faultline_probe.operations import Operation
 from faultline_probe.steps import OptimizerSteps, PeriodFinder
 
@@ -28,23 +29,28 @@ TRAINING, CHECKPOINT, EVALUATION, COMPILATION = (
 
 # Inner functions, which their callers look up each time. The public ones may already be bound
 # under other names when the job begins.
-_PHASES = (
-    ("torch.serialization", "_save", CHECKPOINT),
-    ("torch.serialization", "_legacy_save", CHECKPOINT),
-    ("torch.distributed.checkpoint.state_dict_saver", "_save_state_dict", CHECKPOINT),
-    ("safetensors.torch", "serialize_file", CHECKPOINT),
+_ACTIVITIES = (
+    ("torch.serialization", "_save", SAVING),
+    ("torch.serialization", "_legacy_save", SAVING),
+    ("torch.distributed.checkpoint.state_dict_saver", "_save_state_dict", SAVING),
+    ("safetensors.torch", "serialize_file", SAVING),
+    ("torch.serialization", "_load", LOADING),
+    ("torch.serialization", "_legacy_load", LOADING),
+    ("torch.distributed.checkpoint.state_dict_loader", "_load_state_dict", LOADING),
+    ("safetensors.torch", "safe_open", LOADING),
     # A rank that has run out of input mirrors its peers' calls, and makes no steps.
-    ("torch.distributed.algorithms.join", "Join.__exit__", EVALUATION),
+    ("torch.distributed.algorithms.join", "Join.__exit__", EVALUATING),
 )
+_PHASES = {SAVING: CHECKPOINT, EVALUATING: EVALUATION}
 
 
 class Marks:
     def __init__(self, probe: Library, recorder: Recorder) -> None:
         self.phase = TRAINING
         self.phases_begun = 0
-        self.after_step: Callable[[], None] | None = None
-        self.after_checkpoint: Callable[[float], None] | None = None
-        self.in_evaluation: Callable[[], None] | None = None
+        self.steps = 0
+        self.observers: list[Observer] = []
+        self._is_in_backward = False
         self._probe, self._recorder = probe, recorder
         self._scopes: list[bytes] = []
         self._is_evaluating = self._is_overruled = False
@@ -60,9 +66,42 @@ class Marks:
         )
         self._call_before(torch.nn.Module, "eval", self._on_eval)
         self._call_before(torch.nn.Module, "train", self._on_train)
-        for module, path, phase in _PHASES:
-            when_imported(module, functools.partial(self._mark_function, path, phase))
+        torch.autograd._engine_run_backward = self._marked_backward(
+            torch.autograd._engine_run_backward
+        )
+        for module, path, activity in _ACTIVITIES:
+            when_imported(
+                module, functools.partial(self._mark_function, path, activity)
+            )
         when_imported("torch._dynamo.callback", self._mark_compilations)
+
+    def begin_again(self, size: int) -> None:
+        self._optimizers.forget()
+        for observer in self.observers:
+            observer.begin_again(size)
+
+    def _marked_backward(self, run: Callable[..., Any]) -> Callable[..., Any]:
+        @guard.hide_from_compiler
+        def marked(outputs: Any, gradients: Any, *args: Any, **kwargs: Any) -> Any:
+            if (
+                self._is_in_backward
+                or not guard.is_on
+                or not kwargs.get("accumulate_grad")
+            ):
+                return run(outputs, gradients, *args, **kwargs)
+            self._is_in_backward = has_failed = True
+            try:
+                for observer in self.observers:
+                    gradients = observer.before_backward(outputs, gradients)
+                result = run(outputs, gradients, *args, **kwargs)
+                has_failed = False
+                return result
+            finally:
+                self._is_in_backward = False
+                for observer in self.observers:
+                    observer.after_backward(has_failed)
+
+        return marked
 
     def set_excused(self, is_excused: bool) -> None:
         """Until the next call or phase. Long work of an unknown kind counts as an evaluation, and a
@@ -86,13 +125,16 @@ class Marks:
         self._is_evaluating = is_evaluating
         self._show_phase()
 
-    def _end_step(self, is_inferred: bool) -> None:
+    def _end_step(self, optimizer: Any | None) -> None:
         self._is_overruled = False
         self._set_evaluating(False)
         self._recorder.end_step()
-        self._probe.faultline_program_end_step(is_inferred)
-        if self.after_step is not None:
-            self.after_step()
+        self.steps += 1
+        self._probe.faultline_program_end_step(optimizer is None)
+
+    def _tell_of_step(self, optimizer: Any | None) -> None:
+        for observer in self.observers:
+            observer.after_step(optimizer)
 
     def _on_call(self, group: Group, operation: Operation) -> None:
         if self._is_overruled:
@@ -105,40 +147,55 @@ class Marks:
             and operation.kind != BROADCAST
             and self._period.begins_step((group, operation))
         ):
-            self._end_step(is_inferred=True)
+            self._end_step(None)
+            self._tell_of_step(None)
+
+    def before_optimizer_step(self, optimizer: Any) -> None:
+        for observer in self.observers:
+            observer.before_step(optimizer)
 
     def _on_optimizer_step(self, optimizer: Any, _args: Any, _kwargs: Any) -> None:
-        if not torch.compiler.is_compiling():
-            self._count_optimizer_step(optimizer)
+        if not torch.compiler.is_compiling() and self._count_optimizer_step(optimizer):
+            self._tell_of_step(optimizer)
 
     @guard.guarded
-    def _count_optimizer_step(self, optimizer: Any) -> None:
-        if self._optimizers.ends_step(optimizer, self._recorder.calls):
-            self._end_step(is_inferred=False)
+    def _count_optimizer_step(self, optimizer: Any) -> bool:
+        counts = self._optimizers.ends_step(optimizer, self._recorder.calls)
+        if counts:
+            self._end_step(optimizer)
+        return counts
 
+    @guard.guarded
     def _on_new_optimizer(self, *_args: Any, **_kwargs: Any) -> None:
         self._period.expect_optimizer()
 
     def _on_eval(self, module: Any) -> None:
-        # A frozen part, such as a teacher, stays in this mode while the rest trains.
-        if any(parameter.requires_grad for parameter in module.parameters()):
-            self._set_evaluating(True)
-            if self.in_evaluation is not None:
-                self.in_evaluation()
+        if self._begins_evaluation(module):
+            for observer in self.observers:
+                observer.enter(EVALUATING)
 
+    @guard.guarded
+    def _begins_evaluation(self, module: Any) -> bool:
+        # A frozen part, such as a teacher, stays in this mode while the rest trains.
+        begins = any(parameter.requires_grad for parameter in module.parameters())
+        if begins:
+            self._set_evaluating(True)
+        return begins
+
+    @guard.guarded
     def _on_train(self, _module: Any, mode: bool = True) -> None:
         if mode and self._is_evaluating:
             self._set_evaluating(False)
 
     @staticmethod
     def _call_before(owner: type, name: str, hook: Callable[..., None]) -> None:
-        method, guarded_hook = getattr(owner, name), guard.guarded(hook)
+        method = getattr(owner, name)
         is_compiling = torch.compiler.is_compiling
 
         @functools.wraps(method)
         def hooked(*args: Any, **kwargs: Any) -> Any:
             if not is_compiling():
-                guarded_hook(*args, **kwargs)
+                hook(*args, **kwargs)
             return method(*args, **kwargs)
 
         setattr(owner, name, hooked)
@@ -157,24 +214,28 @@ class Marks:
             self._scopes.remove(phase)
         self._show_phase()
 
-    def _mark_function(self, path: str, phase: bytes, module: ModuleType) -> None:
+    def _mark_function(self, path: str, activity: int, module: ModuleType) -> None:
         *owners, name = path.split(".")
         owner = functools.reduce(getattr, owners, module)
         function: Any = getattr(owner, name, None)
         if function is None:
             return
 
-        @functools.wraps(function)
+        phase = _PHASES.get(activity)
+
+        @functools.wraps(function, updated=())
         def marked(*args: Any, **kwargs: Any) -> Any:
-            has_entered = self._enter(phase)
+            has_entered = phase is not None and self._enter(phase)
+            observers = self.observers if guard.is_on else []
             began_at = time.perf_counter()
             try:
+                for observer in observers:
+                    observer.enter(activity)
                 return function(*args, **kwargs)
             finally:
-                is_outermost = has_entered and self._scopes == [CHECKPOINT]
-                if is_outermost and self.after_checkpoint is not None:
-                    self.after_checkpoint(time.perf_counter() - began_at)
-                if has_entered:
+                for observer in observers:
+                    observer.leave(activity, time.perf_counter() - began_at)
+                if phase is not None and has_entered:
                     self._leave(phase)
 
         setattr(owner, name, marked)

@@ -71,7 +71,7 @@ class Monitor:
         prefix = os.environ.get("FAULTLINE_DUMP_PREFIX")
         self._dump_path = f"{prefix}{rank}" if prefix else None
         self._has_dumped = False
-        self._calls = 0
+        self._done = (0, 0)
         self._moved_at = self._worked_at = time.monotonic()
         self._progress = Progress(on_gpus)
         self._phases_begun = -1  # so that its own thread takes the first measure
@@ -110,9 +110,10 @@ class Monitor:
 
     @guard.guarded
     def _look(self, now: float) -> None:
-        has_moved = self._recorder.calls != self._calls
+        done = (self._recorder.calls, self._marks.steps)
+        has_moved = done != self._done
         if has_moved:
-            self._calls, self._moved_at = self._recorder.calls, now
+            self._done, self._moved_at = done, now
             self._remove_dump()
         self._sample_stack(has_moved, now)
         self._judge_work(has_moved, now)

@@ -1,36 +1,54 @@
-"""Starts the probe when the process joins a job. Until then it costs one import hook."""
+"""Finds the moments at which a process joins a job, or a rebuilt one. Until then it costs a few hooks."""
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
-from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from faultline_probe import guard
 from faultline_probe.imports import when_imported
 
+if TYPE_CHECKING:
+    from faultline_probe.rank import Rank
+
 # NCCL 2.27 can fail a large all-to-all while a profiler watches.
 OLDEST_SAFE_NCCL = (2, 28, 3)
 
-_joined: tuple[int, int, Callable[[], None]] | None = None
+_rank: Rank | None = None
+_has_plugin = False
 
 
 def when_a_job_begins() -> None:
     when_imported("torch.distributed.distributed_c10d", _watch_default_group)
+    when_imported("torch.optim.optimizer", _watch_optimizers)
+    when_imported("torchft.manager", _watch_torchft)
 
 
 def _watch_default_group(c10d: Any) -> None:
+    global _has_plugin
+    _has_plugin = _offer_plugin_to_nccl(sys.modules["torch"])
     update = c10d._update_default_pg
-    has_plugin = _offer_plugin_to_nccl(sys.modules["torch"])
 
     def update_and_join(group: Any) -> None:
         update(group)
-        if group is not None:
-            _join(group, has_plugin)
+        # Under torchft it holds only one replica.
+        if group is not None and "torchft" not in sys.modules:
+            _join_default_group(group)
 
     c10d._update_default_pg = update_and_join
+    if reconfigure := getattr(c10d, "_reconfigure", None):
+
+        @functools.wraps(reconfigure)
+        def reconfigure_and_join(*args: Any, **kwargs: Any) -> Any:
+            work = reconfigure(*args, **kwargs)
+            if _rank is not None and c10d.is_initialized():
+                _join_default_group(c10d._get_default_group())
+            return work
+
+        c10d._reconfigure = reconfigure_and_join
 
 
 def _offer_plugin_to_nccl(torch: ModuleType) -> bool:
@@ -43,64 +61,82 @@ def _offer_plugin_to_nccl(torch: ModuleType) -> bool:
     return os.environ.setdefault("NCCL_PROFILER_PLUGIN", library) == library
 
 
-@guard.guarded
-def _join(group: Any, has_plugin: bool) -> None:
-    global _joined
-    rank, size = group.rank(), group.size()
-    if _joined is not None:
-        earlier_rank, earlier_size, forget_groups = _joined
-        if (earlier_rank, earlier_size) != (rank, size):
-            raise RuntimeError(
-                f"rank {earlier_rank} of {earlier_size} has become {rank} of {size}"
-            )
-        forget_groups()
-        return
-    # Some libraries make a group of their own process alone before the job's.
-    if size == 1 and os.environ.get("WORLD_SIZE", "1") != "1":
-        return
+def _become_rank(rank: int, size: int, on_gpus: bool) -> Rank | None:
+    """None in a process that a rank has started, such as one that writes its checkpoints."""
+    global _rank
+    own = str(os.getpid())
+    if _rank is None and os.environ.setdefault("FAULTLINE_RANK_PROCESS", own) == own:
+        from faultline_probe.rank import Rank
 
+        _rank = Rank(rank, size, on_gpus, _has_plugin)
+    return _rank
+
+
+@guard.guarded
+def _join_default_group(group: Any) -> None:
     import torch
 
-    from faultline_probe import (
-        calls,
-        library,
-        marks,
-        monitor,
-        output,
-        recording,
-        streams,
-    )
+    rank, size = group.rank(), group.size()
+    # Some libraries make a group of their own process alone before the job's.
+    if _rank is None and size == 1 and os.environ.get("WORLD_SIZE", "1") != "1":
+        return
+    uses_nccl = "nccl" in torch.distributed.get_backend_config(group)
+    if own := _become_rank(rank, size, uses_nccl and torch.cuda.is_available()):
+        own.join(rank, size)
 
-    on_gpus = (
-        "nccl" in torch.distributed.get_backend_config(group)
-        and torch.cuda.is_available()
-    )
-    if on_gpus and not has_plugin and rank == 0:
-        guard.warn(
-            "NCCL's calls go unseen, as that takes NCCL 2.28.3 or later and no other "
-            "NCCL_PROFILER_PLUGIN"
-        )
-    guard.ignore_forked_children()
-    if prefix := os.environ.get("FAULTLINE_LOG_PREFIX"):
-        output.copy_to(f"{prefix}{rank}.log")
 
-    probe = library.load(os.environ["FAULTLINE_PROBE"])
-    waits = streams.StreamWaits(probe, streams.current_cuda_stream)
-    recorder = calls.Recorder(probe, waits if on_gpus and has_plugin else None)
-    if prefix := os.environ.get("FAULTLINE_CALLS_PREFIX"):
-        recorder.recording = recording.CallRecording(prefix, rank, size, on_gpus)
-    steps = marks.Marks(probe, recorder)
-    recorder.install()
-    steps.install()
-    _joined = (rank, size, recorder.groups.forget_names)
-    store_port = int(os.environ.get("MASTER_PORT") or 0)
-    if address := os.environ.get("FAULTLINE_FAULT_DRIVER"):
-        from faultline_probe import injector
+def _watch_optimizers(module: Any) -> None:
+    @guard.hide_from_compiler
+    def before_step(optimizer: Any, _args: Any, _kwargs: Any) -> None:
+        if not sys.modules["torch"].compiler.is_compiling():
+            _before_step(optimizer)
 
-        injector.start(address, rank, size, store_port, recorder, steps)
-    if error := probe.faultline_program_join(rank, size, not on_gpus, store_port):
-        raise RuntimeError(error.decode())
-    # A rank in a phase is never blamed for calls that are not seen, and its heartbeat goes on.
-    guard.when_off.append(lambda: probe.faultline_program_complete(0, True))
-    guard.when_off.append(lambda: probe.faultline_mark_phase(marks.EVALUATION))
-    monitor.Monitor(probe, recorder, steps, rank, on_gpus).start()
+    module.register_optimizer_step_pre_hook(before_step)
+
+
+@guard.guarded
+def _before_step(optimizer: Any) -> None:
+    """A process that trains without a group is a job too."""
+    if _rank is None:
+        import torch
+
+        if torch.distributed.is_initialized():
+            _join_default_group(torch.distributed.group.WORLD)
+        elif os.environ.get("WORLD_SIZE", "1") == "1" and (
+            own := _become_rank(0, 1, torch.cuda.is_initialized())
+        ):
+            own.join(0, 1)
+    if _rank is not None:
+        _rank.marks.before_optimizer_step(optimizer)
+
+
+def _watch_torchft(module: Any) -> None:
+    """Each of its quorums is the job anew. Its replicas come and go, so none knows the job's size."""
+    make, find_quorum = module.Manager.__init__, module.Manager._async_quorum
+
+    @guard.guarded
+    def become_rank(manager: Any) -> None:
+        import torch
+
+        _become_rank(manager._global_rank, 0, torch.cuda.is_initialized())
+
+    @guard.guarded
+    def join_quorum(manager: Any) -> None:
+        group = getattr(manager._pg, "_pg", manager._pg)
+        if _rank is not None and group is not None and manager.errored() is None:
+            each, place = manager._group_world_size, manager._group_rank
+            _rank.join(group.rank() * each + place, group.size() * each, each)
+
+    @functools.wraps(make)
+    def make_and_join(manager: Any, *args: Any, **kwargs: Any) -> None:
+        make(manager, *args, **kwargs)
+        become_rank(manager)
+
+    @functools.wraps(find_quorum)
+    def find_and_join(manager: Any, *args: Any, **kwargs: Any) -> None:
+        before = manager._quorum_id
+        find_quorum(manager, *args, **kwargs)
+        if manager._quorum_id != before:
+            join_quorum(manager)
+
+    module.Manager.__init__, module.Manager._async_quorum = make_and_join, find_and_join

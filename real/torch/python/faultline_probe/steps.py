@@ -21,6 +21,10 @@ class OptimizerSteps:
         )
         self._calls_at_last_step = 0
 
+    def forget(self) -> None:
+        """A job that has begun again may have made its optimizer anew."""
+        self._counting = lambda: None
+
     def ends_step(self, optimizer: Any, calls: int) -> bool:
         follows_calls = calls != self._calls_at_last_step
         self._calls_at_last_step = calls
