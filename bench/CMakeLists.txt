@@ -16,3 +16,6 @@ endif()
 
 add_executable(estimates estimates.cpp)
 target_link_libraries(estimates PRIVATE faultline::report)
+
+add_executable(cluster_load cluster_load.cpp)
+target_link_libraries(cluster_load PRIVATE faultline::runner)

@@ -1,5 +1,5 @@
-add_executable(faultline batch_commands.cpp commands.cpp console.cpp drill_command.cpp live_commands.cpp main.cpp out_folder.cpp
-                         own_files.cpp run_folder.cpp starting_commands.cpp)
+add_executable(faultline attach_command.cpp batch_commands.cpp commands.cpp console.cpp drill_command.cpp main.cpp out_folder.cpp
+                         own_files.cpp run_folder.cpp starting_commands.cpp watch_commands.cpp)
 target_link_libraries(faultline PRIVATE faultline::report CLI11::CLI11 PkgConfig::Re2)
 if(NOT FAULTLINE_SANITIZE) # a sanitizer brings its own allocator
   find_package(mimalloc REQUIRED)

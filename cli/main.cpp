@@ -59,7 +59,10 @@ constexpr auto kCommands = std::to_array<Command>(
       drill_command,
       {"-- torchrun --nproc-per-node 4 --max-restarts 3 train.py --checkpoints {dir}",
        "--only crash,nan --out out --junit drill.xml -- ./launch.sh"}},
-     {"watch", watch_command, {"--listen 127.0.0.1:7470 --set hang_after=30s"}},
+     {"watch",
+      watch_command,
+      {"--listen 127.0.0.1:7470 --set hang_after=30s", "--out /var/lib/faultline --on-diagnosis ./drain.py"}},
+     {"history", history_command, {"/var/lib/faultline --since 7d", "/var/lib/faultline --csv failures.csv"}},
      {"list", list_command, {"faults", "examples"}},
      {"init", init_command, {"mine.yaml", "spares.yaml --for study"}},
      {"schema", schema_command, {"> scenario.schema.json"}}});
@@ -228,7 +231,24 @@ ExitStatus dispatch(int argc, char** argv) {
       ->add_option("--out", arguments.out,
                    "Write result.json, report.html and logs/ here, and flight/ after a hang")
       ->type_name("DIR");
-  watch->add_option("--out", arguments.out, "Write result.json and report.html here")->type_name("DIR");
+  watch
+      ->add_option("--out", arguments.out,
+                   "Keep the history of incidents here, and each job's result.json and report.html")
+      ->type_name("DIR");
+  for (CLI::App* command : {attach, watch})
+    command
+        ->add_option("--on-diagnosis", arguments.hook,
+                     "Run by sh at each change of a diagnosis, with a line of JSON on its standard input")
+        ->type_name("COMMAND");
+  attach->add_flag("--end-on-hang", arguments.ends_on_hang,
+                   "End the ranks at a settled hang, so that the launcher or the scheduler can start them again");
+  CLI::App* history =
+      add_command(app, "history", "The incidents that a watch has seen, and the hosts that keep turning up", "DIR",
+                  "The watch's --out", arguments);
+  history->add_option("--host", arguments.host, "Only those that name this host");
+  history->add_option("--job", arguments.job, "Only those of this job");
+  history->add_option("--since", arguments.since, "Only those of the last 7d, 12h or the like")->type_name("TIME");
+  history->add_option("--csv", arguments.csv, "Write them as a failure log for a study")->type_name("FILE");
   for (CLI::App* command : {run, attach, watch})
     command->add_flag("--record", arguments.record, "Also write DIR/telemetry, and DIR/trace.json for Perfetto");
   watch->add_option("--metrics", arguments.metrics,

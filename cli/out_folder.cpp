@@ -55,6 +55,14 @@ void Writes::require_all() const {
   if (!failures_.empty()) throw InputError(fmt::format("{}", fmt::join(failures_, "; ")));
 }
 
+void write_or_warn(const std::function<void(Writes&)>& write) try {
+  Writes writes;
+  write(writes);
+  writes.require_all();
+} catch (const InputError& error) {
+  warn(error.what());
+}
+
 void prepare_output(const std::optional<std::string>& path, std::string_view flag, std::string_view own_mark) {
   if (!path) return;
   std::error_code missing;
@@ -71,7 +79,7 @@ void prepare_output(const std::optional<std::string>& path, std::string_view fla
 void claim_out(const std::filesystem::path& folder, std::vector<std::filesystem::path> more, FolderUse use) {
   if (folder.empty()) throw InputError("--out names no folder; use . for this one");
   prepare_folder(folder);
-  lock(folder, use);
+  if (use != FolderUse::kWithinOwn) lock(folder, use);
   const std::string earlier = command_of_result(folder / "result.json");
   more.insert(more.begin(), {"result.json", "report.html"});
   for (const std::string& name : files_of_result(earlier)) {

@@ -23,11 +23,14 @@ class Writes {
   std::vector<std::string> failures_;
 };
 
+/// What goes wrong with our files must not end a diagnosis, or hide how the job itself has ended.
+void write_or_warn(const std::function<void(Writes&)>& write);
+
 /// Before long work, for a file that a flag names: it can be written, and is not something else that a slip of the
 /// hand would destroy. Throws InputError.
 void prepare_output(const std::optional<std::string>& path, std::string_view flag, std::string_view own_mark);
 
-enum class FolderUse { kAlone, kAsShard };
+enum class FolderUse { kAlone, kAsShard, kWithinOwn };
 
 /// Creates an --out folder, and keeps other commands out of it until this process ends; shards share it with each
 /// other. Throws InputError if the result, the report or one of `more` would replace a file of the user's.

@@ -65,12 +65,22 @@ void clear_earlier_run(const std::filesystem::path& folder, bool records) {
 }  // namespace
 
 RunFolder::RunFolder(std::filesystem::path path, const Contents& contents)
-    : path_(std::move(path)), records_(contents.records) {
-  claim_out(path_, names_in_the_way(path_, contents));
+    : path_(std::move(path)), records_(contents.records), reserves_room_(!contents.is_within_out) {
+  claim_out(path_, names_in_the_way(path_, contents),
+            contents.is_within_out ? FolderUse::kWithinOwn : FolderUse::kAlone);
   if (contents.needs_room) require_room(path_);
   clear_earlier_run(path_, records_);
   if (!contents.is_simulated) prepare_folder(path_ / real::kMarksFolder);
   reserve_room();
+}
+
+std::unique_ptr<RunFolder> RunFolder::open(const std::filesystem::path& path,
+                                           const RunFolder::Contents& contents) try {
+  return std::make_unique<RunFolder>(path, contents);
+} catch (const NoRoom& error) {
+  if (contents.needs_room) throw;
+  warn(fmt::format("{}; the diagnosis goes on, and nothing is stored", error.what()));
+  return nullptr;
 }
 
 void RunFolder::point_at(const std::filesystem::path& path, bool records, RunOptions& options) {
@@ -85,7 +95,8 @@ void RunFolder::point_at(const std::filesystem::path& path, bool records, RunOpt
 void RunFolder::reserve_room() {
   constexpr off_t kLeast = 256 << 10;
   constexpr off_t kMost = 8 << 20;
-  room_ = open(path_.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+  if (!reserves_room_) return;
+  room_ = ::open(path_.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
   std::error_code unknown;
   const auto available = static_cast<off_t>(std::filesystem::space(path_, unknown).available);
   posix_fallocate(room_, 0, std::clamp(available / 4, kLeast, kMost));
@@ -115,7 +126,7 @@ void RunFolder::store(const RunResult& result, Writes& writes) {
     writes.attempt([&] { store_file(path_, "trace.json", to_trace(result, path_ / "telemetry")); });
   }
   if (is_result_whole && writes.failures().size() > failed_before) writes.add_failure("the result is whole");
-  point_to_report(report);
+  if (reserves_room_) point_to_report(report);
 }
 
 }  // namespace faultline::cli

@@ -13,7 +13,8 @@ class RunFolder {
     bool is_simulated = false;
     bool has_rank_files = false;  ///< a user's ranks write their logs here, and their calls if it `records`
     bool records = false;
-    bool needs_room = true;  ///< a job that is only watched goes on without
+    bool needs_room = true;      ///< a job that is only watched goes on without
+    bool is_within_out = false;  ///< one of many in a folder that is ours, so it needs no lock and no reserve
   };
 
   /// Throws InputError, before anything has been replaced.
@@ -21,6 +22,9 @@ class RunFolder {
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;
   ~RunFolder() { give_room_back(); }
+
+  /// Null, after a warning, if the disk is full and the job does not need room.
+  static std::unique_ptr<RunFolder> open(const std::filesystem::path& path, const Contents& contents);
 
   static void point_at(const std::filesystem::path& path, bool records, RunOptions& options);
 
@@ -34,6 +38,7 @@ class RunFolder {
 
   std::filesystem::path path_;
   bool records_;
+  bool reserves_room_;
   int room_ =
       -1;  ///< a file whose space recordings, logs and dumps cannot take, as it is given back for the result
 };

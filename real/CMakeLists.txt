@@ -1,10 +1,4 @@
 find_package(Threads REQUIRED)
-find_package(httplib QUIET)
-if(NOT httplib_FOUND) # Debian has only a pkg-config file for it
-  pkg_check_modules(Httplib REQUIRED IMPORTED_TARGET cpp-httplib)
-  add_library(httplib::httplib ALIAS PkgConfig::Httplib)
-endif()
-find_package(prometheus-cpp REQUIRED)
 
 faultline_library(real
   coordinator.cpp
@@ -23,7 +17,7 @@ faultline_library(real
   training/trainer.cpp
   training/windows.cpp
   watch/assembler.cpp
-  watch/metrics.cpp
+  watch/job_feed.cpp
   watch/server.cpp
   watch/web_server.cpp
   wire/address.cpp
@@ -41,7 +35,7 @@ faultline_library(real
   worker_pool.cpp)
 target_link_libraries(faultline_real
   PUBLIC faultline::faults faultline::support faultline::workloads Threads::Threads ${CMAKE_DL_LIBS} rt
-  PRIVATE httplib::httplib anl prometheus-cpp::core)
+  PRIVATE Boost::headers)
 set_source_files_properties(watch/web_server.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The plugin is a guest in other people's jobs: it takes only what it needs of core, and no library but the runtime.

@@ -1,3 +1,5 @@
+find_package(prometheus-cpp REQUIRED)
+
 faultline_library(report
   catalogue.cpp
   collectives.cpp
@@ -5,7 +7,9 @@ faultline_library(report
   decision.cpp
   drill.cpp
   estimate.cpp
+  history.cpp
   html/causes.cpp
+  html/cluster_page.cpp
   html/drill_page.cpp
   html/page.cpp
   html/run_page.cpp
@@ -14,16 +18,18 @@ faultline_library(report
   html/timeline.cpp
   json.cpp
   junit.cpp
+  metrics.cpp
   plan.cpp
   printable.cpp
   progress.cpp
   study.cpp
   suite_json.cpp
   suite_text.cpp
+  tables.cpp
   terminal.cpp
   trace.cpp
   wording.cpp)
-target_link_libraries(faultline_report PUBLIC faultline::runner)
+target_link_libraries(faultline_report PUBLIC faultline::runner PRIVATE prometheus-cpp::core)
 # Nothing here is hot, and the JSON library's templates are slow to optimise.
 target_compile_options(faultline_report PRIVATE $<$<CONFIG:Release>:-O1>)
 

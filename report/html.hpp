@@ -13,7 +13,4 @@ std::string to_html(const DiagnoseResult& result);
 std::string to_html(const SuiteResult& result);
 std::string to_html(const StudyResult& result);
 
-/// What `watch` shows until a job has called.
-std::string page_without_job();
-
 }  // namespace faultline

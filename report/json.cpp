@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "faultline/report/estimate.hpp"
+#include "faultline/runner/live/history.hpp"
 
 namespace faultline {
 namespace {
@@ -163,15 +164,16 @@ std::string to_json(const RunResult& result) {
   return dump(json);
 }
 
-std::string to_json(const DiagnosisEvent& event) {
-  Json json{
-      {"version", kJsonVersion}, {"event", name_of(event.kind)}, {"id", event.id}, {"places", Json::array()}};
+Json json_of_event(const DiagnosisEvent& event) {
+  Json json{{"version", kJsonVersion}, {"event", name_of(event.kind)}, {"id", event.id},
+            {"job", event.job.name},   {"time", iso_time(event.time)}, {"places", Json::array()}};
   json.update(json_of(event.diagnosis));
   for (const Rank rank : event.diagnosis.ranks) {
     const RankInfo& place = event.manifest.ranks[rank];
     json["places"].push_back({{"rank", rank}, {"host", event.manifest.hosts[place.host]}, {"gpu", place.gpu}});
   }
-  return dump(json, kOneLine);
+  if (!event.job.slurm_job.empty()) json["slurm_job"] = event.job.slurm_job;
+  return json;
 }
 
 std::string to_json(const DiagnoseResult& result) {

@@ -3,11 +3,12 @@
 #include "faultline/runner/diagnose.hpp"
 #include "faultline/runner/live/diagnosis_event.hpp"
 #include "faultline/runner/run.hpp"
+#include "faultline/support/json_value.hpp"
 
 namespace faultline {
 
 std::string to_json(const RunResult& result);
 std::string to_json(const DiagnoseResult& result);
-std::string to_json(const DiagnosisEvent& event);
+Json json_of_event(const DiagnosisEvent& event);
 
 }  // namespace faultline

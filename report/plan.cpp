@@ -10,6 +10,9 @@
 namespace faultline {
 namespace {
 
+// The model's median error between the layouts of one job, as results/training.md has it.
+constexpr double kErrorOfCalibratedStep = 0.05;
+
 constexpr std::size_t kMostLayoutsShown = 15;
 
 std::string label_of_layout(const Json& row) {

@@ -75,34 +75,12 @@ std::vector<Column> loss_columns(const std::vector<Json>& rows) {
   return columns;
 }
 
-std::string csv_cell(const Json& value) {
+std::string csv_cell_of(const Json& value) {
   if (!value.is_string() && !value.is_structured()) return value.is_null() ? "" : value.dump();
-  std::string text = printable(plain_text(value));
-  const std::size_t start = text.find_first_not_of(' ');
-  if (start != std::string::npos && std::string_view("=+-@").find(text[start]) != std::string::npos)
-    text.insert(0, 1, '\'');
-  if (text.find_first_of(",;\"") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
+  return csv_cell(plain_text(value));
 }
 
 }  // namespace
-
-std::string aligned(const std::vector<Cells>& lines, std::size_t left_columns) {
-  std::vector<std::size_t> widths(lines.front().size());
-  for (const Cells& line : lines) {
-    for (std::size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], line[i].size());
-  }
-  std::string text;
-  for (const Cells& line : lines) {
-    for (std::size_t i = 0; i < line.size(); ++i)
-      text += i < left_columns ? fmt::format("{:<{}}  ", line[i], widths[i])
-                               : fmt::format("{:>{}}  ", line[i], widths[i]);
-    text.erase(text.find_last_not_of(' ') + 1) += '\n';
-  }
-  return text;
-}
 
 std::string plain_text(const Json& value) {
   return value.is_string() ? value.get<std::string>()
@@ -181,8 +159,8 @@ std::string to_csv(const StudyResult& result) {
     Cells titles;
     Cells cells;
     for (const auto& entry : flat.items()) {
-      titles.push_back(csv_cell(entry.key()));
-      cells.push_back(csv_cell(entry.value()));
+      titles.push_back(csv_cell_of(entry.key()));
+      cells.push_back(csv_cell_of(entry.value()));
     }
     if (text.empty()) text = fmt::format("{}\n", fmt::join(titles, ","));
     text += fmt::format("{}\n", fmt::join(cells, ","));

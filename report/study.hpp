@@ -1,17 +1,10 @@
 #pragma once
 
 #include "faultline/report/colorizer.hpp"
+#include "faultline/report/tables.hpp"
 #include "faultline/runner/study/study.hpp"
 
 namespace faultline {
-
-using Cells = std::vector<std::string>;
-
-// The model's median error between the layouts of one job, as results/training.md has it.
-inline constexpr double kErrorOfCalibratedStep = 0.05;
-
-/// As a table for a terminal. The first columns are flush left, and the others flush right.
-std::string aligned(const std::vector<Cells>& lines, std::size_t left_columns);
 
 /// A swept value as it was typed.
 std::string plain_text(const Json& value);

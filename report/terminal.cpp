@@ -5,6 +5,7 @@
 #include "faultline/report/estimate.hpp"
 #include "faultline/report/printable.hpp"
 #include "faultline/report/wording.hpp"
+#include "faultline/runner/live/history.hpp"
 
 namespace faultline {
 namespace {
@@ -109,7 +110,8 @@ std::string to_text(const DiagnoseResult& result, const Colorizer& colorize) {
 }
 
 std::string to_text(const DiagnosisEvent& event) {
-  const std::string line = fmt::format("{}: {}\n", name_of(event.kind), headline(event.diagnosis));
+  const std::string line = fmt::format("{}: {}, in the job {} at {}\n", name_of(event.kind),
+                                       headline(event.diagnosis), event.job.name, iso_time(event.time));
   return event.kind == DiagnosisEvent::Kind::kCleared
              ? line
              : line + wrapped(printable(event.diagnosis.evidence), "    ") + text_of(event.diagnosis.stacks);

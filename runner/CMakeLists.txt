@@ -1,3 +1,5 @@
+find_package(SQLiteCpp REQUIRED)
+
 faultline_library(runner
   calibrate.cpp
   catalogue.cpp
@@ -15,6 +17,7 @@ faultline_library(runner
   job_summary.cpp
   step_range.cpp
   json_lines.cpp
+  live/history.cpp
   live/live_job.cpp
   live/stack_store.cpp
   live/watch.cpp
@@ -51,4 +54,4 @@ faultline_library(runner
   timeline/recorder.cpp
   timeline/step_times.cpp)
 faultline_kinds(runner backends)
-target_link_libraries(faultline_runner PUBLIC faultline::config faultline::logs faultline::real faultline::sim)
+target_link_libraries(faultline_runner PUBLIC faultline::config faultline::logs faultline::real faultline::sim PRIVATE SQLiteCpp)

@@ -51,18 +51,21 @@ Damage damage_of(const StepStatistics& steps, const std::vector<Injected>& fault
   for (const Injected& fault : faults)
     first_effect = std::min(first_effect, fault.first_effect.value_or(duration));
   std::optional<Duration> healthy = median_step_ending_in(log, {{}, first_effect});
-  if (!healthy && (first_effect < duration || run.first_step_end) && run.estimate_healthy_step)
+  if (!healthy && (first_effect < duration || run.counted) && run.estimate_healthy_step)
     healthy = run.estimate_healthy_step();
   const auto gpu_hours_of = [&](Duration time) { return ratio(std::max(time, Duration{}), 1h) * run.ranks; };
+  const auto sound_steps_in = [&](Span span) {
+    return steps_done_in(log, {span.from, std::min(span.to, run.spoiled_at)}, duration);
+  };
 
   Damage damage{.checkpoint_share = duration > 0s ? ratio(checkpoints_in(log, whole), duration) : 0};
   if (healthy) {
     double logged = 0;
     for (const Step& step : log) logged += step.count;
     const double undone = std::max(logged - static_cast<double>(steps.completed), 0.0);
-    const double done = run.first_step_end ? static_cast<double>(steps.completed) - 1
-                                           : steps_done_in(log, whole, duration) - undone;
-    const Duration training = duration - run.first_step_end.value_or(0s);
+    const double done =
+        run.counted ? static_cast<double>(run.counted->sound_steps_since) : sound_steps_in(whole) - undone;
+    const Duration training = duration - (run.counted ? run.counted->first_step_end : 0s);
     damage.lost_gpu_hours = gpu_hours_of(training - scaled(*healthy, done));
     if (training > 0s) damage.goodput = std::clamp(ratio(scaled(*healthy, done), training), 0.0, 1.0);
   }
@@ -79,8 +82,8 @@ Damage damage_of(const StepStatistics& steps, const std::vector<Injected>& fault
       span.to = std::clamp(recovery.resumed_at.value_or(duration), span.to, std::max(duration, span.to));
       undone += static_cast<double>(recovery.steps_lost);
     }
-    own.lost_gpu_hours = gpu_hours_of(span.length() - checkpoints_in(log, span) -
-                                      scaled(*healthy, steps_done_in(log, span, duration) - undone));
+    own.lost_gpu_hours =
+        gpu_hours_of(span.length() - checkpoints_in(log, span) - scaled(*healthy, sound_steps_in(span) - undone));
   }
   return damage;
 }

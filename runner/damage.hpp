@@ -27,8 +27,14 @@ struct RunCourse {
   std::vector<Recovery> recoveries;
   /// For a run that has no step before its first fault.
   std::function<Duration()> estimate_healthy_step;
-  /// Of a user's job, whose log may lack steps. The time before it is start-up, and no loss.
-  std::optional<Duration> first_step_end;
+  Duration spoiled_at =
+      kNever;  ///< by a wrong result that the job has kept, so that later steps are worth nothing
+
+  struct Counted {
+    Duration first_step_end{};  ///< the time before it is start-up, and no loss
+    std::uint64_t sound_steps_since = 0;
+  };
+  std::optional<Counted> counted;  ///< of a user's job, whose log may lack steps
 };
 
 /// Losses are counted against the steps before the first fault, or else the estimate. Without either, they are

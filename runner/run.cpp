@@ -1,7 +1,5 @@
 #include "faultline/runner/run.hpp"
 
-#include <cmath>
-
 #include "faultline/runner/estimate.hpp"
 #include "faultline/runner/fault_times.hpp"
 #include "faultline/runner/score/expectations.hpp"
@@ -17,16 +15,22 @@ std::vector<Ranks> suspects_of(const RunResult& result) {
   return suspects;
 }
 
-/// Without those after a wrong result that the job has kept.
-StepStatistics sound_steps(const RunResult& run) {
-  StepStatistics steps = run.steps;
+RunCourse course_of(const RunResult& run, const Scenario& scenario) {
+  RunCourse course{run.duration, run.ranks, run.recoveries.value_or(std::vector<Recovery>{})};
   for (const Injected& fault : run.injected) {
     const bool is_kept = run.course ? run.fate.has_same_weights == false : fault.end >= kNever;
-    if (fault.fault_class != FaultClass::kC1 || !fault.first_effect || !is_kept) continue;
-    for (; !steps.log.empty() && steps.log.back().end > *fault.first_effect; steps.log.pop_back())
-      steps.completed -= std::min<std::uint64_t>(std::llround(steps.log.back().count), steps.completed);
+    if (fault.fault_class == FaultClass::kC1 && is_kept)
+      course.spoiled_at = std::min(course.spoiled_at, fault.first_effect.value_or(kNever));
   }
-  return steps;
+  if (!run.course || run.course->progress.empty()) return course;
+  const std::vector<real::JobCourse::Progress>& progress = run.course->progress;
+  const auto spoiled = std::ranges::upper_bound(progress, course.spoiled_at, {}, &real::JobCourse::Progress::at);
+  course.counted = {progress.front().at, spoiled == progress.begin() ? 0 : std::prev(spoiled)->steps - 1};
+  if (run.ended_with && run.fate.survived) course.duration = progress.back().at;
+  if (run.ended_with && !run.fate.survived && run.is_scored) course.duration = scenario.duration;
+  if (const std::size_t middle = progress.size() / 2; middle > 0)
+    course.estimate_healthy_step = [step = progress[middle].at - progress[middle - 1].at] { return step; };
+  return course;
 }
 
 RunOutcome run_undisturbed(Scenario scenario, const RunOptions& options) {
@@ -65,20 +69,10 @@ RunResult Observers::result(RunOutcome outcome, const std::vector<Injected>* inj
   if (result.is_scored) result.injected = *injected;
   for (Injected& fault : result.injected) fault.peers = link_peers_.of(fault);
   result.fate = fate_of(result, result.injected, undisturbed);
-  RunCourse course{result.duration, result.ranks, result.recoveries.value_or(std::vector<Recovery>{})};
-  if (result.course && !result.course->progress.empty()) {
-    const std::vector<real::JobCourse::Progress>& progress = result.course->progress;
-    course.first_step_end = progress.front().at;
-    if (result.ended_with && result.fate.survived) course.duration = progress.back().at;
-    if (result.ended_with && !result.fate.survived && result.is_scored) course.duration = scenario_.duration;
-    if (progress.size() > 1)
-      course.estimate_healthy_step = [&] {
-        return (progress[progress.size() / 2].at - progress[progress.size() / 2 - 1].at);
-      };
-  }
+  RunCourse course = course_of(result, scenario_);
   if (options_.estimates_damage && kind.is_simulated)
     course.estimate_healthy_step = [&] { return estimate_job(scenario_).step; };
-  result.damage = damage_of(sound_steps(result), result.injected, course);
+  result.damage = damage_of(result.steps, result.injected, course);
   RunFacts facts{result.duration, result.steps.median.value_or(0s), scenario_.telemetry.period};
   for (const Recovery& recovery : course.recoveries) facts.recoveries.push_back(recovery.at);
   for (std::size_t i = 0; i < scenario_.detectors.size(); ++i) {
@@ -91,6 +85,8 @@ RunResult Observers::result(RunOutcome outcome, const std::vector<Injected>* inj
     result.failures = unmet(*scenario_.expect, result.detectors.front().diagnoses, result.injected);
   if (scenario_.expect_job) {
     result.job_failures = unmet(*scenario_.expect_job, result.fate);
+    if (!result.injected.empty() && first_effect_of(result.injected) == kNever)
+      result.job_failures->emplace_back("expected the job to meet a fault, but it met none");
     std::ranges::copy(*result.job_failures, std::back_inserter(result.failures));
     if (undisturbed != nullptr && !result.fate.has_same_weights && result.fate.survived)
       result.warnings.emplace_back(

@@ -101,6 +101,9 @@ std::vector<Diagnosis> TelemetryFanout::diagnoses(std::size_t detector) const {
   for (const auto& [index, stacks] : stacks_) {
     if (detector == 0) all.at(index).stacks = stacks;
   }
+  for (const auto& [index, words] : remarks_) {
+    if (detector == 0) all.at(index).evidence += words;
+  }
   return all;
 }
 

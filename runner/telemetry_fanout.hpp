@@ -42,6 +42,7 @@ class TelemetryFanout final : public TelemetrySink {
 
   /// For a diagnosis of the first detector, by its place in `diagnoses`.
   void set_stacks(std::size_t diagnosis, std::vector<RankStack> stacks) { stacks_[diagnosis] = std::move(stacks); }
+  void set_remark(std::size_t diagnosis, std::string words) { remarks_[diagnosis] = std::move(words); }
   bool has_detectors() const { return !detectors_.empty(); }
 
   /// Why the recording ended early, or nothing. The detectors go on without it.
@@ -68,6 +69,7 @@ class TelemetryFanout final : public TelemetrySink {
   std::vector<std::vector<Diagnosis>> earlier_;
   std::vector<std::string> failures_;
   std::map<std::size_t, std::vector<RankStack>> stacks_;
+  std::map<std::size_t, std::string> remarks_;
   std::optional<Recorder> recorder_;
   std::string recording_failure_;
   Ranks absent_;

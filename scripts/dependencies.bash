@@ -6,12 +6,12 @@ conda_prefix=$root/build/conda
 
 apt_for_build=(g++ cmake ninja-build pkg-config ccache libsimgrid-dev libboost-dev libyaml-cpp-dev libcli11-dev libfmt-dev
   nlohmann-json3-dev libzstd-dev libgtest-dev libgmock-dev libbenchmark-dev libasio-dev prometheus-cpp-dev libcivetweb-dev
-  libcurl4-openssl-dev zlib1g-dev libcpp-httplib-dev libssl-dev libbrotli-dev libgloo-dev libeigen3-dev rapidjson-dev
+  libcurl4-openssl-dev zlib1g-dev libssl-dev libsqlitecpp-dev libsqlite3-dev libgloo-dev libeigen3-dev rapidjson-dev
   libjs-chart.js libmimalloc-dev librapidcheck-dev libre2-dev)
 apt_for_tests=(openmpi-bin python3 python3-jsonschema python3-yaml chromium fonts-dejavu-core dpkg-dev file zstd)
 # Built against glibc 2.28, the program runs on Rocky 8, Ubuntu 20.04 and everything newer.
 conda_packages=(gxx=13 "sysroot_linux-$(uname -m | sed s/x86_//)=2.28" cmake ninja make pkg-config ccache libboost-devel yaml-cpp cli11 fmt=11
-  nlohmann_json zstd asio prometheus-cpp cpp-httplib mimalloc eigen=3.4 rapidjson rapidcheck gtest gmock benchmark python=3.12 pip
+  nlohmann_json zstd asio prometheus-cpp sqlitecpp sqlite mimalloc eigen=3.4 rapidjson rapidcheck gtest gmock benchmark python=3.12 pip
   jsonschema pyyaml openmpi=4 re2 zlib)
 
 apt_fits() {

@@ -1,5 +1,6 @@
 faultline_library(support
   child_process.cpp
+  hook.cpp
   intervals.cpp
   parallel.cpp
   piped_program.cpp

@@ -37,7 +37,7 @@ faultline_tests(cli LINKS faultline::core nlohmann_json::nlohmann_json SOURCES c
 target_compile_definitions(cli_tests PRIVATE PROGRAM="$<TARGET_FILE:faultline>")
 add_dependencies(cli_tests faultline)
 
-faultline_tests(real LINKS faultline::real nlohmann_json::nlohmann_json SOURCES devices_test.cpp host_test.cpp harm_test.cpp parity_test.cpp parts_test.cpp plugin_test.cpp
+faultline_tests(real LINKS faultline::real nlohmann_json::nlohmann_json SOURCES cluster_watch_test.cpp devices_test.cpp host_test.cpp harm_test.cpp parity_test.cpp parts_test.cpp plugin_test.cpp
                 tape_test.cpp watch_test.cpp PROPERTIES COST 50) # they wait for long, so they start early
 add_library(fake_driver SHARED real/fake_driver.cpp)
 target_include_directories(fake_driver PRIVATE .)

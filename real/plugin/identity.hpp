@@ -1,6 +1,6 @@
 #pragma once
 
-#include "faultline/core/ranks.hpp"
+#include "faultline/real/wire/probe_frames.hpp"
 
 namespace faultline::plugin {
 
@@ -16,6 +16,12 @@ struct Identity {
 
 /// NCCL gives no global rank, so this asks the launcher, and else goes by the process's first communicator.
 Identity identity_from_launcher(int member, int size);
+
+/// From the user, the scheduler or the launcher, whichever is the first to have a name that all ranks share.
+real::JobName job_from_launcher();
+
+/// As the scheduler calls it, so that a hook can pass it on.
+std::string node_name();
 
 /// The launcher's local rank, or 0.
 int local_rank();

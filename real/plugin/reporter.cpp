@@ -9,8 +9,10 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "faultline/core/error.hpp"
 #include "faultline/real/wire/loop.hpp"
 
 namespace faultline::plugin {
@@ -26,12 +28,7 @@ constexpr Duration kDeviceInterval = 150ms;
 constexpr Duration kStreamInterval = 5ms;
 constexpr Duration kLongestFarewell = 500ms;
 constexpr std::size_t kMostUnsent = 1 << 18;
-
-std::string host_name() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
+constexpr int kStatusOfHang = 75;  // EX_TEMPFAIL
 
 /// The job's signals are for the job's threads.
 void block_signals() {
@@ -66,8 +63,9 @@ Reporter::Reporter(Tracks& tracks, const Identity& identity)
                     identity.runs_on_cpus ? 1U : 0U,
                     identity.runs_on_cpus ? 0 : std::hash<std::string>{}(gpu_model()),
                     identity.is_rebuilt ? 1U : 0U};
-  introduction_ = to_bytes(real::hello(environment("FAULTLINE_TOKEN").value_or(""))) +
-                  to_bytes({Frame::Kind::kIdentity, words, host_name()});
+  Frame who{Frame::Kind::kIdentity, words, node_name()};
+  job_.add_to(who);
+  introduction_ = to_bytes(real::hello(environment("FAULTLINE_TOKEN").value_or(""))) + to_bytes(who);
   if (identity.runs_on_cpus) {
     sockets_.emplace(identity.store_port);
     sockets_slot_ = summarizer_.change_program([&](ProgramCalls& program, Phase, Duration) {
@@ -145,8 +143,9 @@ void Reporter::run() {
       flush();
       const Duration next = std::min(now + (sockets_ ? sockets_->interval() : kCatchUpInterval), due);
       const timespec rest = timespec_of(std::max(next - machine_time(), Duration{}));
-      pollfd wake{.fd = wake_, .events = POLLIN};
-      ppoll(&wake, 1, &rest, nullptr);
+      std::array<pollfd, 2> files{{{.fd = wake_, .events = POLLIN}, {.fd = socket_, .events = POLLIN}}};
+      ppoll(files.data(), files.size(), &rest, nullptr);
+      if (files[1].revents != 0) listen();
     }
     finish();
   } catch (const std::exception& error) {
@@ -155,6 +154,34 @@ void Reporter::run() {
   }
   disconnect();
   has_stopped_ = true;
+}
+
+void Reporter::listen() {
+  std::array<char, 1024> bytes{};
+  const ssize_t count = recv(socket_, bytes.data(), bytes.size(), MSG_DONTWAIT);
+  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
+  try {
+    answers_.feed({bytes.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0))});
+    while (const std::optional<Frame> frame = answers_.next()) {
+      if (frame->kind == Frame::Kind::kFailure) warn_of_analyzer("has refused this process, as " + frame->text);
+      if (frame->kind == Frame::Kind::kAbort && job_.ends_on_hang) end_process(frame->text);
+    }
+    if (count > 0) return;
+  } catch (const InputError&) {
+    warn_of_analyzer("is some other program");
+  }
+  warn_of_analyzer("cannot be reached");
+  disconnect();
+}
+
+/// No handler of the job's runs, as its threads may hold any lock, and a status of 0 would end it for good.
+void Reporter::end_process(const std::string& hang) {
+  const std::string line =
+      "faultline: rank " + std::to_string(identity_.rank) + " ends, as the job hangs: " + hang + '\n';
+  std::ignore = write(STDERR_FILENO, line.data(), line.size());
+  ending_ = Phase::kCancelled;
+  finish();
+  syscall(SYS_exit_group, kStatusOfHang);
 }
 
 void Reporter::finish() {
@@ -218,6 +245,7 @@ bool Reporter::connect() {
   freeaddrinfo(found);
   unsent_ = introduction_;
   descriptions_sent_.clear();
+  answers_ = {};
   return socket_ >= 0;
 }
 
@@ -227,6 +255,7 @@ void Reporter::flush() {
   if (sent >= 0) {
     unsent_.erase(0, sent);
   } else if (errno != EAGAIN && errno != EINTR) {
+    if (!has_ended(ending_)) listen();
     warn_of_analyzer("cannot be reached");
     disconnect();
   }

@@ -42,6 +42,8 @@ class Reporter {
   void run();
   void repeat(Duration interval, std::function<void(Duration now)> sample);
   void send_period();
+  void listen();
+  void end_process(const std::string& hang);
   void finish();
   bool connect();
   void flush();
@@ -49,6 +51,8 @@ class Reporter {
   void warn_of_analyzer(std::string_view trouble);
 
   Identity identity_;
+  real::JobName job_ = job_from_launcher();
+  real::FrameReader answers_;
   Tracks& tracks_;
   Summarizer summarizer_;
   std::atomic<bool> has_gpu_ = false;

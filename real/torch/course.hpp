@@ -28,7 +28,7 @@ struct JobCourse {
 
   struct Save {
     std::uint64_t step = 0;
-    Rank rank = 0;  ///< the lowest that writes
+    Rank rank = 0;  ///< the lowest that writes any
   };
 
   /// A sign that the job has met some trouble.

@@ -7,6 +7,7 @@
 #include "faultline/core/error.hpp"
 #include "faultline/core/installation.hpp"
 #include "faultline/core/telemetry/flight_dump.hpp"
+#include "faultline/real/launcher.hpp"
 
 namespace faultline::real {
 namespace {
@@ -44,6 +45,8 @@ Variables probe_variables(const ProbeSetup& setup) {
     const std::optional<std::string> preloaded = environment("LD_PRELOAD");
     variables["LD_PRELOAD"] = (preloaded ? *preloaded + ':' : "") + installed("libfaultline-writes.so");
   }
+  if (setup.ends_on_hang) variables["FAULTLINE_END_ON_HANG"] = "1";
+  variables["FAULTLINE_ATTACH"] = "attach-" + random_token().substr(0, 8);
   if (setup.period) variables["FAULTLINE_PERIOD"] = faultline::to_string(*setup.period);
   if (!setup.flight_folder.empty() && !environment("TORCH_NCCL_TRACE_BUFFER_SIZE"))
     variables["TORCH_FR_BUFFER_SIZE"] = environment("TORCH_FR_BUFFER_SIZE").value_or("2000");

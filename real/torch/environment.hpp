@@ -17,6 +17,7 @@ struct ProbeSetup {
   std::optional<Duration> period;
   std::optional<Address> fault_driver;  ///< without it, there is no journal and nothing can be injected
   std::string fault_token;
+  bool ends_on_hang = false;
   bool injects = false;
   bool watches_writes = false;
   std::string flight_folder;  ///< empty for no dumps

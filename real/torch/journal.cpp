@@ -51,9 +51,10 @@ void Journal::take(Process& process, const Frame& frame, Duration now) {
       course_.interruptions.back().has_shrunk = true;
     process.is_fresh = true;
   } else if (frame.kind == Frame::Kind::kSave) {
-    if (course_.saves.empty() || course_.saves.back().step != steps)
-      course_.saves.push_back({steps, process.rank});
-    course_.saves.back().rank = std::min(course_.saves.back().rank, process.rank);
+    std::vector<JobCourse::Save>& saves = course_.saves;
+    if (!saves.empty() && process.rank < saves.back().rank) saves.clear();
+    if (saves.empty() || (saves.back().rank == process.rank && saves.back().step != steps))
+      saves.push_back({steps, process.rank});
   } else if (frame.kind == Frame::Kind::kActivity) {
     const auto activity = static_cast<Activity>(frame.index(0, names_of(Activity{}).size()));
     if (activity == Activity::kCheckpoint) saved_steps_.insert(steps);

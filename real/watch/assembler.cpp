@@ -17,15 +17,14 @@ constexpr int kMostRanks = 1 << 20;
 constexpr int kMostCommunicators = 1024;
 constexpr std::size_t kLongestName = 255;
 
-/// Names end up in JSON, in metrics and on a terminal, none of which takes any byte.
-std::string printable(std::string_view text) {
+}  // namespace
+
+std::string printable_name(std::string_view text) {
   std::string name = masked(text).substr(0, kLongestName);
   std::ranges::replace_if(
       name, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
   return name;
 }
-
-}  // namespace
 
 Ranks Assembler::Group::ranks() const {
   std::vector<Rank> all;
@@ -46,7 +45,7 @@ bool Assembler::take(SessionId session, const Frame& frame, Report& report) {
     note_sockets(rank, frame);
   } else if (frame.kind == Frame::Kind::kMembership) {
     Membership membership = Membership::from_frame(frame, world_size_);
-    membership.label = printable(membership.label);
+    membership.label = printable_name(membership.label);
     Membership& entry = process.communicators[frame.index(0, kMostCommunicators)];
     is_stale_ = is_stale_ || entry != membership;
     entry = membership;
@@ -66,8 +65,9 @@ bool Assembler::take(SessionId session, const Frame& frame, Report& report) {
 void Assembler::identify(SessionId session, const Frame& frame) {
   const int world_size = frame.index(1, kMostRanks + 1);
   const Rank rank = frame.index(0, world_size);
-  const Process process{printable(frame.text), frame.index(2, kMostRanks), frame.word(4),
-                        frame.words.size() > 5 && frame.word(5) != 0, frame.words.size() > 6 ? frame.word(6) : 0};
+  const Process process{printable_name(frame.text.substr(0, frame.text.find('\n'))), frame.index(2, kMostRanks),
+                        frame.word(4), frame.words.size() > 5 && frame.word(5) != 0,
+                        frame.words.size() > 6 ? frame.word(6) : 0};
   if (frame.time(3) < 1ms || frame.time(3) > 1h) throw InputError("its report period is out of range");
 
   const auto earlier = processes_.find(rank);
@@ -80,7 +80,8 @@ void Assembler::identify(SessionId session, const Frame& frame) {
     };
     const bool is_rebuilt = frame.words.size() > 7 && frame.word(7) != 0 && !replaced_.contains(process.nonce);
     if (!is_rebuilt && std::ranges::any_of(ranks_of_sessions_, is_in_the_way))
-      throw InputError("it belongs to another job than the one being watched");
+      throw InputError(
+          "another job of its name has that rank, or another size; give each job its own FAULTLINE_JOB");
     std::erase_if(ranks_of_sessions_, [&](const auto& entry) {
       if (!is_in_the_way(entry)) return false;
       left_behind_.insert(entry.first);

@@ -8,6 +8,9 @@
 
 namespace faultline::real {
 
+/// Names end up in JSON, in metrics and on a terminal, none of which takes any byte.
+std::string printable_name(std::string_view text);
+
 /// Makes one job of what each process's NCCL plugin knows. A plugin knows its communicators by hash and its peers
 /// by their place in those; only here do they become ids and ranks. Throws InputError for a frame that makes no
 /// sense.

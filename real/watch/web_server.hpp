@@ -1,29 +1,18 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-
-#include "faultline/real/wire/address.hpp"
+#include "faultline/real/wire/loop.hpp"
 
 namespace faultline::real {
 
-/// Serves /metrics, and the live page at /. With a token, a request must give it as its basic-auth password.
-class WebServer {
- public:
-  /// Called on the server's own threads.
-  using Source = std::function<std::string()>;
-
-  /// Throws InputError.
-  WebServer(const Address& address, const std::string& token, Source metrics, Source page);
-  WebServer(const WebServer&) = delete;
-  WebServer& operator=(const WebServer&) = delete;
-  ~WebServer();
-
-  Address address() const;
-
- private:
-  class Site;
-  std::unique_ptr<Site> site_;
+struct WebPage {
+  std::string content;
+  bool is_html = true;
+  bool is_live = false;  ///< a browser asks for it again every few seconds
 };
+
+/// Serves the pages that `page_at` has for a path, on the loop, where an idle connection costs nothing. With a
+/// token, a request must give it as its basic-auth password. Returns the address that it got. Throws InputError.
+Address serve_pages(Loop& loop, const Address& address, const std::string& token,
+                    std::function<std::optional<WebPage>(std::string_view path)> page_at);
 
 }  // namespace faultline::real

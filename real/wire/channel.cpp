@@ -27,6 +27,7 @@ void FrameChannel::take(std::size_t bytes) {
     read();
     return;
   }
+  if (!fault.empty() && tells_faults_) send({Frame::Kind::kFailure, {}, fault});
   close();
   on_close_(fault);
 }

@@ -13,7 +13,9 @@ class FrameChannel : public std::enable_shared_from_this<FrameChannel> {
   /// `fault` is empty if the other side just closed.
   using Closer = std::function<void(const std::string& fault)>;
 
-  explicit FrameChannel(std::shared_ptr<Socket> socket) : socket_(std::move(socket)) {}
+  /// With `tells_faults`, the other side hears why its connection is ended.
+  explicit FrameChannel(std::shared_ptr<Socket> socket, bool tells_faults = false)
+      : socket_(std::move(socket)), tells_faults_(tells_faults) {}
 
   void start(Receiver on_frame, Closer on_close);
   void send(const Frame& frame);
@@ -26,6 +28,7 @@ class FrameChannel : public std::enable_shared_from_this<FrameChannel> {
   void flush();
 
   std::shared_ptr<Socket> socket_;
+  bool tells_faults_;
   Receiver on_frame_;
   Closer on_close_;
   FrameReader reader_;

@@ -14,7 +14,7 @@ struct Frame {
     kHello,       ///< protocol version; the token
     kReport,      ///< a report's words
     kIdentity,    ///< from the plugin: rank, world size, GPU, period, process nonce, whether it runs on CPUs; the
-                  ///< host's name
+                  ///< host's name; then a JobName
     kMembership,  ///< from the plugin: see Membership
     kGoodbye,     ///< the process ends; the Phase that says how, or none if it has finished
     // Between a run's workers and its coordinator.
@@ -24,10 +24,10 @@ struct Frame {
     kStepEnd,  ///< step, time; answered with the length of the checkpoint, if the job has any
     kEffect,   ///< fault, time
     kWrongResult,
-    kFailure,  ///< the text says why
+    kFailure,  ///< the text says why; to a probe, why it is refused
     kResume,   ///< the steps done, after the contacts
     kWeights,  ///< steps, digest
-    kAbort,    ///< an intervention
+    kAbort,    ///< an intervention; to a probe, the hang for which its process is to end
     // From the probe in a PyTorch job, and between its injector and the run.
     kStack,    ///< a StackKind; a line for each frame
     kSockets,  ///< for each connection: its number, a hash of its two ends, and the same as the other end sees it

@@ -6,6 +6,7 @@ namespace faultline::real {
 namespace {
 
 constexpr std::size_t kFixedWords = 5;
+constexpr std::size_t kFirstWordOfJob = 8;
 
 }  // namespace
 
@@ -24,6 +25,25 @@ std::vector<Rank> Membership::unpack() const {
   for (std::size_t i = 0; i < members.size(); ++i)
     members[i] = static_cast<Rank>(ranks[0] == 0 ? ranks[1 + i] : ranks[1] + i * ranks[0]);
   return members;
+}
+
+void JobName::add_to(Frame& identity) const {
+  identity.words.resize(kFirstWordOfJob);
+  identity.words.insert(identity.words.end(), {launch, ends_on_hang ? 1U : 0U});
+  identity.text += '\n' + slurm_job + '\n' + name;
+}
+
+JobName JobName::from_frame(const Frame& identity) {
+  JobName job;
+  if (identity.words.size() > kFirstWordOfJob) {
+    const std::size_t id_at = identity.text.find('\n') + 1;
+    const std::size_t name_at = identity.text.find('\n', id_at) + 1;
+    if (name_at == 0) throw InputError("its job's name is malformed");
+    job = {identity.text.substr(name_at), identity.text.substr(id_at, name_at - id_at - 1),
+           identity.word(kFirstWordOfJob), identity.word(kFirstWordOfJob + 1) != 0};
+  }
+  if (job.name.empty()) job.name = "unnamed-" + std::to_string(identity.word(1));
+  return job;
 }
 
 Frame Membership::to_frame(int own_id) const {

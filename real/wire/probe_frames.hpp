@@ -28,6 +28,18 @@ struct Membership {
   bool operator==(const Membership&) const = default;
 };
 
+/// Which job a process belongs to. It goes with the rest of its identity.
+struct JobName {
+  std::string name;
+  std::string slurm_job;     ///< its id there, if any
+  std::uint64_t launch = 0;  ///< tells apart jobs of one name that run at the same time
+  bool ends_on_hang = false;
+
+  void add_to(Frame& identity) const;
+  /// A probe that gives no name gets one from its job's size. Throws InputError.
+  static JobName from_frame(const Frame& identity);
+};
+
 /// When a Python stack was taken: outside of any call, waiting for one, or at a departure from the call pattern.
 enum class StackKind { kWorking, kWaiting, kDeparture };
 constexpr int kStackKinds = 3;

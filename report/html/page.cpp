@@ -11,8 +11,6 @@ extern const char* const kPageScript;
 namespace html {
 namespace {
 
-constexpr std::size_t kMostRows = 300;
-
 constexpr const char* kPage = R"(<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -30,8 +28,7 @@ constexpr const char* kPage = R"(<!DOCTYPE html>
 {}
 </header>
 {}{}
-<noscript>The charts need JavaScript.</noscript>
-<script>{}</script>
+{}
 </body>
 </html>
 )";
@@ -50,19 +47,19 @@ Markup bullets(const std::vector<std::string>& lines) {
   return lines.empty() ? items : fill("<ul>{}</ul>\n", items);
 }
 
-Markup table(const std::vector<std::string>& titles, const std::vector<Row>& rows) {
+Markup table(const std::vector<std::string>& titles, const std::vector<Row>& rows, std::size_t most_rows) {
   if (rows.empty()) return {};
   Markup head;
   for (const std::string& title : titles) head += fill("<th>{}</th>", title);
   Markup body;
-  for (std::size_t i = 0; i < std::min(rows.size(), kMostRows); ++i) {
+  for (std::size_t i = 0; i < std::min(rows.size(), most_rows); ++i) {
     Markup cells;
     for (const Markup& cell : rows[i]) cells += fill("<td>{}</td>", cell);
     body += fill("<tr>{}</tr>\n", cells);
   }
   Markup whole = fill("<div class=\"scroll\"><table><tr>{}</tr>\n{}</table></div>\n", head, body);
-  if (rows.size() > kMostRows)
-    whole += fill("<p class=\"quiet\">And {} more, which result.json has.</p>\n", rows.size() - kMostRows);
+  if (rows.size() > most_rows)
+    whole += fill("<p class=\"quiet\">And {} more, which result.json has.</p>\n", rows.size() - most_rows);
   return whole;
 }
 
@@ -83,7 +80,9 @@ Markup chart(std::string_view kind, const Json& data, std::string_view caption) 
 std::string render(const Page& page) {
   return fill(kPage, FAULTLINE_VERSION, page.title, Markup{kPageStyle}, name_of(page.severity), page.verdict,
               page.title, page.subtitle, page.reasons, section("Warnings", bullets(page.warnings)), page.body,
-              Markup{kPageScript})
+              page.has_charts ? fill("<noscript>The charts need JavaScript.</noscript>\n<script>{}</script>",
+                                     Markup{kPageScript})
+                              : Markup{})
       .source;
 }
 

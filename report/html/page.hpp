@@ -35,8 +35,8 @@ using Row = std::vector<Markup>;
 Markup badge(Severity severity, std::string_view words);
 Markup bullets(const std::vector<std::string>& lines);
 
-/// Rows past a few hundred are left out, with a note.
-Markup table(const std::vector<std::string>& titles, const std::vector<Row>& rows);
+/// Further rows are left out, with a note.
+Markup table(const std::vector<std::string>& titles, const std::vector<Row>& rows, std::size_t most_rows = 300);
 
 /// Nothing if the body is empty.
 Markup section(std::string_view title, const Markup& body);
@@ -52,6 +52,7 @@ struct Page {
   Markup reasons;
   Markup body;
   std::vector<std::string> warnings;
+  bool has_charts = true;
 };
 
 std::string render(const Page& page);

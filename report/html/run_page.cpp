@@ -131,11 +131,6 @@ std::string to_html(const RunResult& result) {
   return html::render(page);
 }
 
-std::string page_without_job() {
-  return html::render(
-      {.title = "watch", .subtitle = "not all ranks of a job have called yet", .verdict = "Waiting for a job"});
-}
-
 std::string to_html(const DiagnoseResult& result) {
   const std::vector<Diagnosis>& diagnoses = result.diagnoses;
   html::Page page{.title = result.detector,

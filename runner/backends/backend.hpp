@@ -26,6 +26,7 @@ struct Attachment {
   std::optional<real::Address> watch;  ///< the analyzer, if that is not this process
   bool has_scenario = false;           ///< otherwise the job has no duration and no size, and is only watched
   bool keeps_standard_output = true;   ///< otherwise the job prints to standard error
+  bool ends_on_hang = false;
 };
 
 /// For one run of a drill. The job may be of any size, and prints only to `on_job_output`.
@@ -52,6 +53,8 @@ struct RunOptions {
   std::string calls_folder;  ///< for each rank's calls, which make a twin; empty for none
   std::function<void(std::string_view)> on_job_output;  ///< without a log folder
   std::function<void(const DiagnosisEvent&)> on_event;
+  /// Words to add to the evidence of a diagnosis that has changed, by its number.
+  std::function<std::string(std::size_t, const Diagnosis&)> remark_on;
   std::function<void(const std::string&)> on_notice;
 };
 

@@ -11,6 +11,7 @@
 #include "faultline/real/torch/environment.hpp"
 #include "faultline/real/torch/fault_driver.hpp"
 #include "faultline/real/torch/rank_output.hpp"
+#include "faultline/real/watch/server.hpp"
 #include "faultline/runner/backends/run_directory.hpp"
 #include "faultline/runner/backends/script_recovery.hpp"
 #include "faultline/runner/live/live_job.hpp"
@@ -56,7 +57,7 @@ class TorchRun {
     if (scenario_.recovery) recovery_.emplace(scenario_, timeline_, job_, *processes_);
     real::allow_many_connections();
     look_after_job();
-    serve();
+    loop_->run_until([this] { return is_over_; });
 
     RunOutcome outcome = job_.outcome();
     outcome.interrupted = is_interrupted_;
@@ -77,8 +78,8 @@ class TorchRun {
   real::ProbeSetup start_servers() {
     real::ProbeSetup setup{
         .token = token_, .flight_folder = options_.flight_folder, .calls_folder = options_.calls_folder};
-    setup.analyzer =
-        attachment_.watch ? *attachment_.watch : server_.emplace(*loop_, token_, job_).listen(attachment_.listen);
+    setup.analyzer = attachment_.watch ? *attachment_.watch : start_analyzer();
+    setup.ends_on_hang = attachment_.ends_on_hang;
     if (options_.attachment) setup.log_folder = options_.log_folder;
     if (!server_ && !attachment_.has_scenario) return setup;
     if (attachment_.has_scenario) setup.period = scenario_.telemetry.period;
@@ -94,6 +95,15 @@ class TorchRun {
                                                 setup.injects, is_drill || !attachment_.has_scenario, is_drill});
     setup.fault_driver = driver_->listen({attachment_.listen.host});
     return setup;
+  }
+
+  /// Whatever the command starts is the one job, by any name. If that is only watched, it must not suffer from an
+  /// error of the analyzer's.
+  real::Address start_analyzer() {
+    feed_ = real::JobFeed::start(*loop_, job_, attachment_.has_scenario);
+    real::ProbeServer::Owner owner{[this](const real::JobName&) { return feed_; },
+                                   [this](const std::string& notice) { job_.on_notice(notice); }};
+    return server_.emplace(*loop_, token_, std::move(owner)).listen(attachment_.listen);
   }
 
   void add_course(RunOutcome& outcome) {
@@ -129,16 +139,6 @@ class TorchRun {
     return launches;
   }
 
-  /// A job that is only watched must not suffer from an error of the analyzer's.
-  void serve() try {
-    loop_->run_until([this] { return is_over_; });
-  } catch (const std::exception& error) {
-    if (attachment_.has_scenario) throw;
-    job_.on_notice(fmt::format("the analysis has stopped, and the job goes on: {}", error.what()));
-    server_->stop();
-    serve();
-  }
-
   Duration deadline() const { return attachment_.has_scenario ? scenario_.duration : kNever; }
 
   void interrupt(int signal) {
@@ -169,7 +169,7 @@ class TorchRun {
       is_over_ = !why_not_joined_.empty();
     } else if (machine_time() - *origin_ >= deadline() ||
                (options_.drill && options_.drill->is_over(driver_->journal().course(), machine_time())) ||
-               (have_all_ended && !(server_ && server_->is_watching()))) {
+               (have_all_ended && !(feed_ && feed_->is_watching()))) {
       is_over_ = true;
     }
   }
@@ -202,7 +202,7 @@ class TorchRun {
     const std::vector<std::optional<int>> statuses = processes_->exit_statuses();
     const std::size_t ended =
         first_to_fail_.value_or(std::ranges::find_if(statuses, &std::optional<int>::has_value) - statuses.begin());
-    const int heard = server_ ? server_->ranks_heard() : 0;
+    const int heard = feed_ ? feed_->ranks_heard() : 0;
     if (ended < statuses.size()) {
       // The probes of a very short job may still be under way.
       ended_at_ = std::min(ended_at_, machine_time());
@@ -270,6 +270,7 @@ class TorchRun {
   std::string token_;
   LiveJob job_;
   std::unique_ptr<real::Loop> loop_ = real::Loop::make();
+  std::shared_ptr<real::JobFeed> feed_;
   std::optional<real::ProbeServer> server_;
   std::optional<real::FaultDriver> driver_;
   std::optional<real::ReservedPort> store_port_;

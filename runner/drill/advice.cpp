@@ -105,15 +105,15 @@ class Adviser {
     if (any(&Interruption::has_shrunk))
       return "The job trained on with fewer ranks, and so on other data and to other weights. If it is meant to, "
              "say so with --set expect_job.same_weights=false.";
+    if (recoveries().empty() && run_.injected.front().fault_class == FaultClass::kC1)
+      return "The job trained on to other weights: it skipped the spoiled step, or never saw the wrong result. Do "
+             "such a step again, or go back to a checkpoint. If skipping is meant, say so with --set "
+             "expect_job.same_weights=false.";
     if (fate_.weights->has_other_rate)
       return fmt::format(
           "Step {} had another learning rate than without the fault, so the job ended with other weights. Save "
           "the scheduler's state in the checkpoint, and load it.",
           parted_in.value());
-    if (recoveries().empty() && run_.injected.front().fault_class == FaultClass::kC1)
-      return "The job trained on to other weights: it skipped the spoiled step, or never saw the wrong result. Do "
-             "such a step again, or go back to a checkpoint. If skipping is meant, say so with --set "
-             "expect_job.same_weights=false.";
     if (!parted_in)
       return fmt::format(
           "The job made {} steps, and {} without the fault. Save the number of the step in the checkpoint, and "

@@ -32,11 +32,13 @@ std::uint64_t middle_step(const std::vector<Save>& saves, std::uint64_t steps) {
   return std::min((std::prev(next)->step + (next == saves.end() ? steps : next->step) + 1) / 2, latest);
 }
 
-/// One that has an earlier one to fall back on, and steps after it, where there is such a one.
+/// One that has an earlier one to fall back on, and steps after it, where there is such a one. Its step is
+/// given as half way from that earlier one, since a save in the background begins a little differently in each
+/// run.
 Save save_to_hit(const std::vector<Save>& saves, std::uint64_t steps) {
   auto save = std::ranges::upper_bound(saves, middle_step(saves, steps), {}, &Save::step);
   if (save == saves.end() || (save->step + kStepsLeft > steps && save - saves.begin() > 1)) --save;
-  return *save;
+  return {((save == saves.begin() ? 0 : std::prev(save)->step) + save->step + 1) / 2, save->rank};
 }
 
 }  // namespace

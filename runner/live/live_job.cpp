@@ -1,5 +1,7 @@
 #include "faultline/runner/live/live_job.hpp"
 
+#include <utility>
+
 #include <fmt/core.h>
 
 namespace faultline {
@@ -69,7 +71,20 @@ void LiveJob::receive(const Report& report, Duration now) {
 void LiveJob::tick(Duration now) {
   if (is_stopped_) return;
   delivery_.tick(now - *origin_);
+  if (std::exchange(calls_, view_->totals().calls) != calls_) called_at_ = now - *origin_;
   tell_changes(now - *origin_);
+}
+
+/// By then it has its stacks, and the ranks have written their dumps. Calls can differ without stopping a job.
+std::string LiveJob::settled_hang() const {
+  const Duration settled_before = fanout_.last_tick() - kPeriodsForStacks * manifest_.period;
+  for (const Diagnosis& diagnosis : told_) {
+    const bool is_hang =
+        diagnosis.fault_class <= FaultClass::kH3 || diagnosis.fault_class == FaultClass::kUndetermined;
+    if (is_hang && calls_for_action(diagnosis) && std::max(diagnosis.at, called_at_) <= settled_before)
+      return fmt::format("{} on {}", name_of(diagnosis.fault_class), describe_ranks(diagnosis.ranks));
+  }
+  return "";
 }
 
 void LiveJob::tell_changes(Duration time) {
@@ -80,8 +95,12 @@ void LiveJob::tell_changes(Duration time) {
     if (!diagnosis.cleared_at && time - diagnosis.at <= kPeriodsForStacks * manifest_.period)
       fanout_.set_stacks(i, diagnosis.stacks = stacks_.stacks_for(diagnosis, *view_));
     if (!options_.on_event || (i < told_.size() && says_the_same(told_[i], diagnosis))) continue;
+    if (options_.remark_on && !diagnosis.cleared_at) {
+      fanout_.set_remark(i, options_.remark_on(i, diagnosis));
+      diagnosis = fanout_.diagnoses(0)[i];
+    }
     const auto change = diagnosis.cleared_at ? DiagnosisEvent::Kind::kCleared : DiagnosisEvent::Kind::kRefined;
-    options_.on_event({i < told_.size() ? change : DiagnosisEvent::Kind::kRaised, i, diagnosis, manifest_});
+    options_.on_event({i < told_.size() ? change : DiagnosisEvent::Kind::kRaised, i, diagnosis, manifest_, name_});
   }
   told_ = std::move(diagnoses);
 }

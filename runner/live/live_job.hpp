@@ -1,6 +1,6 @@
 #pragma once
 
-#include "faultline/real/watch/server.hpp"
+#include "faultline/real/watch/job_feed.hpp"
 #include "faultline/runner/backends/backend.hpp"
 #include "faultline/runner/live/stack_store.hpp"
 
@@ -8,7 +8,7 @@ namespace faultline {
 
 /// Puts the telemetry of a job that we did not write before the detectors, on a clock that starts when all of its
 /// ranks have joined. A job that is restarted or rebuilt, in any size, goes on on that clock.
-class LiveJob final : public real::JobListener {
+class LiveJob : public real::JobListener {
  public:
   /// All of these must outlive it.
   LiveJob(const Scenario& scenario, const RunOptions& options, TelemetryFanout& fanout);
@@ -16,6 +16,9 @@ class LiveJob final : public real::JobListener {
   /// On the machine's clock; absent until the job has joined.
   std::optional<Duration> origin() const { return origin_; }
   const Manifest& manifest() const { return manifest_; }
+
+  const real::JobName& name() const { return name_; }
+  std::uint64_t steps() const { return steps_.completed(); }
 
   /// Of the first detector.
   const std::vector<Diagnosis>& diagnoses() const { return told_; }
@@ -29,10 +32,12 @@ class LiveJob final : public real::JobListener {
   /// Until they have again.
   void stop_analysis(Duration time);
 
+  void on_name(const real::JobName& name) override { name_ = name; }
   void on_job(const Manifest& manifest, Duration now) override;
   void on_new_manifest(const Manifest& manifest, Duration now) override;
   void on_stack(Rank rank, real::StackKind kind, const std::string& frames) override;
   void on_notice(const std::string& notice) override;
+  std::string settled_hang() const override;
   void receive(const Report& report, Duration now) override;
   void tick(Duration now) override;
 
@@ -43,6 +48,9 @@ class LiveJob final : public real::JobListener {
   TelemetryFanout& fanout_;
   Delivery delivery_;
   std::optional<Duration> origin_;
+  real::JobName name_;
+  std::uint64_t calls_ = 0;
+  Duration called_at_{};  ///< when any rank last made a call
   bool is_stopped_ = false;
   int jobs_ = 0;
   int most_ranks_ = 0;

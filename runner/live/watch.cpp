@@ -1,180 +1,276 @@
 #include "faultline/runner/live/watch.hpp"
 
-#include <condition_variable>
+#include <list>
 #include <utility>
 
 #include <fmt/core.h>
 
-#include "faultline/real/watch/metrics.hpp"
-#include "faultline/real/watch/web_server.hpp"
+#include "faultline/core/error.hpp"
+#include "faultline/real/watch/server.hpp"
 #include "faultline/runner/live/live_job.hpp"
 
 namespace faultline {
 namespace {
 
-constexpr Duration kPageInterval = 100ms;
+// A job that has ended stays for its restart, its page and its metrics. That is always the latest, and all for
+// this long; the others while they are within both bounds.
+constexpr Duration kShortestStay = 1min;
+constexpr int kMostEndedJobs = 200;
+constexpr int kMostEndedRanks = 4096;
 
-/// A large job's page is costly, so the event loop makes it only when a request on another thread waits for it.
-class PageRequests {
- public:
-  std::string await_page() {
-    std::unique_lock lock(mutex_);
-    is_wanted_ = true;
-    made_.wait_for(lock, 5s, [&] { return !is_wanted_; });
-    return page_;
-  }
+// A job's diagnoses are then no longer news, though nothing has cleared them.
+constexpr Duration kOpenAfterEnd = 5min;
 
-  void answer(const std::function<std::string()>& make) {
-    const std::lock_guard lock(mutex_);
-    if (!std::exchange(is_wanted_, false)) return;
-    page_ = make();
-    made_.notify_all();
-  }
+constexpr std::size_t kMostJobs = 10'000;
 
- private:
-  std::mutex mutex_;
-  std::condition_variable made_;
-  bool is_wanted_ = false;
-  std::string page_;
+/// What all of a watch's jobs share.
+struct WatchState {
+  WatchOutput& output;
+  real::Loop& loop;
+  DetectorChoice detector;
+  int reports = 0;
+  std::size_t events = 0;
+  std::map<FaultClass, int> incidents;
 };
 
-struct WatchedJob {
-  WatchedJob(const Scenario& scenario, RunOptions its_options)
-      : options(std::move(its_options)),
-        observers(scenario, options),
-        live(scenario, options, observers.fanout()) {}
-
-  RunResult result() const { return observers.result(live.outcome(), nullptr); }
-
-  RunOptions options;
-  Observers observers;
-  LiveJob live;
-};
-
-class Watcher final : public real::JobListener {
+class WatchedJob final : public real::JobListener {
  public:
-  explicit Watcher(const WatchOptions& options)
-      : options_(options),
-        scenario_{.name = "watch", .detectors = {options.detector}},
-        web_(
-            options.metrics, options.token, [this] { return metrics_.text(); },
-            [this] { return requests_.await_page(); }) {}
+  WatchedJob(WatchState& watch, real::JobName given, std::string name)
+      : watch_(watch),
+        given_(std::move(given)),
+        scenario_{.name = std::move(name), .detectors = {watch.detector}} {}
+  WatchedJob(const WatchedJob&) = delete;
+  WatchedJob& operator=(const WatchedJob&) = delete;
+  ~WatchedJob() override { feed_->stop(); }
 
-  void run() {
-    real::allow_many_connections();
-    bool is_over = false;
-    loop_->on_interrupt([&](int) { is_over = true; });
-    real::ProbeServer server(*loop_, options_.token, *this);
-    const std::string site = to_string(web_.address());
-    on_notice(fmt::format("listening on {}, with metrics at http://{}/metrics and a live page at http://{}/",
-                          to_string(server.listen(options_.address)), site, site));
-    answer_requests();
-    loop_->run_until([&] { return is_over; });
-    close_job();
+  const real::JobName& given_name() const { return given_; }
+  const std::string& name() const { return scenario_.name; }
+  const std::shared_ptr<real::JobFeed>& feed() const { return feed_; }
+  int number() const { return number_; }
+  int ranks() const { return live_ ? live_->manifest().rank_count() : 0; }
+  Duration idle_for(Duration now) const { return now - busy_at_; }
+
+  RunResult result() const { return observers_->result(live_->outcome(), nullptr); }
+
+  void look(Duration now) {
+    if (feed_->has_callers() || feed_->is_watching()) busy_at_ = now;
+    if (std::exchange(has_changed_, false)) store(false);
+  }
+
+  ClusterView::Job view(Duration now) const {
+    using State = real::JobFeed::State;
+    const bool is_gone = !feed_->has_callers() && !feed_->is_watching();
+    ClusterView::Job job{number_,
+                         name(),
+                         is_gone ? State::kEnded : feed_->state(),
+                         feed_->world_size(),
+                         feed_->ranks_heard(),
+                         0,
+                         started_at_,
+                         nullptr,
+                         {},
+                         raised_};
+    if (!live_) return job;
+    job.steps = live_->steps();
+    job.manifest = &live_->manifest();
+    for (const Diagnosis& diagnosis : live_->diagnoses()) {
+      if (!diagnosis.cleared_at && idle_for(now) < kOpenAfterEnd) job.open.push_back(&diagnosis);
+    }
+    return job;
+  }
+
+  /// With `is_over`, nothing more will be heard of it, so what is open is cleared.
+  void close(bool is_over) {
+    if (!live_) return;
+    observers_->fanout().end_epoch();
+    store(true);
+    for (std::size_t i = 0; is_over && i < live_->diagnoses().size(); ++i) {
+      Diagnosis diagnosis = live_->diagnoses()[i];
+      if (!std::exchange(diagnosis.cleared_at, busy_at_ - *live_->origin()))
+        tell({DiagnosisEvent::Kind::kCleared, i, diagnosis, live_->manifest(), live_->name()});
+    }
+  }
+
+  void on_name(const real::JobName& name) override {
+    given_ = name;
+    busy_at_ = machine_time();
+    if (live_) live_->on_name({scenario_.name, name.slurm_job});
   }
 
   void on_job(const Manifest& manifest, Duration now) override {
-    if (!job_ || job_->live.manifest().rank_count() != manifest.rank_count()) open_job(now);
-    job_->live.on_job(manifest, now);
+    if (!live_) begin_analysis();
+    live_->on_job(manifest, now);
     announce(manifest);
   }
 
   void on_new_manifest(const Manifest& manifest, Duration now) override {
-    const bool has_more = manifest.communicators.size() > job_->live.manifest().communicators.size();
-    job_->live.on_new_manifest(manifest, now);
+    const bool has_more = manifest.communicators.size() > live_->manifest().communicators.size();
+    live_->on_new_manifest(manifest, now);
     if (has_more) announce(manifest);
   }
 
   void on_stack(Rank rank, real::StackKind kind, const std::string& frames) override {
-    job_->live.on_stack(rank, kind, frames);
+    live_->on_stack(rank, kind, frames);
   }
-  void on_job_end() override { store(false); }
-  void on_notice(const std::string& notice) override { options_.on_notice(notice); }
-  void on_connections(int open) override { metrics_.set_connections(open); }
-
-  void on_refusal(const std::string& why) override {
-    metrics_.count_refusal();
-    // A refused probe calls again every period.
-    if (why != std::exchange(last_refusal_, why)) JobListener::on_refusal(why);
-  }
-
-  void receive(const Report& report, Duration now) override {
-    metrics_.count_report();
-    job_->live.receive(report, now);
-  }
-
-  void tick(Duration now) override {
-    const std::size_t known = job_->live.diagnoses().size();
-    job_->live.tick(now);
-    metrics_.show(job_->live.manifest(), job_->live.diagnoses(), known);
-    if (std::exchange(has_changed_, false)) store(false);
-  }
+  void on_job_end() override { has_changed_ = true; }
+  void on_notice(const std::string& notice) override { watch_.output.on_notice(name() + ": " + notice); }
+  std::string settled_hang() const override { return live_->settled_hang(); }
+  void receive(const Report& report, Duration now) override { live_->receive(report, now); }
+  void tick(Duration now) override { live_->tick(now); }
 
  private:
+  void begin_analysis() {
+    number_ = ++watch_.reports;
+    const auto notice = [this](const std::string& text) { on_notice(text); };
+    options_ = {
+        .backend = "torch",
+        .record_to = watch_.output.on_job(number_),
+        .on_warning = notice,
+        .keeps_timeline = true,
+        .on_event = [this](const DiagnosisEvent& event) { tell(event); },
+        .remark_on = [this](std::size_t own,
+                            const Diagnosis& diagnosis) { return watch_.output.remark_on(id_of(own), diagnosis); },
+        .on_notice = notice};
+    live_.emplace(scenario_, options_, observers_.emplace(scenario_, options_).fanout());
+    on_name(given_);
+  }
+
   void announce(const Manifest& manifest) {
     on_notice(fmt::format("watching {} ranks in {} communicators", manifest.ranks.size(),
                           manifest.communicators.size()));
   }
 
-  void open_job(Duration now) {
-    if (job_) withdraw_diagnoses(now);
-    close_job();
-    const auto on_event = [this](const DiagnosisEvent& event) {
-      has_changed_ = true;
-      options_.on_event({event.kind, first_id_ + event.id, event.diagnosis, event.manifest});
-    };
-    job_.emplace(scenario_, RunOptions{.backend = "torch",
-                                       .record_to = options_.on_job(++jobs_),
-                                       .on_warning = options_.on_notice,
-                                       .keeps_timeline = true,
-                                       .on_event = on_event,
-                                       .on_notice = options_.on_notice});
+  /// Ids count through all jobs.
+  std::size_t id_of(std::size_t own) {
+    while (ids_.size() <= own) ids_.push_back(watch_.events++);
+    return ids_[own];
   }
 
-  void withdraw_diagnoses(Duration now) {
-    for (Diagnosis diagnosis : job_->live.diagnoses()) {
-      const std::size_t id = first_id_++;
-      if (std::exchange(diagnosis.cleared_at, now - *job_->live.origin())) continue;
-      options_.on_event({DiagnosisEvent::Kind::kCleared, id, diagnosis, job_->live.manifest()});
-    }
-  }
-
-  void close_job() {
-    if (!job_) return;
-    job_->observers.fanout().end_epoch();
-    store(true);
+  void tell(DiagnosisEvent event) {
+    has_changed_ = true;
+    if (event.kind == DiagnosisEvent::Kind::kRaised) ++raised_[event.diagnosis.fault_class];
+    if (event.diagnosis.action != Action::kWait && incidents_.insert(event.id).second)
+      ++watch_.incidents[event.diagnosis.fault_class];
+    event.id = id_of(event.id);
+    watch_.output.on_event(event);
   }
 
   void store(bool is_final) {
-    if (options_.on_result) options_.on_result(job_->result(), is_final);
+    watch_.output.on_result(
+        number_, [this] { return result(); }, is_final);
   }
 
-  void answer_requests() {
-    requests_.answer([&] {
-      const std::optional<RunResult> result = job_ ? std::optional(job_->result()) : std::nullopt;
-      return options_.page_of(result ? &*result : nullptr);
+  WatchState& watch_;
+  real::JobName given_;
+  Scenario scenario_;
+  RunOptions options_;
+  std::optional<Observers> observers_;
+  std::optional<LiveJob> live_;
+  std::shared_ptr<real::JobFeed> feed_ = real::JobFeed::start(watch_.loop, *this);
+  WallTime started_at_ = std::chrono::system_clock::now();
+  Duration busy_at_ = machine_time();
+  int number_ = 0;
+  std::vector<std::size_t> ids_;
+  std::set<std::size_t> incidents_;
+  std::map<FaultClass, int> raised_;
+  bool has_changed_ = false;
+};
+
+class Watcher {
+ public:
+  Watcher(const WatchOptions& options, WatchOutput& output) : options_(options), output_(output) {}
+
+  void run() {
+    real::allow_many_connections();
+    bool is_over = false;
+    loop_->on_interrupt([&](int) { is_over = true; });
+    const std::string site = to_string(real::serve_pages(*loop_, options_.metrics, options_.token,
+                                                         [this](std::string_view path) { return page_at(path); }));
+    output_.on_notice(
+        fmt::format("listening on {}, with metrics at http://{}/metrics and a live page at http://{}/",
+                    to_string(server_.listen(options_.address)), site, site));
+    look_after_jobs();
+    loop_->run_until([&] { return is_over; });
+    for (WatchedJob& job : jobs_) job.close(false);
+  }
+
+ private:
+  /// A new launch under a known name is that job's restart, unless the job still runs.
+  std::shared_ptr<real::JobFeed> feed_for(const real::JobName& name) {
+    const WatchedJob* idle = nullptr;
+    std::set<std::string> taken;
+    for (const WatchedJob& job : jobs_) {
+      if (job.given_name().name != name.name) continue;
+      taken.insert(job.name());
+      if (job.feed()->state() == real::JobFeed::State::kStopped && !job.feed()->has_callers()) continue;
+      if (job.given_name().launch == name.launch) return job.feed();
+      if (idle == nullptr && !job.feed()->has_callers()) idle = &job;
+    }
+    if (idle != nullptr) return idle->feed();
+    if (jobs_.size() >= kMostJobs)
+      throw InputError(fmt::format("this watch has {} jobs, which is its limit", kMostJobs));
+    std::string free = name.name;
+    for (int number = 2; taken.contains(free); ++number) free = fmt::format("{} ({})", name.name, number);
+    return jobs_.emplace_back(state_, name, free).feed();
+  }
+
+  void look_after_jobs() {
+    const Duration now = machine_time();
+    std::vector<const WatchedJob*> ended;
+    for (WatchedJob& job : jobs_) {
+      job.look(now);
+      if (job.idle_for(now) > 0s) ended.push_back(&job);
+    }
+    std::ranges::sort(ended, {}, [&](const WatchedJob* job) { return job->idle_for(now); });
+    std::set<const WatchedJob*> leaving;
+    int kept = 0;
+    int ranks = 0;
+    for (const WatchedJob* job : ended) {
+      ranks += job->ranks();
+      const bool has_room =
+          job->number() > 0 && (++kept == 1 || (kept <= kMostEndedJobs && ranks <= kMostEndedRanks));
+      if (!has_room && job->idle_for(now) > kShortestStay) leaving.insert(job);
+    }
+    jobs_.remove_if([&](WatchedJob& job) {
+      if (leaving.contains(&job)) job.close(true);
+      return leaving.contains(&job);
     });
-    loop_->at(machine_time() + kPageInterval, [this] { answer_requests(); });
+    output_.each_second();
+    loop_->at(now + 1s, [this] { look_after_jobs(); });
+  }
+
+  std::optional<real::WebPage> page_at(std::string_view path) const {
+    if (path == "/metrics") return real::WebPage{output_.metrics_of(view()), false};
+    if (path == "/") return real::WebPage{output_.page_of(view()), true, true};
+    for (const WatchedJob& job : jobs_) {
+      if (job.number() > 0 && path == fmt::format("/job-{}", job.number()))
+        return real::WebPage{output_.page_of(job.result()), true, job.feed()->has_callers()};
+    }
+    return std::nullopt;
+  }
+
+  ClusterView view() const {
+    ClusterView cluster{{}, state_.incidents, server_.connections(), server_.refusals(), server_.reports()};
+    for (const WatchedJob& job : jobs_) cluster.jobs.push_back(job.view(machine_time()));
+    return cluster;
   }
 
   const WatchOptions& options_;
-  Scenario scenario_;
-  real::Metrics metrics_;
-  PageRequests requests_;
-  real::WebServer web_;
+  WatchOutput& output_;
   std::unique_ptr<real::Loop> loop_ = real::Loop::make();
-  std::optional<WatchedJob> job_;
-  int jobs_ = 0;
-  std::size_t first_id_ = 0;
-  bool has_changed_ = false;
-  std::string last_refusal_;
+  WatchState state_{output_, *loop_, options_.detector};
+  std::list<WatchedJob> jobs_;
+  real::ProbeServer server_{*loop_,
+                            options_.token,
+                            {[this](const real::JobName& name) { return feed_for(name); },
+                             [this](const std::string& notice) { output_.on_notice(notice); }}};
 };
 
 }  // namespace
 
-void watch(const WatchOptions& options) {
+void watch(const WatchOptions& options, WatchOutput& output) {
   real::require_token_beyond_loopback(options.address, options.token);
-  Watcher(options).run();
+  Watcher(options, output).run();
 }
 
 }  // namespace faultline

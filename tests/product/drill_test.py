@@ -89,6 +89,25 @@ class Drill(PyTorchTest):
         self.assertGreater(cases["stall"]["recovery_s"], cases["stall"]["noticed_s"])
         self.assertIn("C1 (corruption) on rank 1", cases["nan"]["diagnoses"][0])
 
+    def test_a_sharded_job_with_checkpoints_in_the_background(self):
+        command = [
+            "python3",
+            SCRIPTS / "forking_launcher.py",
+            2,
+            3,
+            SCRIPTS / "sharded.py",
+            "{dir}",
+        ]
+        cases = self.drill("--only", "crash,torn_checkpoint", "--", *command)
+        self.assertEqual(self.result_of_drill["reference"]["checkpoints"], 5)
+        for name, case in cases.items():
+            self.assertIn(
+                "resumed from 20",
+                (self.folder / f"out/drill-logs/{name}.log").read_text(),
+            )
+            self.assertIn("from step 20", case["why"])
+            self.assertIs(case["same_weights"], True)
+
     def test_each_flaw_fails_with_its_advice(self):
         for flaw, name, advice in (
             ("atomic-save", "torn_checkpoint", "rename it when it is whole"),

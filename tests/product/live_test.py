@@ -191,6 +191,33 @@ class Live(PyTorchTest):
             self.assertIn("step 100", text)
             self.assertEqual(text.count("faultline: warning"), 1, text)
 
+    def test_a_hang_goes_to_the_hook_and_ends_the_ranks_for_torchrun_to_restart(self):
+        launcher = [
+            "torchrun",
+            "--standalone",
+            "--local-addr",
+            "127.0.0.1",
+            "--nproc-per-node",
+            2,
+            "--max-restarts",
+            1,
+        ]
+        self.environment |= {
+            "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
+            "FAULTLINE_JOB": "mine",
+        }
+        flags = ["--end-on-hang", "--on-diagnosis", "cat >>events; exit 3"]
+        done = self.attach(
+            *flags, "--", *launcher, SCRIPTS / "hangs_once.py", "never", 1
+        )
+        self.assertEqual(done.stdout.count("finished on"), 2)
+        self.assertIn("the hook ended with status 3", done.stderr)
+        events = map(json.loads, (self.folder / "events").read_text().splitlines())
+        self.assertIn(
+            ("mine", "H1", [1]),
+            [(each["job"], each["class"], each["ranks"]) for each in events],
+        )
+
     def test_a_recovered_job_ends_with_the_same_weights(self):
         def weights(name, *flags, **more):
             script = TRAIN.with_name("resilient.py")

@@ -1,8 +1,6 @@
 #include <sys/resource.h>
 
-#include "faultline/real/watch/metrics.hpp"
 #include "faultline/real/watch/server.hpp"
-#include "faultline/real/watch/web_server.hpp"
 #include "property.hpp"
 #include "real/watch_fixture.hpp"
 
@@ -17,9 +15,10 @@ TEST_F(Watch, SuspectsALateRankBeforeItCallsAHang) {
   start_job("stalls");
   ASSERT_TRUE(says(R"("class":"H1","ranks":[2])")) << watch->out();
   EXPECT_THAT(watch->out(), HasSubstr(R"("gpu":6}],"class":"undetermined","ranks":[2])"));
-  EXPECT_THAT(scrape(),
-              testing::ContainsRegex(
-                  R"(faultline_faulty_rank\{class="H1",component="host",gpu="6",host=".*",rank="2"\} 1)"));
+  EXPECT_THAT(
+      scrape(),
+      testing::ContainsRegex(
+          R"(faultline_faulty_rank\{action="investigate",class="H1",component="host",gpu="6",host=".*",job="unnamed-4",rank="2"\} 1)"));
   watch->signal(SIGINT);
   EXPECT_EQ(watch->wait(), 0);
 }
@@ -73,24 +72,13 @@ TEST_F(Watch, LetsGoOfRanksThatHaveGoneSilent) {
   EXPECT_TRUE(has_no_connections());
 }
 
-TEST_F(Watch, AHostsNameStaysTextInTheMetrics) {
-  Metrics served;
-  const WebServer server(
-      {"127.0.0.1", 0}, "", [&] { return served.text(); }, [] { return ""; });
-  metrics = server.address();
-  served.show({.hosts = {"a\"} 0\nforged 1 \\"}, .ranks = {{}}}, {{FaultClass::kH1, {0}}}, 0);
-  EXPECT_THAT(scrape(), HasSubstr(R"(host="a\"} 0\nforged 1 \\")"));
-}
-
 TEST_F(Watch, ThePageNeedsTheTokenAsItsPassword) {
-  const WebServer server(
-      {"127.0.0.1", 0}, "secret", [] { return ""; }, [] { return "the page"; });
+  start_watch("FAULTLINE_TOKEN=secret");
   const auto get = [&](const char* credentials) {
-    return exchange(server.address(),
-                    fmt::format("GET / HTTP/1.0\r\nAuthorization: Basic {}\r\n\r\n", credentials));
+    return exchange(metrics, fmt::format("GET / HTTP/1.0\r\nAuthorization: Basic {}\r\n\r\n", credentials));
   };
-  EXPECT_THAT(get("bWU6c2VjcmV0"), HasSubstr("the page"));  // me:secret
-  EXPECT_THAT(get("bWU6Z3Vlc3M="), HasSubstr(" 401 "));     // me:guess
+  EXPECT_THAT(get("bWU6c2VjcmV0"), HasSubstr("Waiting for a job"));  // me:secret
+  EXPECT_THAT(get("bWU6Z3Vlc3M="), HasSubstr(" 401 "));              // me:guess
 }
 
 TEST_F(Watch, ShowsAndStoresWhatItFindsAndItsRecordingGivesTheSame) {
@@ -179,7 +167,9 @@ TEST_F(Watch, ABadFrameCostsOnlyItsConnection) {
        {std::string("GET / HTTP/1.1\r\n\r\n"), greeting + std::string("\1\0\0\0\xff\xff\xff\x7f\0\0\0\0", 12),
         greeting + to_bytes({Frame::Kind::kIdentity, {9, 4, 0, 1000000, 0}}),
         greeting + to_bytes({Frame::Kind::kReport, {1, 2}})}) {
-    EXPECT_EQ(exchange(address, bytes), "");
+    FrameReader answer;
+    answer.feed(exchange(address, bytes));
+    EXPECT_EQ(answer.next().value().kind, Frame::Kind::kFailure);
   }
   EXPECT_THAT(scrape(), HasSubstr("faultline_refused_connections_total 4"));
   start_job("differs");
@@ -191,6 +181,9 @@ TEST_F(Watch, ATokenKeepsOthersOut) {
   start_job("differs", "FAULTLINE_TOKEN=guess");
   EXPECT_TRUE(says("its token is wrong"));
   EXPECT_THAT(scrape(), HasSubstr(" 401 "));
+  EXPECT_TRUE(eventually([&] {
+    return ranks[0].err().find("has refused this process, as its token is wrong") != std::string::npos;
+  })) << ranks[0].err();
   end_job();
   EXPECT_EQ(watch->out(), "");
   start_job("differs", "FAULTLINE_TOKEN=secret");

@@ -57,6 +57,13 @@ TEST(Fate, ExpectJobJudgesTheJobItself) {
   EXPECT_THAT(failures("{survives: false}", "{restart_time: 20s}"), ElementsAre(HasSubstr("to die")));
 }
 
+TEST(Fate, AJobThatMeetsNoFaultHasShownNothing) {
+  EXPECT_THAT(
+      run_scenario(job_that({"faults=[{kind: crash, rank: 1, step: 4000}]", "expect_job={survives: true}"}))
+          .failures,
+      ElementsAre(HasSubstr("met none")));
+}
+
 TEST(Fate, ANanNeedsACheckpointAndIsNoProgressWithoutOne) {
   const std::string nan = "faults=[{kind: corrupt, rank: 2, step: 28}]";
   const RunResult mended = run_scenario(job_that({nan, "recovery.policy=replace"}));

@@ -159,7 +159,8 @@ class Injector(Listener, Observer):
     def _close_save(self) -> None:
         if self._saves.is_open and not self._saves_running:
             self._saves.close()
-            if self._saves.when_torn is not None:
+            # Its saves may go to a store that is no file system.
+            if self._saves.when_torn is not None and not self._saves.has_seen_files():
                 self._crash()
 
     def _begin_step(self) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import time
 from collections.abc import Callable
+from threading import get_ident
 from types import ModuleType
 from typing import Any
 
@@ -50,7 +51,8 @@ class Marks:
         self.phases_begun = 0
         self.steps = 0
         self.observers: list[Observer] = []
-        self._is_in_backward = False
+        self._is_in_backward = self._has_gradients = False
+        self._sending_objects: set[int] = set()  # threads
         self._probe, self._recorder = probe, recorder
         self._scopes: list[bytes] = []
         self._is_evaluating = self._is_overruled = False
@@ -73,6 +75,8 @@ class Marks:
             when_imported(
                 module, functools.partial(self._mark_function, path, activity)
             )
+        for name in ("_object_to_tensor", "_tensor_to_object"):
+            self._mark_no_checkpoint(torch.distributed.distributed_c10d, name)
         when_imported("torch._dynamo.callback", self._mark_compilations)
 
     def begin_again(self, size: int) -> None:
@@ -89,7 +93,7 @@ class Marks:
                 or not kwargs.get("accumulate_grad")
             ):
                 return run(outputs, gradients, *args, **kwargs)
-            self._is_in_backward = has_failed = True
+            self._is_in_backward = self._has_gradients = has_failed = True
             try:
                 for observer in self.observers:
                     gradients = observer.before_backward(outputs, gradients)
@@ -160,8 +164,14 @@ class Marks:
 
     @guard.guarded
     def _count_optimizer_step(self, optimizer: Any) -> bool:
+        # Before it loads, torch.distributed.checkpoint steps a new optimizer at a rate of 0, to make its state.
+        if not self._has_gradients and not any(
+            group.get("lr", 1) for group in optimizer.param_groups
+        ):
+            return False
         counts = self._optimizers.ends_step(optimizer, self._recorder.calls)
         if counts:
+            self._has_gradients = False
             self._end_step(optimizer)
         return counts
 
@@ -214,6 +224,20 @@ class Marks:
             self._scopes.remove(phase)
         self._show_phase()
 
+    def _mark_no_checkpoint(self, module: ModuleType, name: str) -> None:
+        """A tensor in an object that ranks exchange is pickled by torch.save and torch.load."""
+        function = getattr(module, name)
+
+        @functools.wraps(function)
+        def marked(*args: Any, **kwargs: Any) -> Any:
+            self._sending_objects.add(get_ident())
+            try:
+                return function(*args, **kwargs)
+            finally:
+                self._sending_objects.discard(get_ident())
+
+        setattr(module, name, marked)
+
     def _mark_function(self, path: str, activity: int, module: ModuleType) -> None:
         *owners, name = path.split(".")
         owner = functools.reduce(getattr, owners, module)
@@ -225,6 +249,8 @@ class Marks:
 
         @functools.wraps(function, updated=())
         def marked(*args: Any, **kwargs: Any) -> Any:
+            if get_ident() in self._sending_objects:
+                return function(*args, **kwargs)
             has_entered = phase is not None and self._enter(phase)
             observers = self.observers if guard.is_on else []
             began_at = time.perf_counter()

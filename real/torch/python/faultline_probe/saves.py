@@ -42,7 +42,14 @@ class Saves:
 
     def close(self) -> None:
         self._watch(None)
-        self.is_open, self._files, self._largest_before = False, set(), self._largest
+        # A save that was too small to be torn as planned leaves that to the next one's first write.
+        self._largest_before = (
+            0 if self.when_torn is not None and self._files else self._largest
+        )
+        self.is_open, self._files = False, set()
+
+    def has_seen_files(self) -> bool:
+        return self._largest > 0
 
     def _after_write(self, file: int, written: int) -> int:
         """Returns the errno that the write is to fail with, or 0."""
