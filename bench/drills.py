@@ -3,6 +3,7 @@
 drills.py PROGRAM FOLDER
 """
 
+import itertools
 import json
 import re
 import subprocess
@@ -70,7 +71,7 @@ def by_the_log(path: Path) -> tuple[int, float]:
         for each in re.findall(r"^(\S+) step \d+ loss", path.read_text(), re.MULTILINE)
     ]
     return len(times) - STEPS, max(
-        later - earlier for earlier, later in zip(times, times[1:])
+        later - earlier for earlier, later in itertools.pairwise(times)
     )
 
 

@@ -32,7 +32,12 @@ class WatchedOut final : public WatchOutput {
     if (arguments.hook) hook_.emplace(*arguments.hook, warn);
     if (arguments.out)
       folders_[1] = RunFolder::open(*arguments.out, {.records = arguments.record, .needs_room = false});
-    history_.emplace(folders_[1] ? *arguments.out : "", History::Access::kWrite);
+    try {
+      history_.emplace(folders_[1] ? *arguments.out : "", History::Access::kWrite);
+    } catch (const NoRoom& error) {
+      warn(fmt::format("{}; the watch goes on, and its history ends with it", error.what()));
+      history_.emplace("", History::Access::kWrite);
+    }
   }
 
   void on_event(const DiagnosisEvent& event) override {
@@ -51,9 +56,9 @@ class WatchedOut final : public WatchOutput {
     });
   }
 
-  std::string remark_on(std::size_t id, const Diagnosis& diagnosis) override {
+  std::string remark_on(const Diagnosis& diagnosis, const real::JobName& job) override {
     std::string remark;
-    use_history([&] { remark = history_->remark_on(id, diagnosis); });
+    use_history([&] { remark = history_->remark_on(diagnosis, job); });
     return remark;
   }
 

@@ -18,6 +18,7 @@ faultline_library(real
   training/windows.cpp
   watch/assembler.cpp
   watch/job_feed.cpp
+  watch/lost_probes.cpp
   watch/server.cpp
   watch/web_server.cpp
   wire/address.cpp

@@ -149,7 +149,7 @@ std::string to_json(const RunResult& result) {
              {"memory", json_of_memory(result.memory)},
              {"lost_gpu_hours", or_null(result.damage.lost_gpu_hours)},
              {"goodput", or_null(result.damage.goodput)},
-             {"job", json_of(result.fate)},
+             {"job", result.is_scored || result.course ? json_of(result.fate) : Json()},
              {"checkpoint_share", result.damage.checkpoint_share},
              {"interrupted", result.interrupted},
              {"wrong_results", result.wrong_results},

@@ -38,11 +38,13 @@ std::string to_metrics(const ClusterView& cluster) {
   auto& diagnoses = counter("faultline_diagnoses_total", "Diagnoses raised, by their first class");
   auto& ranks = gauge("faultline_ranks", "Ranks of the job");
   auto& running = gauge("faultline_job_running", "1 while the job is being analysed");
+  auto& silent = gauge("faultline_job_silent", "1 while none of its ranks is heard, though it has not ended");
   auto& faulty = gauge("faultline_faulty_rank", "1 for each rank of an open diagnosis");
   for (const ClusterView::Job& job : cluster.jobs) {
     add_classes(diagnoses, job.raised, {{"job", job.name}});
     ranks.Add({{"job", job.name}}).Set(job.ranks);
     running.Add({{"job", job.name}}).Set(job.state == real::JobFeed::State::kWatching ? 1 : 0);
+    silent.Add({{"job", job.name}}).Set(job.state == real::JobFeed::State::kSilent ? 1 : 0);
     for (const Diagnosis* diagnosis : job.open) {
       for (const Rank rank : diagnosis->ranks) {
         const RankInfo& place = job.manifest->ranks[rank];

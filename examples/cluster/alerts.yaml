@@ -15,6 +15,11 @@ groups:
         expr: increase(faultline_incidents_total[5m]) > 0
         labels: {severity: info}
         annotations: {summary: "The watch has seen a new {{ $labels.class }}"}
+      - alert: TrainingJobIsSilent
+        expr: faultline_job_silent == 1
+        for: 45s
+        labels: {severity: ticket}
+        annotations: {summary: "{{ $labels.job }} is frozen, or cut off from the watch"}
       - alert: ProbesAreRefused
         expr: increase(faultline_refused_connections_total[5m]) > 0
         for: 10m

@@ -201,12 +201,23 @@ Words FaultDriver::condition_of(const Caller& caller) const {
   const auto word_or_0 = [](const auto& choice) { return choice ? static_cast<std::uint64_t>(*choice) + 1 : 0; };
   const double link_rate =
       touches_links_ ? std::min(cluster_.nic.bandwidth.bytes_per_second, kFastestPacedLink) : 0;
-  Words words{caller.answered};
-  words.insert(words.end(),
-               {asks, condition.stalled, condition.spins, word_of(dead_for), dies_in_save, condition.is_preempted,
-                condition.raises, condition.lacks_memory, condition.has_full_disk, word_or_0(condition.corruption),
-                word_or_0(mismatch), millionths(condition.compute_factor), millionths(condition.checkpoint_factor),
-                word_of(condition.input_delay), static_cast<std::uint64_t>(link_rate)});
+  const auto flag = [](bool is_set) { return is_set ? 1U : 0U; };
+  Words words{caller.answered,
+              flag(asks),
+              flag(condition.stalled),
+              flag(condition.spins),
+              word_of(dead_for),
+              flag(dies_in_save),
+              flag(condition.is_preempted),
+              flag(condition.raises),
+              flag(condition.lacks_memory),
+              flag(condition.has_full_disk),
+              word_or_0(condition.corruption),
+              word_or_0(mismatch),
+              millionths(condition.compute_factor),
+              millionths(condition.checkpoint_factor),
+              word_of(condition.input_delay),
+              static_cast<std::uint64_t>(link_rate)};
   // Then each connection to another rank through the NIC, with the share of its speed that it has left.
   const Words& sockets = caller.sockets;
   for (std::size_t first = 0; first + 2 < sockets.size(); first += 3) {

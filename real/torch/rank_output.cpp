@@ -1,5 +1,7 @@
 #include "faultline/real/torch/rank_output.hpp"
 
+#include <algorithm>
+
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>

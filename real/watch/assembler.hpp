@@ -37,6 +37,7 @@ class Assembler {
   int world_size() const { return world_size_; }
   Duration period() const { return period_; }
   int ranks_heard() const { return static_cast<int>(processes_.size()); }
+  std::uint64_t nonce_of_first_rank() const { return processes_.begin()->second.nonce; }
   int ranks_connected() const { return static_cast<int>(ranks_of_sessions_.size()); }
 
   /// Throws InputError for a session that has not said.

@@ -37,7 +37,7 @@ void JobFeed::contain(const std::function<void()>& analysis) try {
 JobFeed::Session JobFeed::open(const JobName& name, std::weak_ptr<FrameChannel> channel) {
   const Session session = assembler_.open();
   callers_[session] = {std::move(channel), name.ends_on_hang};
-  if (state_ != State::kStopped) listener_.on_name(name);
+  name_ = name;
   return session;
 }
 
@@ -76,6 +76,7 @@ void JobFeed::take_report(Duration now) {
     ticks_resume_at_ = now + std::min(gap, kPeriodsToReconnect * manifest_.period);
   if (std::exchange(state_, State::kWatching) != State::kWatching) listener_.on_notice("telemetry is back");
   listener_.receive(report_, now);
+  lost_probes_.note_report(report_.rank, now);
   // It stands for the rank once that has ended, and its samples must not be counted again.
   (last_reports_[report_.rank] = report_).begin_period();
 }
@@ -139,7 +140,27 @@ void JobFeed::follow_job() {
   state_ = State::kWatching;
   last_reports_.assign(manifest_.rank_count(), {});
   last_report_at_ = now;
+  lost_probes_ = LostProbes(manifest_.rank_count(), now);
+  name_.attempt = assembler_.nonce_of_first_rank();
+  listener_.on_name(name_);
   listener_.on_job(manifest_, now);
+}
+
+/// As a probe does that has turned itself off: a rank in a phase is never blamed for calls that are not seen.
+void JobFeed::excuse_lost_probes(Duration now) {
+  if (const Ranks found = lost_probes_.look(manifest_, last_reports_, now); !found.empty())
+    listener_.on_notice(
+        fmt::format("nothing is heard from {}, though the job goes on, so hangs and slowness may be missed; see "
+                    "the warnings in the job's log",
+                    describe_ranks(found)));
+  for (const Rank rank : lost_probes_.ranks()) {
+    Report& last = last_reports_[rank];
+    last.rank = rank;
+    last.phase = std::max(last.phase, Phase::kEvaluation);
+    last.blocked_on = Report::kNotBlocked;
+    last.has_hung_up = false;
+    listener_.receive(last, now);
+  }
 }
 
 void JobFeed::end_if_hung() {
@@ -169,6 +190,7 @@ void JobFeed::tick_job(Duration now) {
     for (const Report& last : last_reports_) {
       if (has_ended(last.phase)) listener_.receive(last, now);
     }
+    excuse_lost_probes(now);
     listener_.tick(now);
     end_if_hung();
   }

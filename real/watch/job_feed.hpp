@@ -1,6 +1,7 @@
 #pragma once
 
 #include "faultline/real/watch/assembler.hpp"
+#include "faultline/real/watch/lost_probes.hpp"
 #include "faultline/real/wire/channel.hpp"
 
 namespace faultline::real {
@@ -8,7 +9,7 @@ namespace faultline::real {
 /// Hears what a feed makes of its probes. Times are the machine's.
 class JobListener : public TelemetrySink {
  public:
-  /// At each process's first word.
+  /// Before each `on_job`.
   virtual void on_name(const JobName& name) = 0;
 
   /// A job's processes have all called, or called again after a restart.
@@ -51,6 +52,7 @@ class JobFeed : public std::enable_shared_from_this<JobFeed> {
 
   /// Whether it still gives ticks.
   bool is_watching() const { return state_ == State::kWatching; }
+  const JobName& name() const { return name_; }
   bool has_callers() const { return !callers_.empty(); }
   int ranks_heard() const { return assembler_.ranks_heard(); }
   int world_size() const { return assembler_.world_size(); }
@@ -73,17 +75,20 @@ class JobFeed : public std::enable_shared_from_this<JobFeed> {
   void tick();
   void follow_job();
   void tick_job(Duration now);
+  void excuse_lost_probes(Duration now);
   void end_if_hung();
   Duration longest_gap() const;
 
   Loop& loop_;
   JobListener& listener_;
   bool passes_errors_;
+  JobName name_;  ///< as the latest process has given it
   Assembler assembler_;
   Manifest manifest_;
   State state_ = State::kJoining;
   std::unordered_map<Session, Caller> callers_;
   std::vector<Report> last_reports_;  ///< by rank
+  LostProbes lost_probes_;
   Duration last_report_at_{};
   Duration ticks_resume_at_{};
   std::optional<Duration> stale_since_;

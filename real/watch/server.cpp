@@ -46,18 +46,19 @@ Address ProbeServer::listen(const Address& address) {
 }
 
 void ProbeServer::accept(std::shared_ptr<Socket> socket) {
+  const std::string peer = socket->peer();
   const auto channel = std::make_shared<FrameChannel>(std::move(socket), true);
   const auto caller = std::make_shared<Caller>(Caller{channel, machine_time()});
   ++connections_;
   channel->start(
       [this, caller](const Frame& frame) { take(*caller, frame); },
-      [this, caller](const std::string& fault) {
+      [this, caller, peer](const std::string& fault) {
         if (caller->feed)
           std::exchange(caller->feed, nullptr)->close(caller->session, fault.empty() && !caller->is_dropped);
         --connections_;
         if (fault.empty()) return;
         ++refusals_;
-        say_now_and_then("ended a connection: " + fault);
+        say_now_and_then(fmt::format("ended a connection from {}: {}", peer, fault));
       });
   close_when_silent(caller);
 }

@@ -46,6 +46,11 @@ class AsioSocket final : public Socket, public std::enable_shared_from_this<Asio
 
   Address local_address() const override { return address_of(socket_.local_endpoint()); }
 
+  std::string peer() const override {
+    std::error_code gone;
+    return socket_.remote_endpoint(gone).address().to_string();
+  }
+
  private:
   /// Asio would otherwise make a system call for each 64 KiB.
   static std::size_t all_at_once(const std::error_code& error, std::size_t /*so_far*/) {

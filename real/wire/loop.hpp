@@ -21,6 +21,7 @@ class Socket {
   virtual void write(std::span<const std::byte> bytes, Done done) = 0;
   virtual void close() = 0;
   virtual Address local_address() const = 0;
+  virtual std::string peer() const = 0;  ///< its host
 };
 
 /// One thread's timers and sockets. It hides Asio, which is slow to compile.

@@ -34,6 +34,7 @@ struct JobName {
   std::string slurm_job;     ///< its id there, if any
   std::uint64_t launch = 0;  ///< tells apart jobs of one name that run at the same time
   bool ends_on_hang = false;
+  std::uint64_t attempt = 0;  ///< the analyzer's own: the same for as long as the job has the same processes
 
   void add_to(Frame& identity) const;
   /// A probe that gives no name gets one from its job's size. Throws InputError.

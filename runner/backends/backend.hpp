@@ -53,8 +53,8 @@ struct RunOptions {
   std::string calls_folder;  ///< for each rank's calls, which make a twin; empty for none
   std::function<void(std::string_view)> on_job_output;  ///< without a log folder
   std::function<void(const DiagnosisEvent&)> on_event;
-  /// Words to add to the evidence of a diagnosis that has changed, by its number.
-  std::function<std::string(std::size_t, const Diagnosis&)> remark_on;
+  /// Words to add to the evidence of a diagnosis that has changed.
+  std::function<std::string(const Diagnosis&)> remark_on;
   std::function<void(const std::string&)> on_notice;
 };
 

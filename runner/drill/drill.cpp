@@ -38,6 +38,7 @@ class Drill {
 
   DrillResult run() {
     std::vector<std::string_view> names;
+    names.reserve(options_.only.size());
     for (const std::string& name : options_.only)
       names.push_back(kDrillCases[index_of_name(name, kDrillCases, "case")]);
     const bool runs_all = names.empty() && scenario_.faults.empty();

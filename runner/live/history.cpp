@@ -2,6 +2,7 @@
 
 #include <SQLiteCpp/SQLiteCpp.h>
 #include <fmt/chrono.h>
+#include <sqlite3.h>
 
 #include "faultline/core/error.hpp"
 
@@ -20,11 +21,15 @@ constexpr std::size_t kMostRemarkedHosts = 3;
 
 constexpr const char* kTables = R"(
   CREATE TABLE incidents (id INTEGER PRIMARY KEY AUTOINCREMENT, time TEXT NOT NULL, job TEXT NOT NULL,
-                          class TEXT NOT NULL, action TEXT NOT NULL, diagnosis TEXT NOT NULL);
+                          class TEXT NOT NULL, action TEXT NOT NULL, diagnosis TEXT NOT NULL,
+                          attempt TEXT NOT NULL);
   CREATE TABLE hosts (host TEXT NOT NULL, incident INTEGER NOT NULL REFERENCES incidents ON DELETE CASCADE,
                       PRIMARY KEY (host, incident)) WITHOUT ROWID;
   CREATE INDEX hosts_of_incident ON hosts (incident);
+  CREATE INDEX incidents_by_attempt ON incidents (attempt);
   CREATE INDEX incidents_by_time ON incidents (time);)";
+
+std::string attempt_of(const real::JobName& job) { return fmt::format("{:016x} {}", job.attempt, job.name); }
 
 /// `rest` follows a WHERE clause that holds the filter.
 SQLite::Statement query(const SQLite::Database& database, const std::string& select, const HistoryFilter& filter,
@@ -65,6 +70,8 @@ History::History(const std::filesystem::path& folder, Access access)
     database_->exec("PRAGMA foreign_keys = ON");
     if (access == Access::kWrite) database_->setBusyTimeout(kWritersPatienceMs);
   } catch (const SQLite::Exception& error) {
+    if (error.getErrorCode() == SQLITE_FULL || error.getErrorCode() == SQLITE_IOERR)
+      throw NoRoom(fmt::format("cannot write {}: {}", path_, error.what()));
     throw InputError(fmt::format("cannot open {}: {}", path_, error.what()));
   }
 }
@@ -74,29 +81,49 @@ History::~History() = default;
 void History::note(const DiagnosisEvent& event, Json json) {
   if (!open_.contains(event.id) && (event.diagnosis.action == Action::kWait || open_.size() >= kMostUnwritten))
     return;
-  OpenIncident& incident = open_.try_emplace(event.id, OpenIncident{.time = iso_time(event.time)}).first->second;
+  OpenIncident& incident =
+      open_.try_emplace(event.id, OpenIncident{.time = iso_time(event.time), .attempt = attempt_of(event.job)})
+          .first->second;
   for (const char* key : {"version", "event", "id", "stacks"}) json.erase(key);
   json["cleared_time"] = event.diagnosis.cleared_at ? json["time"] : Json();
-  json["time"] = incident.time;
   incident.unwritten = std::move(json);
   flush();
+}
+
+/// A watch that is started again finds the same fault in the same processes again, which is no new incident.
+void History::take_up_again(OpenIncident& incident) const {
+  SQLite::Statement earlier(*database_,
+                            "SELECT id, time, diagnosis FROM incidents WHERE attempt = ? AND class = ?");
+  earlier.bind(1, incident.attempt);
+  earlier.bind(2, incident.unwritten.at("class").get<std::string>());
+  while (earlier.executeStep()) {
+    const Json known = Json::parse(earlier.getColumn(2).getString(), nullptr, false);
+    if (!known.is_object() || !known.value("cleared_time", Json()).is_null() ||
+        known.value("ranks", Json()) != incident.unwritten.at("ranks"))
+      continue;
+    incident.row = earlier.getColumn(0).getInt64();
+    incident.time = earlier.getColumn(1).getString();
+  }
 }
 
 void History::flush() try {
   for (auto entry = open_.begin(); entry != open_.end();) {
     OpenIncident& incident = entry->second;
-    const Json& json = incident.unwritten;
+    Json& json = incident.unwritten;
     if (json.is_null()) {
       ++entry;
       continue;
     }
+    if (!incident.row) take_up_again(incident);
+    json["time"] = incident.time;
     SQLite::Transaction transaction(*database_);
-    SQLite::Statement write(*database_, "REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?)");
+    SQLite::Statement write(*database_, "REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?)");
     if (incident.row) write.bind(1, *incident.row);
     int column = 1;
     for (const char* key : {"time", "job", "class", "action"})
       write.bind(++column, json.at(key).get<std::string>());
     write.bind(++column, json.dump(kOneLine, ' ', false, Json::error_handler_t::replace));
+    write.bind(++column, incident.attempt);
     write.exec();
     const std::int64_t row = database_->getLastInsertRowid();
     SQLite::Statement name(*database_, "REPLACE INTO hosts VALUES (?, ?)");
@@ -133,16 +160,18 @@ std::vector<Json> History::incidents(const HistoryFilter& filter) const try {
 }
 
 std::vector<HostRecord> History::hosts(const HistoryFilter& filter, int most) const {
-  return hosts(filter, most, 0);
+  return hosts(filter, most, "");
 }
 
-std::vector<HostRecord> History::hosts(const HistoryFilter& filter, int most, std::int64_t other_than) const try {
+std::vector<HostRecord> History::hosts(const HistoryFilter& filter, int most,
+                                       const std::string& other_attempt) const try {
   SQLite::Statement rows = query(
       *database_,
       "SELECT host, count(*), count(DISTINCT job), sum(action IN ('drain', 'check_fabric')), max(time) FROM hosts "
       "JOIN incidents ON incident = id",
       filter,
-      fmt::format(" AND id != {} GROUP BY host ORDER BY 3 DESC, 2 DESC, 4 DESC, host LIMIT {}", other_than, most));
+      fmt::format(" AND attempt != :attempt GROUP BY host ORDER BY 3 DESC, 2 DESC, 4 DESC, host LIMIT {}", most));
+  rows.bind(":attempt", other_attempt);
   std::vector<HostRecord> found;
   while (rows.executeStep())
     found.push_back({rows.getColumn(0).getString(), rows.getColumn(1).getInt(), rows.getColumn(2).getInt(),
@@ -152,12 +181,11 @@ std::vector<HostRecord> History::hosts(const HistoryFilter& filter, int most, st
   throw InputError(fmt::format("cannot read {}: {}", path_, error.what()));
 }
 
-std::string History::remark_on(std::size_t id, const Diagnosis& diagnosis) const {
-  const auto own = open_.find(id);
+std::string History::remark_on(const Diagnosis& diagnosis, const real::JobName& job) const {
   std::string remark;
   for (const std::string& host :
        std::span(diagnosis.hosts).first(std::min(diagnosis.hosts.size(), kMostRemarkedHosts))) {
-    for (const HostRecord& record : hosts({.host = host}, 1, own != open_.end() ? own->second.row.value_or(0) : 0))
+    for (const HostRecord& record : hosts({.host = host}, 1, attempt_of(job)))
       remark += fmt::format(" The host {} has been named before, in {} incident{} of {} job{}, last at {}.", host,
                             record.incidents, record.incidents == 1 ? "" : "s", record.jobs,
                             record.jobs == 1 ? "" : "s", record.last);

@@ -54,18 +54,21 @@ class History {
   /// Those named in the most jobs first.
   std::vector<HostRecord> hosts(const HistoryFilter& filter, int most = -1) const;
 
-  /// A sentence, with a space before it, for a diagnosis whose hosts other incidents have named. Otherwise
-  /// nothing.
-  std::string remark_on(std::size_t id, const Diagnosis& diagnosis) const;
+  /// A sentence, with a space before it, for a diagnosis whose hosts were named in other jobs or attempts.
+  /// Otherwise nothing.
+  std::string remark_on(const Diagnosis& diagnosis, const real::JobName& job) const;
 
  private:
   struct OpenIncident {
     std::optional<std::int64_t> row;
     std::string time;
+    std::string attempt;
     Json unwritten;  ///< null if the database has its latest form
   };
 
-  std::vector<HostRecord> hosts(const HistoryFilter& filter, int most, std::int64_t other_than) const;
+  std::vector<HostRecord> hosts(const HistoryFilter& filter, int most, const std::string& other_attempt) const;
+
+  void take_up_again(OpenIncident& incident) const;
 
   std::string path_;
   std::unique_ptr<SQLite::Database> database_;

@@ -96,7 +96,7 @@ void LiveJob::tell_changes(Duration time) {
       fanout_.set_stacks(i, diagnosis.stacks = stacks_.stacks_for(diagnosis, *view_));
     if (!options_.on_event || (i < told_.size() && says_the_same(told_[i], diagnosis))) continue;
     if (options_.remark_on && !diagnosis.cleared_at) {
-      fanout_.set_remark(i, options_.remark_on(i, diagnosis));
+      fanout_.set_remark(i, options_.remark_on(diagnosis));
       diagnosis = fanout_.diagnoses(0)[i];
     }
     const auto change = diagnosis.cleared_at ? DiagnosisEvent::Kind::kCleared : DiagnosisEvent::Kind::kRefined;

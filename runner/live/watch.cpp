@@ -35,15 +35,12 @@ struct WatchState {
 
 class WatchedJob final : public real::JobListener {
  public:
-  WatchedJob(WatchState& watch, real::JobName given, std::string name)
-      : watch_(watch),
-        given_(std::move(given)),
-        scenario_{.name = std::move(name), .detectors = {watch.detector}} {}
+  WatchedJob(WatchState& watch, std::string name)
+      : watch_(watch), scenario_{.name = std::move(name), .detectors = {watch.detector}} {}
   WatchedJob(const WatchedJob&) = delete;
   WatchedJob& operator=(const WatchedJob&) = delete;
   ~WatchedJob() override { feed_->stop(); }
 
-  const real::JobName& given_name() const { return given_; }
   const std::string& name() const { return scenario_.name; }
   const std::shared_ptr<real::JobFeed>& feed() const { return feed_; }
   int number() const { return number_; }
@@ -59,7 +56,7 @@ class WatchedJob final : public real::JobListener {
 
   ClusterView::Job view(Duration now) const {
     using State = real::JobFeed::State;
-    const bool is_gone = !feed_->has_callers() && !feed_->is_watching();
+    const bool is_gone = !feed_->has_callers() && !feed_->is_watching() && feed_->state() != State::kSilent;
     ClusterView::Job job{number_,
                          name(),
                          is_gone ? State::kEnded : feed_->state(),
@@ -92,13 +89,11 @@ class WatchedJob final : public real::JobListener {
   }
 
   void on_name(const real::JobName& name) override {
-    given_ = name;
-    busy_at_ = machine_time();
-    if (live_) live_->on_name({scenario_.name, name.slurm_job});
+    if (!live_) begin_analysis();
+    live_->on_name({.name = scenario_.name, .slurm_job = name.slurm_job, .attempt = name.attempt});
   }
 
   void on_job(const Manifest& manifest, Duration now) override {
-    if (!live_) begin_analysis();
     live_->on_job(manifest, now);
     announce(manifest);
   }
@@ -128,11 +123,10 @@ class WatchedJob final : public real::JobListener {
         .on_warning = notice,
         .keeps_timeline = true,
         .on_event = [this](const DiagnosisEvent& event) { tell(event); },
-        .remark_on = [this](std::size_t own,
-                            const Diagnosis& diagnosis) { return watch_.output.remark_on(id_of(own), diagnosis); },
+        .remark_on =
+            [this](const Diagnosis& diagnosis) { return watch_.output.remark_on(diagnosis, live_->name()); },
         .on_notice = notice};
     live_.emplace(scenario_, options_, observers_.emplace(scenario_, options_).fanout());
-    on_name(given_);
   }
 
   void announce(const Manifest& manifest) {
@@ -140,18 +134,14 @@ class WatchedJob final : public real::JobListener {
                           manifest.communicators.size()));
   }
 
-  /// Ids count through all jobs.
-  std::size_t id_of(std::size_t own) {
-    while (ids_.size() <= own) ids_.push_back(watch_.events++);
-    return ids_[own];
-  }
-
   void tell(DiagnosisEvent event) {
     has_changed_ = true;
     if (event.kind == DiagnosisEvent::Kind::kRaised) ++raised_[event.diagnosis.fault_class];
     if (event.diagnosis.action != Action::kWait && incidents_.insert(event.id).second)
       ++watch_.incidents[event.diagnosis.fault_class];
-    event.id = id_of(event.id);
+    // Ids count through all jobs.
+    while (ids_.size() <= event.id) ids_.push_back(watch_.events++);
+    event.id = ids_[event.id];
     watch_.output.on_event(event);
   }
 
@@ -161,7 +151,6 @@ class WatchedJob final : public real::JobListener {
   }
 
   WatchState& watch_;
-  real::JobName given_;
   Scenario scenario_;
   RunOptions options_;
   std::optional<Observers> observers_;
@@ -200,10 +189,10 @@ class Watcher {
     const WatchedJob* idle = nullptr;
     std::set<std::string> taken;
     for (const WatchedJob& job : jobs_) {
-      if (job.given_name().name != name.name) continue;
+      if (job.feed()->name().name != name.name) continue;
       taken.insert(job.name());
       if (job.feed()->state() == real::JobFeed::State::kStopped && !job.feed()->has_callers()) continue;
-      if (job.given_name().launch == name.launch) return job.feed();
+      if (job.feed()->name().launch == name.launch) return job.feed();
       if (idle == nullptr && !job.feed()->has_callers()) idle = &job;
     }
     if (idle != nullptr) return idle->feed();
@@ -211,7 +200,7 @@ class Watcher {
       throw InputError(fmt::format("this watch has {} jobs, which is its limit", kMostJobs));
     std::string free = name.name;
     for (int number = 2; taken.contains(free); ++number) free = fmt::format("{} ({})", name.name, number);
-    return jobs_.emplace_back(state_, name, free).feed();
+    return jobs_.emplace_back(state_, free).feed();
   }
 
   void look_after_jobs() {
@@ -227,8 +216,9 @@ class Watcher {
     int ranks = 0;
     for (const WatchedJob* job : ended) {
       ranks += job->ranks();
+      kept += job->number() > 0 ? 1 : 0;
       const bool has_room =
-          job->number() > 0 && (++kept == 1 || (kept <= kMostEndedJobs && ranks <= kMostEndedRanks));
+          job->number() > 0 && (kept == 1 || (kept <= kMostEndedJobs && ranks <= kMostEndedRanks));
       if (!has_room && job->idle_for(now) > kShortestStay) leaving.insert(job);
     }
     jobs_.remove_if([&](WatchedJob& job) {

@@ -37,7 +37,7 @@ class WatchOutput {
 
   virtual void on_event(const DiagnosisEvent& event) = 0;
   virtual void on_notice(const std::string& notice) = 0;
-  virtual std::string remark_on(std::size_t id, const Diagnosis& diagnosis) = 0;
+  virtual std::string remark_on(const Diagnosis& diagnosis, const real::JobName& job) = 0;
   virtual void each_second() = 0;
 
   /// Returns where to record the job, if at all.

@@ -3,6 +3,7 @@
 // grows slowly, whereas lost state or other data moves the weights by a good part of a step at once.
 #include "faultline/runner/score/weights.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace faultline {

@@ -161,7 +161,10 @@ std::vector<std::string> warnings_of_study(const Scenario& scenario) {
       warnings.push_back(
           fmt::format("the trace's entry {} is far from all others in time, which lowers the rate; check its date",
                       *trace->stray_entry));
-    if (!study.tokens && trace->length < scaled(study.horizon, 0.99))
+    if (trace->length < 24h)
+      warnings.emplace_back(
+          "the trace spans less than a day, which gives no rate; its failures are taken for those of each day");
+    else if (!study.tokens && trace->length < scaled(study.horizon, 0.99))
       warnings.push_back(
           fmt::format("the trace ends after {:.1f} days, and is repeated for the rest of the horizon",
                       ratio(trace->length, 24h)));

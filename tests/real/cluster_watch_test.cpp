@@ -1,6 +1,7 @@
 // One watch, and several jobs.
 #include <nlohmann/json.hpp>
 
+#include "faultline/real/watch/lost_probes.hpp"
 #include "real/watch_fixture.hpp"
 
 namespace faultline::real {
@@ -90,6 +91,17 @@ TEST_F(ClusterWatch, RemembersAHostThroughAKillAndGivesAStudyItsLog) {
   EXPECT_THAT(study.err(), HasSubstr("read as stall: 'stall' (2)"));
 }
 
+TEST_F(ClusterWatch, AFaultThatOutlastsTheWatchIsOneIncident) {
+  start_with_out();
+  start_job("differs", "FAULTLINE_JOB=one");
+  ASSERT_TRUE(says(R"("class":"H2")"));
+  watch.reset();
+  start_watch("", address.port, fmt::format("--out '{}'", folder / "out"));
+  ASSERT_TRUE(says(R"("class":"H2")"));
+  EXPECT_THAT(watch->out(), Not(HasSubstr("named before")));
+  EXPECT_EQ(incidents(), Incidents({"one: H2"}));
+}
+
 TEST_F(ClusterWatch, NamesStayTextAndASlowHookDelaysNothing) {
   const std::string name = R"(=<i>"); DROP TABLE hosts; $(touch x),\)";
   start_with_out(fmt::format("--on-diagnosis 'cd {}; cat >>events; sleep 600'", folder.path().string()));
@@ -118,6 +130,24 @@ TEST_F(ClusterWatch, EndsOnlyAHungJobThatHasAskedForIt) {
     EXPECT_THAT(ranks.back().err(), HasSubstr("as the job hangs: H1 on rank 2"));
   }
   EXPECT_EQ(incidents("--job eager"), Incidents({"eager: H1"}));
+}
+
+TEST(LostProbes, ASilentRankLivesOnlyIfItsGroupGoesOn) {
+  const Manifest manifest{.period = 1s, .communicators = {{"world", {0, 1}}}};
+  for (const int stops_at : {3, 100}) {
+    LostProbes probes(2, 0s);
+    std::vector<Report> reports(2);
+    for (int second = 1; second < 10; ++second) {
+      const auto done = static_cast<std::uint64_t>(20 * std::min(second, stops_at));
+      reports[0].communicators = {{.completed = done, .collectives = done}};
+      probes.note_report(0, second * 1s);
+      if (second == 1) probes.note_report(1, 1s);
+      probes.look(manifest, reports, second * 1s);
+    }
+    EXPECT_EQ(probes.ranks(), stops_at == 100 ? Ranks{1} : Ranks{});
+    probes.note_report(1, 10s);
+    EXPECT_EQ(probes.ranks(), Ranks{});
+  }
 }
 
 TEST_F(ClusterWatch, IdleConnectionsDoNotStallAScrape) {

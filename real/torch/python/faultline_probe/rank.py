@@ -40,6 +40,7 @@ class Rank:
 
         self._probe = probe = library.load(os.environ["FAULTLINE_PROBE"])
         self._on_gpus, self._has_joined = on_gpus, False
+        self.replaces_job = False
         self._store_port = int(os.environ.get("MASTER_PORT") or 0)
         waits = StreamWaits(probe, current_cuda_stream)
         self._recorder = recorder = Recorder(
@@ -75,7 +76,7 @@ class Rank:
     def join(self, rank: int, size: int, replica_size: int = 0) -> None:
         """Again for each rebuilt group, whose members must all count from 0. A replica's size is given
         if PyTorch's own ranks count only within that."""
-        is_rebuilt = self._has_joined or replica_size > 0
+        is_rebuilt = self._has_joined or self.replaces_job or replica_size > 0
         if self._has_joined:
             self._probe.faultline_program_leave()
         self._has_joined = True

@@ -39,7 +39,8 @@ def _watch_default_group(c10d: Any) -> None:
             _join_default_group(group)
 
     c10d._update_default_pg = update_and_join
-    if reconfigure := getattr(c10d, "_reconfigure", None):
+    if hasattr(c10d, "_reconfigure"):
+        reconfigure = c10d._reconfigure
 
         @functools.wraps(reconfigure)
         def reconfigure_and_join(*args: Any, **kwargs: Any) -> Any:
@@ -62,13 +63,20 @@ def _offer_plugin_to_nccl(torch: ModuleType) -> bool:
 
 
 def _become_rank(rank: int, size: int, on_gpus: bool) -> Rank | None:
-    """None in a process that a rank has started, such as one that writes its checkpoints."""
+    """None in a process that a rank has started, such as one that writes its checkpoints.
+
+    A lone process may only have tried a few steps, and then the ranks that it starts take its place.
+    """
     global _rank
     own = str(os.getpid())
-    if _rank is None and os.environ.setdefault("FAULTLINE_RANK_PROCESS", own) == own:
+    process, earlier_size = os.environ.get("FAULTLINE_RANK_PROCESS", f"{own} 0").split()
+    takes_over = earlier_size == "1" and size > 1
+    if _rank is None and (process == own or takes_over):
         from faultline_probe.rank import Rank
 
+        os.environ["FAULTLINE_RANK_PROCESS"] = f"{own} {size}"
         _rank = Rank(rank, size, on_gpus, _has_plugin)
+        _rank.replaces_job = takes_over
     return _rank
 
 
