@@ -146,10 +146,9 @@ ExitStatus watch_command(const Arguments& arguments) {
 ExitStatus history_command(const Arguments& arguments) {
   HistoryFilter filter{arguments.host, arguments.job};
   if (arguments.since) filter.since = std::chrono::system_clock::now() - parse_duration(*arguments.since);
-  const std::filesystem::path path = arguments.path;
-  const History history(
-      path.filename() == History::kFile ? std::filesystem::absolute(path).parent_path() : path / ".",
-      History::Access::kRead);
+  const std::filesystem::path path = arguments.path.empty() ? "." : arguments.path;
+  const History history(path.filename() == History::kFile ? std::filesystem::absolute(path).parent_path() : path,
+                        History::Access::kRead);
   prepare_output(arguments.csv, "--csv", kFailureLogHeader);
   const HistoryExcerpt excerpt{history.incidents(filter), history.hosts(filter)};
   Writes writes;

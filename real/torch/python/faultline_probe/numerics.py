@@ -29,9 +29,11 @@ from faultline_probe.tensors import Part, Reader, local_parts
 SAMPLED_TENSORS, SAMPLED_OF_EACH, SKETCH_SIZE = 8, 64, 8
 LINEAGE_STEP = 3  # Numerics::kLineageStep
 
-# Elements that are read in one go, on a CPU and on a GPU. A larger gradient is sampled.
+# The elements that a step's checksum covers, on a CPU and on a GPU.
 WINDOW = {True: 1 << 16, False: 1 << 26}
-SAMPLED_OF_GRADIENT, TENSORS_IN_WINDOW = 1024, 4
+TENSORS_IN_WINDOW = 4
+
+LARGEST_WHOLE_GRADIENT, SAMPLED_OF_GRADIENT = 1 << 16, 1024
 
 
 @dataclass
@@ -156,7 +158,7 @@ class Numerics(Observer):
 
     def _look_at(self, tensors: list[Any], calls: int) -> None:
         for tensor in local_parts(tensors):
-            is_small = tensor.numel() <= WINDOW[tensor.is_cpu]
+            is_small = tensor.numel() <= LARGEST_WHOLE_GRADIENT
             most = tensor.numel() if is_small else SAMPLED_OF_GRADIENT
             self._looks.append((calls, self._reader.is_finite(tensor, most)))
 
