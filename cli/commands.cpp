@@ -119,7 +119,7 @@ ExitStatus collective_command(const Arguments& arguments) {
   std::vector<std::string> overrides = arguments.overrides;
   if (arguments.algorithm) overrides.push_back("communicator.algorithm=" + *arguments.algorithm);
   if (arguments.protocol) overrides.push_back("communicator.protocol=" + *arguments.protocol);
-  const Platform platform = parse_platform(read_file(arguments.path, kLargestScenario), arguments.path, overrides);
+  const Platform platform = parse_platform(scenario_text(arguments.path), arguments.path, overrides);
   const CollectiveTable table =
       time_collectives(platform, parse_name<Op>(arguments.op, "--op"), parse_sizes(arguments.sizes));
   const Algorithm used = table.rows.front().method.algorithm;

@@ -6,6 +6,7 @@ install(TARGETS faultline RUNTIME_DEPENDENCY_SET libraries DESTINATION bin)
 # Only the tarball has these: every library of the program but the C library, so that it needs no package.
 install(RUNTIME_DEPENDENCY_SET libraries DESTINATION lib/faultline/runtime COMPONENT runtime EXCLUDE_FROM_ALL
         PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|dl|rt|anl|pthread|resolv|util))[.]so")
+install(SCRIPT cmake/Licences.cmake COMPONENT runtime EXCLUDE_FROM_ALL)
 # Unlike RUNPATH, RPATH also serves the libraries' own libraries.
 set_target_properties(faultline PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/faultline/runtime")
 set_target_properties(log-copier PROPERTIES INSTALL_RPATH "$ORIGIN/runtime")

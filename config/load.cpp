@@ -9,6 +9,8 @@
 namespace faultline {
 namespace {
 
+constexpr Bytes kLargestScenario{1 << 20};
+
 void check_root(const Field& root) {
   if (!root.is_map())
     root.fail("this is not a scenario; one has the keys cluster and workload, like the files in scenarios/");
@@ -29,9 +31,15 @@ Scenario read_for_launcher(Node document, const std::string& source, const std::
 
 }  // namespace
 
+std::string scenario_text(const std::string& path) {
+  if (path != "-") return read_file(path, kLargestScenario);
+  static const std::string kInput = read_file("/dev/stdin", kLargestScenario);
+  return kInput;
+}
+
 Scenario read_scenario(const Field& root, const std::string& source) {
   check_root(root);
-  Scenario scenario{.name = std::filesystem::path(source).stem().string()};
+  Scenario scenario{.name = source == "-" ? "scenario" : std::filesystem::path(source).stem().string()};
   const std::string folder = std::filesystem::path(source).parent_path();
   Keys keys;
   declare_scenario(keys, scenario, folder);
@@ -58,22 +66,22 @@ Platform parse_platform(const std::string& text, const std::string& source,
 }
 
 Scenario load_scenario(const std::string& path, const std::vector<std::string>& overrides) {
-  return parse_scenario(read_file(path, kLargestScenario), path, overrides);
+  return parse_scenario(scenario_text(path), path, overrides);
 }
 
 bool is_campaign_file(const std::string& path) {
-  return Campaign::is_one(parse_document(read_file(path, kLargestScenario), path));
+  return Campaign::is_one(parse_document(scenario_text(path), path));
 }
 
 Scenario load_for_launcher(const std::string& path, const std::vector<std::string>& overrides,
                            const std::vector<std::string>& launcher) {
-  return read_for_launcher(parse_document(read_file(path, kLargestScenario), path, overrides), path, launcher);
+  return read_for_launcher(parse_document(scenario_text(path), path, overrides), path, launcher);
 }
 
 Scenario load_for_drill(const std::optional<std::string>& path, const std::vector<std::string>& overrides,
                         const std::vector<std::string>& launcher, int ranks) {
   const std::string source = path.value_or("drill");
-  Node document = parse_document(path ? read_file(*path, kLargestScenario) : "{}", source, overrides);
+  Node document = parse_document(path ? scenario_text(*path) : "{}", source, overrides);
   check_root(Field(document));
   if (const Field recovery = Field(document)["recovery"])
     recovery.fail("a drill tries the job's own recovery; remove this");
@@ -85,7 +93,7 @@ Scenario load_for_drill(const std::optional<std::string>& path, const std::vecto
 }
 
 Scenario load_case(const std::string& path, const std::vector<std::string>& overrides, int number) {
-  Node document = parse_document(read_file(path, kLargestScenario), path, overrides);
+  Node document = parse_document(scenario_text(path), path, overrides);
   if (!Campaign::is_one(document)) throw InputError(path + " is no campaign; leave out --case");
   return Campaign(std::move(document), path).draw(number);
 }

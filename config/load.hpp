@@ -4,7 +4,8 @@
 
 namespace faultline {
 
-constexpr Bytes kLargestScenario{1 << 20};
+/// Of that file, or for "-" of standard input, however often it is asked for. Throws InputError.
+std::string scenario_text(const std::string& path);
 
 // Each throws InputError. An override is "key.path=value".
 

@@ -98,7 +98,7 @@ Point point_of(Node document, const std::vector<Axis>& axes, std::size_t number,
 
 std::vector<Point> load_points(const std::string& path, const std::vector<std::string>& overrides,
                                std::vector<std::string>* left_out) {
-  Node document = parse_document(read_file(path, kLargestScenario), path, overrides);
+  Node document = parse_document(scenario_text(path), path, overrides);
   if (!Field(document).is_map() || !Field(document)["study"]) {
     read_scenario(Field(document), path);
     throw InputError(path + " has no study; add one, such as study: {horizon: 30d, recovery: {policy: restart}}");

@@ -70,7 +70,7 @@ std::string with_fit(const std::string& text, Node document, const Cluster& clus
 
 Calibration calibrate(const std::string& path, const std::vector<std::string>& overrides,
                       const std::vector<std::string>& logs) {
-  const std::string text = read_file(path, kLargestScenario);
+  const std::string text = scenario_text(path);
   const Platform before = parse_platform(text, path, overrides);
   if (before.cluster.pools.size() > 1)
     throw InputError(path +

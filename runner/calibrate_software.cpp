@@ -147,7 +147,7 @@ void fit_peak(Scenario job, Bytes peak, SoftwareCalibration& result) {
 
 SoftwareCalibration calibrate_software(const std::string& path, const std::vector<std::string>& overrides,
                                        const std::vector<std::string>& steps, std::optional<Bytes> peak) {
-  const std::string text = read_file(path, kLargestScenario);
+  const std::string text = scenario_text(path);
   const Scenario scenario = parse_scenario(text, path, overrides);
   if (!scenario.workload.training)
     throw InputError(

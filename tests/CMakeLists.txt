@@ -85,7 +85,7 @@ target_link_libraries(example_detector PRIVATE faultline::detectors)
 
 # The program as a user meets it: in a browser, an editor, a terminal and the manual. Debian's Python has the modules.
 set(FAULTLINE_PYTHON /usr/bin/python3 CACHE FILEPATH "Python 3.11 or later, with jsonschema and yaml")
-foreach(class Attach Drill Evidence Files Hooks Live Manual Recorded Gpu Release Report Schema Terminal Torch Twin)
+foreach(class Attach Drill Evidence Files Hooks Live Manual Python Recorded Gpu Release Report Schema Terminal Torch Twin)
   string(TOLOWER ${class}_test module)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS product/${module}.py)
   file(STRINGS product/${module}.py methods REGEX "^    def test_")

@@ -139,7 +139,7 @@ class LayoutSearch {
 }  // namespace
 
 LayoutSpace layouts_for(const std::string& path, const std::vector<std::string>& overrides) {
-  const std::string text = read_file(path, kLargestScenario);
+  const std::string text = scenario_text(path);
   LayoutSpace space{parse_document(text, path, overrides), std::filesystem::path(path).parent_path()};
   const Field given = Field(space.document)["workload"];
   if (!given["model"] || !given["global_batch"])

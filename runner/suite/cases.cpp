@@ -42,7 +42,7 @@ std::vector<Source> sources_at(const fs::path& path) try {
 std::vector<Case> cases_in(const std::string& path, const std::vector<std::string>& overrides, bool is_in_folder) {
   std::string replay = "faultline run " + for_shell(path);
   for (const std::string& assignment : overrides) replay += " --set " + for_shell(assignment);
-  Node document = parse_document(read_file(path, kLargestScenario), path, overrides);
+  Node document = parse_document(scenario_text(path), path, overrides);
   std::vector<Case> cases;
   if (Campaign::is_one(document)) {
     const Campaign campaign(std::move(document), path);
