@@ -7,21 +7,8 @@ option(FAULTLINE_WERROR "Treat compiler warnings as errors" OFF)
 set(FAULTLINE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
-
-find_package(PkgConfig REQUIRED)
-find_package(Boost REQUIRED CONFIG)
-find_package(CLI11 REQUIRED)
-find_package(Eigen3 REQUIRED NO_MODULE)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(yaml-cpp REQUIRED)
-find_package(ZLIB REQUIRED)
-find_path(RAPIDJSON_INCLUDE rapidjson/reader.h REQUIRED)
-pkg_check_modules(Re2 REQUIRED IMPORTED_TARGET re2)
-pkg_check_modules(SimGrid REQUIRED IMPORTED_TARGET simgrid>=3.32)
-pkg_check_modules(Zstd REQUIRED IMPORTED_TARGET libzstd)
-
 include(cmake/PrecompiledHeaders.cmake)
 
 add_subdirectory(core)

@@ -11,7 +11,7 @@
 #include "faultline/core/files.hpp"
 #include "faultline/real/wire/loop.hpp"
 #include "faultline/real/worker/payload.hpp"
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/run/run.hpp"
 #include "faultline/support/child_process.hpp"
 #include "scratch_folder.hpp"
 

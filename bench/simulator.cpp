@@ -1,8 +1,8 @@
 #include <benchmark/benchmark.h>
 
 #include "faultline/config/load.hpp"
-#include "faultline/runner/collective.hpp"
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/estimate/collective.hpp"
+#include "faultline/runner/run/run.hpp"
 
 namespace faultline {
 namespace {

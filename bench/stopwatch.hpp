@@ -2,7 +2,7 @@
 
 #include "faultline/config/scenario.hpp"
 #include "faultline/detectors/detector.hpp"
-#include "faultline/runner/program_detector.hpp"
+#include "faultline/runner/analysis/program_detector.hpp"
 #include "faultline/sim/simulate.hpp"
 #include "faultline/workloads/described_job.hpp"
 

@@ -2,7 +2,6 @@ add_executable(faultline attach_command.cpp batch_commands.cpp commands.cpp cons
                          own_files.cpp run_folder.cpp starting_commands.cpp watch_commands.cpp)
 target_link_libraries(faultline PRIVATE faultline::report CLI11::CLI11 PkgConfig::Re2)
 if(NOT FAULTLINE_SANITIZE) # a sanitizer brings its own allocator
-  find_package(mimalloc REQUIRED)
   target_link_libraries(faultline PRIVATE mimalloc)
   target_compile_definitions(faultline PRIVATE FAULTLINE_WITH_MIMALLOC)
 endif()

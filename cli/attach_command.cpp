@@ -43,13 +43,13 @@ ExitStatus attach_command(const Arguments& arguments) {
   if (arguments.listen) attachment.listen = real::parse_address(*arguments.listen);
   if (arguments.address) attachment.watch = real::parse_address(*arguments.address);
   RunOptions options{.on_warning = warn,
-                     .attachment = attachment,
-                     .on_event =
-                         [&](const DiagnosisEvent& event) {
-                           if (hook) hook->run(dump(json_of_event(event), kOneLine));
-                           pass_on("faultline: " + to_text(event));
-                         },
-                     .on_notice = note};
+                     .script = {.attachment = attachment,
+                                .on_event =
+                                    [&](const DiagnosisEvent& event) {
+                                      if (hook) hook->run(dump(json_of_event(event), kOneLine));
+                                      pass_on("faultline: " + to_text(event));
+                                    },
+                                .on_notice = note}};
   const std::unique_ptr<Backend> backend = backend_kind(scenario, options).make(scenario, options);
   std::unique_ptr<RunFolder> folder;
   if (arguments.out)
@@ -71,7 +71,7 @@ ExitStatus attach_command(const Arguments& arguments) {
       arguments.json ? print(to_json(result)) : pass_on(to_text(result, Colorizer::for_stream(STDERR_FILENO)));
     });
     if (folder) write_or_warn([&](Writes& writes) { folder->store(result, writes); });
-    return static_cast<ExitStatus>(result.exit_status);
+    return static_cast<ExitStatus>(result.script.exit_status);
   } catch (const JobNeverJoined& ending) {
     warn(fmt::format("nothing was diagnosed: {}", ending.what()));
     return static_cast<ExitStatus>(ending.exit_status);

@@ -9,7 +9,7 @@
 #include "faultline/report/progress.hpp"
 #include "faultline/report/study.hpp"
 #include "faultline/report/suite.hpp"
-#include "faultline/runner/merge.hpp"
+#include "faultline/runner/merge/merge.hpp"
 #include "faultline/support/parallel.hpp"
 #include "out_folder.hpp"
 #include "own_files.hpp"

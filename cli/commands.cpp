@@ -68,12 +68,12 @@ ExitStatus run_command(const Arguments& arguments) {
                      .fidelity = parse_name<sim::Fidelity>(arguments.fidelity, "--fidelity"),
                      .on_warning = warn,
                      .estimates_damage = true,
-                     .on_job_output = pass_on,
-                     .on_event =
-                         [](const DiagnosisEvent& event) {
-                           note(fmt::format("{} {}", name_of(event.kind), headline(event.diagnosis)));
-                         },
-                     .on_notice = note};
+                     .script = {.on_job_output = pass_on,
+                                .on_event =
+                                    [](const DiagnosisEvent& event) {
+                                      note(fmt::format("{} {}", name_of(event.kind), headline(event.diagnosis)));
+                                    },
+                                .on_notice = note}};
   require_out_to_record(arguments);
   const Scenario scenario = scenario_of(arguments);
   if (arguments.out) RunFolder::point_at(*arguments.out, arguments.record, options);

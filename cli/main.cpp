@@ -61,8 +61,8 @@ constexpr auto kCommands = std::to_array<Command>(
        "--only crash,nan --out out --junit drill.xml -- ./launch.sh"}},
      {"watch",
       watch_command,
-      {"--listen 127.0.0.1:7470 --set hang_after=30s", "--out /var/lib/faultline --on-diagnosis ./drain.py"}},
-     {"history", history_command, {"/var/lib/faultline --since 7d", "/var/lib/faultline --csv failures.csv"}},
+      {"--listen 127.0.0.1:7470 --set hang_after=30s", "--out watched --on-diagnosis ./drain.py"}},
+     {"history", history_command, {"watched --since 7d", "watched --csv failures.csv"}},
      {"list", list_command, {"faults", "examples"}},
      {"init", init_command, {"mine.yaml", "spares.yaml --for study"}},
      {"schema", schema_command, {"> scenario.schema.json"}}});

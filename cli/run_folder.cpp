@@ -85,11 +85,11 @@ std::unique_ptr<RunFolder> RunFolder::open(const std::filesystem::path& path,
 
 void RunFolder::point_at(const std::filesystem::path& path, bool records, RunOptions& options) {
   options.flight_folder = path / "flight";
-  options.log_folder = path / "logs";
+  options.script.log_folder = path / "logs";
   options.keeps_timeline = true;
   if (!records) return;
   options.record_to = path / "telemetry";
-  options.calls_folder = path / "calls";
+  options.script.calls_folder = path / "calls";
 }
 
 void RunFolder::reserve_room() {
@@ -118,8 +118,10 @@ void RunFolder::store(const RunResult& result, Writes& writes) {
   const std::size_t failed_before = writes.failures().size();
   const std::filesystem::path report = store_out(to_json(result), to_html(result), path_, writes);
   const bool is_result_whole = writes.failures().size() == failed_before;
-  writes.attempt([&] { result.dumps.write(path_ / "flight"); });
-  writes.attempt([&] { sim::write_failure_logs(path_ / "logs", result.dumps, result.ending); });
+  if (const std::optional<SimulatedOutcome>& simulated = result.simulated) {
+    writes.attempt([&] { simulated->dumps.write(path_ / "flight"); });
+    writes.attempt([&] { sim::write_failure_logs(path_ / "logs", simulated->dumps, simulated->ending); });
+  }
   if (!result.recording_failure.empty()) {
     writes.add_failure(result.recording_failure + ", so the recording ends there");
   } else if (records_) {

@@ -2,11 +2,11 @@ include(CMakePackageConfigHelpers)
 
 # core/installation.cpp finds our files from the program's own place, so these folders are fixed.
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
-install(TARGETS faultline RUNTIME_DEPENDENCY_SET libraries DESTINATION bin)
-# Only the tarball has these: every library of the program but the C library, so that it needs no package.
-install(RUNTIME_DEPENDENCY_SET libraries DESTINATION lib/faultline/runtime COMPONENT runtime EXCLUDE_FROM_ALL
-        PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|dl|rt|anl|pthread|resolv|util))[.]so")
-install(SCRIPT cmake/Licences.cmake COMPONENT runtime EXCLUDE_FROM_ALL)
+install(TARGETS faultline DESTINATION bin)
+# Only the tarball and the wheel have this component, so that they need no package.
+install(CODE "set(program \"$<TARGET_FILE:faultline>\")
+              set(prefixes ${CMAKE_PREFIX_PATH} $ENV{CMAKE_PREFIX_PATH})
+              include(\"${PROJECT_SOURCE_DIR}/cmake/Bundle.cmake\")" COMPONENT runtime EXCLUDE_FROM_ALL)
 # Unlike RUNPATH, RPATH also serves the libraries' own libraries.
 set_target_properties(faultline PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/faultline/runtime")
 set_target_properties(log-copier PROPERTIES INSTALL_RPATH "$ORIGIN/runtime")

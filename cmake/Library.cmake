@@ -1,15 +1,17 @@
-# Makes the calling folder the library faultline::<name>, with its headers under <faultline/<name>/...>.
+# Makes the calling folder the library faultline::<name>, with its headers under <faultline/<folder>/...>.
 # Each library has an include root of its own, so a header of a folder that is not linked cannot be found.
 function(faultline_library name)
   set(root ${PROJECT_BINARY_DIR}/include/${name})
-  file(MAKE_DIRECTORY ${root}/faultline)
-  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/faultline/${name} SYMBOLIC)
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  cmake_path(GET folder PARENT_PATH parent)
+  file(MAKE_DIRECTORY ${root}/faultline/${parent})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/faultline/${folder} SYMBOLIC)
 
   add_library(faultline_${name} STATIC ${ARGN})
   add_library(faultline::${name} ALIAS faultline_${name})
   target_include_directories(faultline_${name} PUBLIC $<BUILD_INTERFACE:${root}>)
   set_target_properties(faultline_${name} PROPERTIES EXPORT_NAME ${name})
-  if(name MATCHES "config|runner|report")
+  if(folder MATCHES "config|runner|report")
     target_precompile_headers(faultline_${name} REUSE_FROM json_headers)
   else()
     target_precompile_headers(faultline_${name} REUSE_FROM library_headers)

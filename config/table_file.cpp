@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <boost/algorithm/string/trim.hpp>
+#include <boost/spirit/home/x3.hpp>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -24,28 +25,23 @@ std::string key_of_record(std::string_view name) {
 }
 
 std::vector<TableRow> table_rows(std::string_view text, char separator, std::size_t most) {
-  std::vector<TableRow> rows{{1, {""}}};
+  namespace x3 = boost::spirit::x3;
+  const auto opening = x3::omit[*x3::lit(' ')] >> '"';
+  const auto quoted = opening >> *(~x3::char_('"') | '"' >> x3::char_('"')) >> '"';
+  const auto cell = x3::rule<class CsvCell, std::string>() =
+      (quoted | !opening) >> *(x3::char_ - separator - x3::eol);
+  std::vector<TableRow> rows;
   std::size_t line = 1;
-  bool is_quoted = false;
-  for (std::size_t at = 0; at < text.size() && rows.size() <= most; ++at) {
-    const char next = text[at];
-    std::string& cell = rows.back().second.back();
-    const bool ends_line = next == '\n' || (next == '\r' && text.substr(at, 2) != "\r\n");
-    line += ends_line ? 1 : 0;
-    if (is_quoted && text.substr(at, 2) == "\"\"") {
-      cell += text[++at];
-    } else if (next == '"' && (is_quoted || cell.find_first_not_of(' ') == std::string::npos)) {
-      is_quoted = !is_quoted;
-    } else if (is_quoted || (next != separator && !ends_line)) {
-      cell += next;
-    } else if (ends_line) {
-      rows.push_back({line, {""}});
-    } else {
-      rows.back().second.emplace_back();
+  for (const char* at = text.begin(); at != text.end() && rows.size() < most;) {
+    const char* const start = at;
+    std::vector<std::string> cells;
+    if (!x3::parse(at, text.end(), cell % separator >> (x3::eol | x3::eoi), cells)) {
+      if (most < text.size()) break;
+      throw InputError(fmt::format("a quotation in line {} is never closed", line));
     }
+    rows.emplace_back(line, std::move(cells));
+    line += std::max(std::count(start, at, '\n'), std::count(start, at, '\r'));
   }
-  if (is_quoted && most == text.size())
-    throw InputError(fmt::format("a quotation in line {} is never closed", rows.back().first));
   return rows;
 }
 

@@ -1,5 +1,3 @@
-find_package(prometheus-cpp REQUIRED)
-
 faultline_library(report
   catalogue.cpp
   collectives.cpp
@@ -29,7 +27,8 @@ faultline_library(report
   terminal.cpp
   trace.cpp
   wording.cpp)
-target_link_libraries(faultline_report PUBLIC faultline::runner PRIVATE prometheus-cpp::core)
+target_link_libraries(faultline_report PUBLIC faultline::diagnose faultline::drill faultline::merge faultline::watch
+                      PRIVATE prometheus-cpp::core)
 # Nothing here is hot, and the JSON library's templates are slow to optimise.
 target_compile_options(faultline_report PRIVATE $<$<CONFIG:Release>:-O1>)
 

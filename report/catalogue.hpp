@@ -1,6 +1,6 @@
 #pragma once
 
-#include "faultline/runner/catalogue.hpp"
+#include "faultline/runner/run/catalogue.hpp"
 
 namespace faultline {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "faultline/runner/live/history.hpp"
-#include "faultline/runner/live/watch.hpp"
+#include "faultline/runner/watch/history.hpp"
+#include "faultline/runner/watch/watch.hpp"
 
 namespace faultline {
 

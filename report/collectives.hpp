@@ -1,7 +1,7 @@
 #pragma once
 
-#include "faultline/runner/calibrate.hpp"
-#include "faultline/runner/collective.hpp"
+#include "faultline/runner/estimate/calibrate.hpp"
+#include "faultline/runner/estimate/collective.hpp"
 
 namespace faultline {
 

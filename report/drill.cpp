@@ -16,7 +16,7 @@ const JobFate* fate_in(const CaseScore& score) {
   return score.passed.has_value() ? &score.run.value().result.fate : nullptr;
 }
 
-Duration length_of(const RunResult& run) { return run.duration - run.course.value().launched_at; }
+Duration length_of(const RunResult& run) { return run.duration - run.script.course.value().launched_at; }
 
 Json json_of_case(const CaseScore& score) {
   const JobFate* met = fate_in(score);
@@ -32,10 +32,10 @@ Json json_of_case(const CaseScore& score) {
   if (!score.run) return json;
   const RunResult& run = score.run->result;
   const auto has_restarted = [](const auto& each) { return each.resumed_at && each.has_restarted; };
-  json.update({{"restarted", std::ranges::any_of(run.course.value().interruptions, has_restarted)},
+  json.update({{"restarted", std::ranges::any_of(run.script.course.value().interruptions, has_restarted)},
                {"steps", run.steps.completed},
                {"duration_s", to_seconds(length_of(run))},
-               {"exit_status", or_null(run.ended_with)},
+               {"exit_status", or_null(run.script.ended_with)},
                {"faults", Json::array()},
                {"diagnoses", Json::array()}});
   for (const Injected& fault : run.injected) json["faults"].push_back(describe(fault));
@@ -68,9 +68,9 @@ Severity severity_of(const CaseScore& score) {
 
 std::string summary_line(const DrillResult& result) {
   const RunResult& run = result.reference.result;
-  const std::size_t ranks = run.course.value().ranks.size();
+  const std::size_t ranks = run.script.course.value().ranks.size();
   return fmt::format("{} rank{}, {} steps and {} checkpoints in {} without a fault, {}", ranks,
-                     ranks == 1 ? "" : "s", run.steps.completed, run.course->saves.size(),
+                     ranks == 1 ? "" : "s", run.steps.completed, run.script.course->saves.size(),
                      approximately(length_of(run)), run.provenance);
 }
 
@@ -119,9 +119,9 @@ std::string to_json(const DrillResult& result) {
                 {{"steps", run.steps.completed},
                  {"duration_s", to_seconds(length_of(run))},
                  {"is_deterministic", or_null(result.is_deterministic)},
-                 {"ranks", run.course.value().ranks.size()},
-                 {"checkpoints", run.course->saves.size()},
-                 {"ended", run.ended_with.has_value()}}},
+                 {"ranks", run.script.course.value().ranks.size()},
+                 {"checkpoints", run.script.course->saves.size()},
+                 {"ended", run.script.ended_with.has_value()}}},
                {"command", masked(fmt::format("{}", fmt::join(result.command, " ")))},
                {"measured", run.provenance},
                {"patience_s", to_seconds(result.patience)},

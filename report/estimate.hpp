@@ -1,7 +1,7 @@
 #pragma once
 
-#include "faultline/runner/calibrate_software.hpp"
-#include "faultline/runner/estimate.hpp"
+#include "faultline/runner/estimate/calibrate_software.hpp"
+#include "faultline/runner/estimate/estimate.hpp"
 #include "faultline/support/json_value.hpp"
 
 namespace faultline {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "faultline/runner/diagnose.hpp"
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/diagnose/diagnose.hpp"
+#include "faultline/runner/run/run.hpp"
 #include "faultline/runner/study/study.hpp"
 #include "faultline/runner/suite/suite.hpp"
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "faultline/report/estimate.hpp"
-#include "faultline/runner/live/history.hpp"
+#include "faultline/runner/watch/history.hpp"
 
 namespace faultline {
 namespace {
@@ -141,7 +141,7 @@ std::string to_json(const RunResult& result) {
   Json json({{"version", kJsonVersion},
              {"scenario", result.scenario},
              {"backend", result.backend},
-             {"fidelity", result.fidelity ? Json(name_of(*result.fidelity)) : Json()},
+             {"fidelity", result.simulated ? Json(name_of(result.simulated->fidelity)) : Json()},
              {"seed", result.seed},
              {"ranks", result.ranks},
              {"duration_s", seconds_or_null(result.duration)},
@@ -149,10 +149,10 @@ std::string to_json(const RunResult& result) {
              {"memory", json_of_memory(result.memory)},
              {"lost_gpu_hours", or_null(result.damage.lost_gpu_hours)},
              {"goodput", or_null(result.damage.goodput)},
-             {"job", result.is_scored || result.course ? json_of(result.fate) : Json()},
+             {"job", result.is_scored || result.script.course ? json_of(result.fate) : Json()},
              {"checkpoint_share", result.damage.checkpoint_share},
              {"interrupted", result.interrupted},
-             {"wrong_results", result.wrong_results},
+             {"wrong_results", result.workers.wrong_results},
              {"backend_failure", result.backend_failure.empty() ? Json() : Json(result.backend_failure)},
              {"injected", json_of_faults(result)},
              {"detectors", detectors},
@@ -160,7 +160,7 @@ std::string to_json(const RunResult& result) {
              {"failures", result.failures},
              {"passed", result.passed()}});
   if (result.recoveries) json["recoveries"] = list_of(*result.recoveries);
-  if (result.weights) json["weights"] = json_of(*result.weights);
+  if (result.workers.weights) json["weights"] = json_of(*result.workers.weights);
   return dump(json);
 }
 

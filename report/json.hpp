@@ -1,8 +1,8 @@
 #pragma once
 
-#include "faultline/runner/diagnose.hpp"
-#include "faultline/runner/live/diagnosis_event.hpp"
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/diagnose/diagnose.hpp"
+#include "faultline/runner/run/live/diagnosis_event.hpp"
+#include "faultline/runner/run/run.hpp"
 #include "faultline/support/json_value.hpp"
 
 namespace faultline {

@@ -5,7 +5,7 @@
 #include "faultline/report/html/page.hpp"
 #include "faultline/report/printable.hpp"
 #include "faultline/report/study.hpp"
-#include "faultline/runner/merge.hpp"
+#include "faultline/runner/merge/merge.hpp"
 
 namespace faultline {
 namespace {

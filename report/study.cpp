@@ -4,7 +4,7 @@
 
 #include "faultline/report/decision.hpp"
 #include "faultline/report/printable.hpp"
-#include "faultline/runner/merge.hpp"
+#include "faultline/runner/merge/merge.hpp"
 
 namespace faultline {
 namespace {

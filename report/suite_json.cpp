@@ -1,5 +1,5 @@
 #include "faultline/report/suite.hpp"
-#include "faultline/runner/merge.hpp"
+#include "faultline/runner/merge/merge.hpp"
 #include "faultline/runner/suite/outcome_json.hpp"
 
 namespace faultline {

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "faultline/core/statistics.hpp"
 #include "faultline/report/printable.hpp"
 #include "faultline/report/suite.hpp"
 #include "faultline/report/wording.hpp"
@@ -78,7 +79,7 @@ std::string text_of(const BlindSpots& spots) {
   for (const BlindSpots::Weakest& each : spots.weakest) {
     const std::vector<double>& all = each.strengths;
     text += fmt::format("  {:<16}{:>10}{:>10}{:>12}  {}\n", each.kind,
-                        number_or_dash(all.empty() ? std::nullopt : std::optional(all[all.size() / 2])),
+                        number_or_dash(all.empty() ? std::nullopt : std::optional(median(all))),
                         number_or_dash(all.empty() ? std::nullopt : std::optional(all.back())),
                         fmt::format("{} of {}", all.size(), each.jobs), each.measure);
   }

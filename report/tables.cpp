@@ -1,5 +1,8 @@
 #include "faultline/report/tables.hpp"
 
+#include <iomanip>
+#include <sstream>
+
 #include <fmt/core.h>
 
 #include "faultline/report/printable.hpp"
@@ -27,9 +30,7 @@ std::string csv_cell(std::string_view plain) {
   if (start != std::string::npos && std::string_view("=+-@").find(text[start]) != std::string::npos)
     text.insert(0, 1, '\'');
   if (text.find_first_of(",;\"") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
+  return (std::ostringstream() << std::quoted(text, '"', '"')).str();
 }
 
 }  // namespace faultline

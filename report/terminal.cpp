@@ -5,7 +5,7 @@
 #include "faultline/report/estimate.hpp"
 #include "faultline/report/printable.hpp"
 #include "faultline/report/wording.hpp"
-#include "faultline/runner/live/history.hpp"
+#include "faultline/runner/watch/history.hpp"
 
 namespace faultline {
 namespace {
@@ -79,7 +79,7 @@ std::string to_text(const RunResult& result, const Colorizer& colorize) {
   for (const Recovery& recovery : result.recoveries.value_or(std::vector<Recovery>{}))
     text += fmt::format("  recovery  {}\n", describe(recovery));
   if (const std::string fate = fate_line(result); !fate.empty()) text += fmt::format("  job       {}\n", fate);
-  if (const std::optional<real::Weights>& weights = result.weights) {
+  if (const std::optional<real::Weights>& weights = result.workers.weights) {
     text += fmt::format("  weights   {:016x} after {} steps, loss {:.3g} from {:.3g}, {} an undisturbed run's\n",
                         weights->digest, weights->steps, weights->loss, weights->first_loss,
                         weights->is_undisturbed ? "bit for bit" : "NOT");

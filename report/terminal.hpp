@@ -1,9 +1,9 @@
 #pragma once
 
 #include "faultline/report/colorizer.hpp"
-#include "faultline/runner/diagnose.hpp"
-#include "faultline/runner/live/diagnosis_event.hpp"
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/diagnose/diagnose.hpp"
+#include "faultline/runner/run/live/diagnosis_event.hpp"
+#include "faultline/runner/run/run.hpp"
 
 namespace faultline {
 

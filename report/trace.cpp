@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "faultline/report/wording.hpp"
-#include "faultline/runner/telemetry_fanout.hpp"
+#include "faultline/runner/analysis/telemetry_fanout.hpp"
 #include "faultline/support/json_value.hpp"
 
 namespace faultline {

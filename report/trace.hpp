@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/run/run.hpp"
 
 namespace faultline {
 

@@ -109,7 +109,7 @@ std::string steps_line(const RunResult& result) {
   std::string text = fmt::format("{} completed", result.steps.completed);
   if (result.steps.median) text += ", median " + approximately(*result.steps.median);
   if (result.throughput) text += ", " + describe(*result.throughput);
-  if (result.wrong_results > 0) text += fmt::format(", {} wrong results", result.wrong_results);
+  if (result.workers.wrong_results > 0) text += fmt::format(", {} wrong results", result.workers.wrong_results);
   return text;
 }
 
@@ -135,10 +135,10 @@ std::string describe(const FaultDamage& damage) {
 
 std::string fate_line(const RunResult& result) {
   const JobFate& fate = result.fate;
-  if (!fate.survived && result.ended_with)
-    return fmt::format("did not survive: it ended with status {} after {} steps{}", *result.ended_with,
+  if (!fate.survived && result.script.ended_with)
+    return fmt::format("did not survive: it ended with status {} after {} steps{}", *result.script.ended_with,
                        result.steps.completed, result.is_scored ? ", and the rest of the run counts as lost" : "");
-  if (!result.job_failures && !(result.course && fate.resumed_after)) return "";
+  if (!result.job_failures && !(result.script.course && fate.resumed_after)) return "";
   if (!fate.survived) return "did not survive: it no longer trained at the end";
   std::string text = "survived";
   if (fate.resumed_after) text += ", and trained again after " + approximately(*fate.resumed_after);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "faultline/report/colorizer.hpp"
-#include "faultline/runner/diagnose.hpp"
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/diagnose/diagnose.hpp"
+#include "faultline/runner/run/run.hpp"
 #include "faultline/runner/suite/outcome.hpp"
 #include "faultline/support/intervals.hpp"
 

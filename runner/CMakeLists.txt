@@ -1,57 +1,8 @@
-find_package(SQLiteCpp REQUIRED)
+# What several commands use.
+add_subdirectory(analysis)
+add_subdirectory(shard)
 
-faultline_library(runner
-  calibrate.cpp
-  catalogue.cpp
-  cluster_health.cpp
-  collective.cpp
-  damage.cpp
-  diagnose.cpp
-  drill/advice.cpp
-  drill/cases.cpp
-  drill/drill.cpp
-  evidence_files.cpp
-  fault_times.cpp
-  calibrate_software.cpp
-  estimate.cpp
-  job_summary.cpp
-  step_range.cpp
-  json_lines.cpp
-  live/history.cpp
-  live/live_job.cpp
-  live/stack_store.cpp
-  live/watch.cpp
-  merge.cpp
-  plan/layouts.cpp
-  plan/plan.cpp
-  program_detector.cpp
-  run.cpp
-  score/claims.cpp
-  score/expectations.cpp
-  score/fate.cpp
-  score/link_peers.cpp
-  score/score.cpp
-  score/weights.cpp
-  shard.cpp
-  study/assumptions.cpp
-  study/rehearsal.cpp
-  study/result_cache.cpp
-  study/row.cpp
-  study/study.cpp
-  study/training_clock.cpp
-  study/trial.cpp
-  suite/baseline.cpp
-  suite/blind_spots.cpp
-  suite/cases.cpp
-  suite/finished_cases.cpp
-  suite/outcome.cpp
-  suite/outcome_json.cpp
-  suite/suite.cpp
-  suite/summary.cpp
-  telemetry_fanout.cpp
-  throughput.cpp
-  timeline/heat.cpp
-  timeline/recorder.cpp
-  timeline/step_times.cpp)
-faultline_kinds(runner backends)
-target_link_libraries(faultline_runner PUBLIC faultline::config faultline::logs faultline::real faultline::sim PRIVATE SQLiteCpp)
+# One library for each command, with its own options and its own result.
+foreach(command estimate run diagnose drill watch suite study plan merge)
+  add_subdirectory(${command})
+endforeach()

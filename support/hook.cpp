@@ -12,6 +12,7 @@
 
 #include "faultline/core/error.hpp"
 #include "faultline/core/machine_time.hpp"
+#include "faultline/support/process_tree.hpp"
 
 namespace faultline {
 namespace {
@@ -29,11 +30,11 @@ struct RunningHook {
   RunningHook(const std::string& command, const std::string& line)
       : process([&] {
           setpgid(0, 0);
-          for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGXFSZ}) std::signal(number, SIG_DFL);
+          std::signal(SIGHUP, SIG_DFL);
           // A file, so that nobody has to wait for the hook to read.
           const int input = memfd_create("event", MFD_CLOEXEC);
-          if (pwrite(input, line.data(), line.size(), 0) == std::ssize(line) && dup2(input, STDIN_FILENO) == 0)
-            execl("/bin/sh", "sh", "-c", command.c_str(), nullptr);
+          if (pwrite(input, line.data(), line.size(), 0) == std::ssize(line))
+            become({.command = {"/bin/sh", "-c", command}, .input = input});
           return 127;
         }) {}
 

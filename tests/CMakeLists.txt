@@ -27,7 +27,7 @@ faultline_tests(support LINKS faultline::support SOURCES secrets_test.cpp)
 faultline_tests(workloads LINKS faultline::workloads SOURCES trace_test.cpp workload_test.cpp)
 faultline_tests(faults LINKS faultline::faults SOURCES timeline_test.cpp)
 faultline_tests(detectors LINKS faultline::detectors SOURCES analyzer_parts_test.cpp corruption_test.cpp explain_test.cpp rules_test.cpp slowness_test.cpp)
-faultline_tests(sim LINKS faultline::runner SOURCES calibration_test.cpp fidelity_test.cpp network_noise_test.cpp timing_test.cpp
+faultline_tests(sim LINKS faultline::run SOURCES calibration_test.cpp fidelity_test.cpp network_noise_test.cpp timing_test.cpp
                probes_test.cpp uneven_step_test.cpp)
 faultline_tests(runner LINKS faultline::report SOURCES baselines_test.cpp comparison_test.cpp diagnosis_test.cpp estimate_test.cpp load_test.cpp failure_log_test.cpp model_config_test.cpp profile_test.cpp
           fate_test.cpp journal_test.cpp recovery_test.cpp score_test.cpp

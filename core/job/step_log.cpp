@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "faultline/core/statistics.hpp"
+
 namespace faultline {
 
 Duration StepLog::checkpoint_after(std::uint64_t step, Duration now) {
@@ -30,10 +32,9 @@ Duration StepLog::end_step(std::uint64_t step, Duration now, int ranks) {
 
 StepStatistics statistics_of(std::vector<Step> log) {
   if (log.empty()) return {};
-  std::vector<Duration> sorted(log.size());
-  std::ranges::transform(log, sorted.begin(), &Step::time);
-  std::ranges::sort(sorted);
-  return {sorted.size(), (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2, std::move(log)};
+  std::vector<Duration> times(log.size());
+  std::ranges::transform(log, times.begin(), &Step::time);
+  return {times.size(), median(times), std::move(log)};
 }
 
 }  // namespace faultline

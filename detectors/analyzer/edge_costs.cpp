@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "faultline/core/random.hpp"
+#include "faultline/core/statistics.hpp"
 #include "faultline/detectors/analyzer/link_blame.hpp"
 #include "faultline/detectors/analyzer/thresholds.hpp"
-#include "faultline/detectors/view/statistics.hpp"
 
 namespace faultline::analyzer {
 

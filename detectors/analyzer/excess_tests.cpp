@@ -11,7 +11,7 @@
 
 #include <fmt/core.h>
 
-#include "faultline/detectors/view/statistics.hpp"
+#include "faultline/core/statistics.hpp"
 
 namespace faultline::analyzer {
 namespace {

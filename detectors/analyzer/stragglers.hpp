@@ -3,12 +3,12 @@
 #include <map>
 #include <vector>
 
+#include "faultline/core/statistics.hpp"
 #include "faultline/detectors/analyzer/excess_tests.hpp"
 #include "faultline/detectors/analyzer/finding_merger.hpp"
 #include "faultline/detectors/analyzer/laps.hpp"
 #include "faultline/detectors/detector.hpp"
 #include "faultline/detectors/suspect_log.hpp"
-#include "faultline/detectors/view/statistics.hpp"
 
 namespace faultline::analyzer {
 

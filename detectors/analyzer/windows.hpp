@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "faultline/core/statistics.hpp"
 #include "faultline/detectors/view/job_view.hpp"
-#include "faultline/detectors/view/statistics.hpp"
 
 namespace faultline::analyzer {
 

@@ -4,9 +4,9 @@
 #include <map>
 
 #include "faultline/core/diagnosis.hpp"
+#include "faultline/core/statistics.hpp"
 #include "faultline/detectors/view/job_view.hpp"
 #include "faultline/detectors/view/sent.hpp"
-#include "faultline/detectors/view/statistics.hpp"
 
 namespace faultline {
 

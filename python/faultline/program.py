@@ -94,7 +94,7 @@ def call(
     with contextlib.ExitStack() as stack:
         words = [program, command, "--json"]
         if detector is not None:
-            own = {
+            own: dict[str, Any] = {
                 "name": type(detector).__name__,
                 "command": stack.enter_context(served(detector)),
             }
@@ -112,11 +112,9 @@ def call(
             errors="replace",
             check=False,
         )
-        if done.returncode not in (0, 1):
-            message = done.stderr.rpartition("faultline: error: ")[2].strip()
-            raise (InputError if done.returncode == 2 else BackendError)(message)
         report = Path(out, "report.html") if out is not None else None
-        return Result(
-            json.loads(done.stdout),
-            report.read_text("utf-8") if report and report.exists() else None,
-        )
+        page = report.read_text("utf-8") if report and report.exists() else None
+    if done.returncode not in (0, 1):
+        message = done.stderr.rpartition("faultline: error: ")[2].strip()
+        raise (InputError if done.returncode == 2 else BackendError)(message)
+    return Result(json.loads(done.stdout), page)

@@ -3,11 +3,10 @@
 #include <filesystem>
 
 #include <dlfcn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "faultline/core/error.hpp"
 #include "faultline/core/installation.hpp"
+#include "faultline/support/child_process.hpp"
 
 namespace faultline::real {
 namespace {
@@ -31,21 +30,17 @@ int count_gpus(bool needs_nccl) {
   const std::string instead = "; --backend host runs real processes and needs no GPU";
   if (!std::filesystem::exists(installed_path(kModule)))
     throw BackendError("this build has no CUDA, so it can use no GPU" + instead);
-  std::fflush(nullptr);
-  const pid_t child = fork();
-  if (child == 0) {
-    try {
-      _exit(needs_nccl && gpu_module().nccl_factory == nullptr
-                ? kNoNccl
-                : std::min(gpu_module().device_count(), kNoNccl - 1));
-    } catch (const BackendError& error) {
-      std::fprintf(stderr, "faultline: %s\n", error.what());
-      _exit(kCannotLoad);
-    }
-  }
-  int status = 0;
-  const int answer =
-      child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : kCannotLoad;
+  const ExitCause ending = ChildProcess([&] {
+                             try {
+                               return needs_nccl && gpu_module().nccl_factory == nullptr
+                                          ? kNoNccl
+                                          : std::min(gpu_module().device_count(), kNoNccl - 1);
+                             } catch (const BackendError& error) {
+                               std::fprintf(stderr, "faultline: %s\n", error.what());
+                               return kCannotLoad;
+                             }
+                           }).wait();
+  const int answer = ending.signal == 0 ? ending.status : kCannotLoad;
   if (answer == kCannotLoad) throw BackendError("the libraries for using a GPU cannot be loaded" + instead);
   if (answer == kNoNccl) throw BackendError("this build has no NCCL to run on a GPU" + instead);
   if (answer == 0) throw BackendError("there is no GPU on this machine, or no driver for it" + instead);

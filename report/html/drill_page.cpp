@@ -23,7 +23,7 @@ Markup timeline_of(const CaseScore& score) {
   for (const Recovery& recovery : run.recoveries.value_or(std::vector<Recovery>{}))
     marks.push_back({"recovery", "the job's own", recovery.at, recovery.resumed_at.value_or(run.duration)});
   const std::string& output = score.run->output;
-  Markup all = steps_done(run.course.value().progress, marks, run.duration);
+  Markup all = steps_done(run.script.course.value().progress, marks, run.duration);
   all += fill("<details><summary>The end of its output</summary><pre>{}</pre></details>\n",
               output.substr(output.size() - std::min(output.size(), kShownOutput)));
   return all;

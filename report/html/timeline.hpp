@@ -2,7 +2,7 @@
 
 #include "faultline/real/torch/course.hpp"
 #include "faultline/report/html/page.hpp"
-#include "faultline/runner/timeline/recorder.hpp"
+#include "faultline/runner/analysis/timeline/recorder.hpp"
 
 namespace faultline::html {
 

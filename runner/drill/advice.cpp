@@ -33,7 +33,8 @@ class Adviser {
     const Interruption* last = course_.is_interrupted() ? &course_.interruptions.back() : nullptr;
     const std::string error = last_error_in(output_);
     const bool has_restarted = last != nullptr && last->has_restarted;
-    if (has_restarted && !last->has_loaded && (!run_.ended_with || error.find("connect") != std::string::npos))
+    if (has_restarted && !last->has_loaded &&
+        (!run_.script.ended_with || error.find("connect") != std::string::npos))
       return "The job was started again, but its ranks did not find each other. torchrun keeps one store for all "
              "attempts, where Gloo reads the addresses of the dead processes. Set "
              "TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1, or give each attempt its own dist.PrefixStore." +
@@ -47,26 +48,26 @@ class Adviser {
       return "The job was started again, but made no step. See that it can go on from what it has saved, and from "
              "the files that it leaves behind." +
              error;
-    if (run_.ended_with == 0)
+    if (run_.script.ended_with == 0)
       return fmt::format(
           "The job ended with status 0 after {} of {} steps, so its launcher took it for finished. Exit with "
           "another status when the work is not done, as after saving on SIGTERM.",
           course_.steps, drill_.steps);
-    if (run_.ended_with && course_.steps >= drill_.steps)
+    if (run_.script.ended_with && course_.steps >= drill_.steps)
       return fmt::format(
           "Some ranks trained to the end, but the command ended with status {}. Have each rank that fails started "
           "again.{}",
-          *run_.ended_with, error);
-    if (run_.ended_with && !recoveries().empty())
+          *run_.script.ended_with, error);
+    if (run_.script.ended_with && !recoveries().empty())
       return fmt::format(
           "The job recovered, but failed again after {} steps, and then ended with status {}. See why it fails "
           "again, or allow it more restarts.{}",
-          course_.steps, *run_.ended_with, error);
-    if (run_.ended_with)
+          course_.steps, *run_.script.ended_with, error);
+    if (run_.script.ended_with)
       return fmt::format(
           "The job ended with status {} after {} steps, and nothing started it again. Have the launcher do that, "
           "as torchrun --max-restarts 3 does, and load the last checkpoint at the start.{}",
-          *run_.ended_with, course_.steps, error);
+          *run_.script.ended_with, course_.steps, error);
     if (course_.steps >= drill_.steps)
       return "The job trained to the end, but one of its processes never ended. Give each rank a watchdog that "
              "ends it when it makes no steps, as faulthandler.dump_traceback_later(60, exit=True) in each step "
@@ -160,7 +161,7 @@ class Adviser {
   const RunResult& run_;
   const std::string& output_;
   const DrillResult& drill_;
-  const JobCourse& course_ = run_.course.value();
+  const JobCourse& course_ = run_.script.course.value();
   const JobFate& fate_ = run_.fate;
   Duration effect_ = first_effect_of(run_.injected);
 };
@@ -193,14 +194,14 @@ void judge(CaseScore& score, const DrillResult& drill, const JobExpectation& exp
     if (!fate.survived) score.passed = false;
     return;
   }
-  if (drill.is_deterministic == false && run.course->has_finite_weights) fate.has_same_weights.reset();
+  if (drill.is_deterministic == false && run.script.course->has_finite_weights) fate.has_same_weights.reset();
   const Adviser adviser(*score.run, drill);
   const std::vector<std::string> failures = unmet(expectation, fate);
-  score.passed = failures.empty() && (run.course->has_finite_weights || !fate.survived);
+  score.passed = failures.empty() && (run.script.course->has_finite_weights || !fate.survived);
   score.noticed_after = adviser.noticed_after();
   if (!fate.survived) {
     score.why = adviser.on_death();
-  } else if (!run.course->has_finite_weights ||
+  } else if (!run.script.course->has_finite_weights ||
              (expectation.same_weights == true && fate.has_same_weights == false)) {
     score.why = adviser.on_weights();
   } else if (failures.empty()) {

@@ -62,7 +62,7 @@ class Drill {
   }
 
  private:
-  const JobCourse& reference() const { return result_.reference.result.course.value(); }
+  const JobCourse& reference() const { return result_.reference.result.script.course.value(); }
 
   DrillRun run_once(std::vector<Fault> faults,
                     const std::function<bool(const JobCourse&, Duration)>& is_over) const {
@@ -85,10 +85,10 @@ class Drill {
       if (run.output.size() > 2 * kMostOutput) run.output.erase(0, run.output.size() - kMostOutput);
     };
     try {
-      run.result =
-          run_scenario(scenario, {.attachment = Attachment{.listen = options_.listen, .has_scenario = true},
-                                  .drill = DrillControl{look, options_.folder},
-                                  .on_job_output = keep});
+      run.result = run_scenario(
+          scenario, {.script = {.attachment = Attachment{.listen = options_.listen, .has_scenario = true},
+                                .drill = DrillControl{look, options_.folder},
+                                .on_job_output = keep}});
     } catch (const JobNeverJoined& ending) {
       if (ending.exit_status == 0 || ending.is_interrupted) throw;
       throw BackendError(fmt::format("the command ended with status {} before the job had begun{}",
@@ -105,16 +105,16 @@ class Drill {
     });
     const RunResult& run = result_.reference.result;
     if (run.interrupted) throw BackendError("interrupted in the run without a fault");
-    if (run.ended_with.value_or(0) != 0)
-      throw BackendError(fmt::format("without any fault, the job ended with status {}{}", *run.ended_with,
+    if (run.script.ended_with.value_or(0) != 0)
+      throw BackendError(fmt::format("without any fault, the job ended with status {}{}", *run.script.ended_with,
                                      cause_in(result_.reference.output)));
     if (reference().steps < kFewestSteps) {
       const std::string made = reference().steps == 0
                                    ? "no step of a torch.optim optimizer (a compiled step is not seen)"
                                    : fmt::format("only {} steps", reference().steps);
       throw InputError(fmt::format("the job made {}{}, and a drill needs {}; {}", made,
-                                   run.ended_with ? "" : " in " + approximately(limit), kFewestSteps,
-                                   run.ended_with
+                                   run.script.ended_with ? "" : " in " + approximately(limit), kFewestSteps,
+                                   run.script.ended_with
                                        ? "if it found an old checkpoint, have it keep those in {dir}"
                                        : "if it is slow to start, give it longer, as in --set duration=10min"));
     }
@@ -129,8 +129,8 @@ class Drill {
 
   void set_limits() {
     const RunResult& run = result_.reference.result;
-    result_.steps = run.ended_with ? reference().steps : steps_to_drill(reference());
-    if (!run.ended_with)
+    result_.steps = run.script.ended_with ? reference().steps : steps_to_drill(reference());
+    if (!run.script.ended_with)
       result_.warnings.push_back(
           fmt::format("the job did not end within {}, so each case follows its first {} steps; --set "
                       "duration=10min would wait longer",
@@ -175,7 +175,8 @@ class Drill {
     DrillRun run = run_once(planned.faults, [&](const JobCourse& course, Duration now) {
       const Duration alive_at = course.progress.empty() ? course.launched_at : course.progress.back().at;
       is_given_up = now - alive_at > patience || now - course.launched_at > longest;
-      return is_given_up || (!undisturbed.ended_with && course.steps >= result_.steps && !course.is_interrupted());
+      return is_given_up ||
+             (!undisturbed.script.ended_with && course.steps >= result_.steps && !course.is_interrupted());
     });
     result_.is_complete = !run.result.interrupted;
     run.result.backend_failure = is_given_up ? "the drill gave up on it" : "";

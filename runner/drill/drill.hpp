@@ -1,7 +1,7 @@
 #pragma once
 
 #include "faultline/runner/drill/cases.hpp"
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/run/run.hpp"
 
 namespace faultline {
 

@@ -9,8 +9,8 @@
 
 #include "faultline/config/field.hpp"
 #include "faultline/config/rewrite.hpp"
-#include "faultline/runner/estimate.hpp"
-#include "faultline/runner/job_summary.hpp"
+#include "faultline/runner/estimate/estimate.hpp"
+#include "faultline/runner/estimate/job_summary.hpp"
 #include "faultline/runner/study/rehearsal.hpp"
 #include "faultline/runner/study/row.hpp"
 #include "faultline/support/fingerprint.hpp"

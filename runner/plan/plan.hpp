@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "faultline/runner/plan/layouts.hpp"
-#include "faultline/runner/shard.hpp"
+#include "faultline/runner/shard/shard.hpp"
 #include "faultline/support/json_value.hpp"
 
 namespace faultline {

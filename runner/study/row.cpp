@@ -4,7 +4,7 @@
 
 #include <boost/math/distributions/normal.hpp>
 
-#include "faultline/runner/job_summary.hpp"
+#include "faultline/runner/estimate/job_summary.hpp"
 #include "faultline/runner/study/assumptions.hpp"
 #include "faultline/support/intervals.hpp"
 #include "faultline/workloads/described_job.hpp"

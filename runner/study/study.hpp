@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "faultline/config/sweep.hpp"
-#include "faultline/runner/shard.hpp"
+#include "faultline/runner/shard/shard.hpp"
 #include "faultline/support/json_value.hpp"
 
 namespace faultline {

@@ -11,7 +11,7 @@
 #include "faultline/config/load.hpp"
 #include "faultline/config/write.hpp"
 #include "faultline/core/error.hpp"
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/run/run.hpp"
 #include "faultline/runner/suite/outcome_json.hpp"
 #include "faultline/support/json_value.hpp"
 #include "faultline/support/parallel.hpp"

@@ -152,7 +152,7 @@ CaseOutcome judge_case(const Scenario& scenario, const RunResult& result, bool i
                       .truth = describe(right_answers(result.injected)),
                       .failures = result.failures};
   outcome.profile = name_of(scenario.telemetry.profile);
-  if (!result.fidelity) outcome.measured = result.provenance;
+  if (!result.simulated) outcome.measured = result.provenance;
   if (result.steps.median) outcome.step_time = to_seconds(*result.steps.median);
   if (scenario.faults.size() == 1) {
     outcome.kind = scenario.faults.front().kind->name;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/run/run.hpp"
 
 namespace faultline {
 

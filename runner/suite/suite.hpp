@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "faultline/runner/shard.hpp"
+#include "faultline/runner/shard/shard.hpp"
 #include "faultline/runner/suite/baseline.hpp"
 #include "faultline/runner/suite/blind_spots.hpp"
 #include "faultline/runner/suite/cases.hpp"

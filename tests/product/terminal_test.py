@@ -186,6 +186,13 @@ class Terminal(ProgramTest):
             r"^  ([a-z]+)  ", self.faultline("--help").stdout, re.MULTILINE
         )
         self.assertIn("diagnose", commands)
+        with subprocess.Popen(
+            [PROGRAM, "watch", "--listen", "127.0.0.1:0", "--out", "watched"],
+            cwd=self.folder,
+            stderr=subprocess.PIPE,
+        ) as watch:
+            watch.stderr.readline()  # it listens, and has a history
+            watch.terminate()
         lines = [line for line in examples() if line.startswith("init")]
         for command in commands:
             self.assertTrue(examples(command), command)

@@ -6,7 +6,7 @@
 
 #include "faultline/config/load.hpp"
 #include "faultline/detectors/casebook.hpp"
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/run/run.hpp"
 #include "faultline/support/intervals.hpp"
 
 namespace faultline {

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "faultline/config/load.hpp"
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/run/run.hpp"
 
 namespace faultline {
 namespace {

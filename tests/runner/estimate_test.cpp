@@ -1,12 +1,12 @@
-#include "faultline/runner/estimate.hpp"
+#include "faultline/runner/estimate/estimate.hpp"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "faultline/core/files.hpp"
-#include "faultline/runner/calibrate_software.hpp"
-#include "faultline/runner/cluster_health.hpp"
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/estimate/calibrate_software.hpp"
+#include "faultline/runner/estimate/cluster_health.hpp"
+#include "faultline/runner/run/run.hpp"
 #include "scratch_folder.hpp"
 #include "sim/simulated.hpp"
 

@@ -3,7 +3,7 @@
 
 #include "faultline/config/load.hpp"
 #include "faultline/core/files.hpp"
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/run/run.hpp"
 #include "scratch_folder.hpp"
 
 namespace faultline {

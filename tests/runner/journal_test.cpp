@@ -4,7 +4,7 @@
 
 #include <gtest/gtest.h>
 
-#include "faultline/runner/score/weights.hpp"
+#include "faultline/runner/run/score/weights.hpp"
 #include "property.hpp"
 
 namespace faultline {

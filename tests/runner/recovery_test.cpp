@@ -2,8 +2,8 @@
 #include <gtest/gtest.h>
 
 #include "faultline/config/load.hpp"
-#include "faultline/runner/diagnose.hpp"
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/diagnose/diagnose.hpp"
+#include "faultline/runner/run/run.hpp"
 #include "scratch_folder.hpp"
 
 namespace faultline {

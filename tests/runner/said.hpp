@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "faultline/config/load.hpp"
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/run/run.hpp"
 
 namespace faultline {
 

@@ -1,8 +1,8 @@
-#include "faultline/runner/score/score.hpp"
+#include "faultline/runner/run/score/score.hpp"
 
 #include <gmock/gmock.h>
 
-#include "faultline/runner/score/expectations.hpp"
+#include "faultline/runner/run/score/expectations.hpp"
 
 namespace faultline {
 namespace {

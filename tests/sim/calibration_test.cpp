@@ -4,7 +4,7 @@
 #include "faultline/config/load.hpp"
 #include "faultline/core/error.hpp"
 #include "faultline/core/files.hpp"
-#include "faultline/runner/calibrate.hpp"
+#include "faultline/runner/estimate/calibrate.hpp"
 #include "faultline/sim/collective.hpp"
 #include "scratch_folder.hpp"
 

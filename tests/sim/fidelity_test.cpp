@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/run/run.hpp"
 #include "faultline/sim/collective.hpp"
 #include "sim/simulated.hpp"
 

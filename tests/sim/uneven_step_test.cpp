@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "faultline/runner/run.hpp"
+#include "faultline/runner/run/run.hpp"
 #include "sim/simulated.hpp"
 
 namespace faultline {

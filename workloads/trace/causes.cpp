@@ -10,6 +10,7 @@
 
 #include <fmt/core.h>
 
+#include "faultline/core/statistics.hpp"
 #include "faultline/workloads/trace/replay.hpp"
 
 namespace faultline::trace {
@@ -102,8 +103,7 @@ class CauseSearch {
     for (std::size_t step = 0; step < trace.steps.size(); ++step) {
       std::vector<double> all;
       for (const Rank rank : ranks) all.push_back(sum_of(trace.ranks[rank].work[step]));
-      std::ranges::sort(all);
-      usual.push_back(all[(all.size() - 1) / 2]);
+      usual.push_back(quantile(all, 0.5));
     }
     return usual;
   }
@@ -130,8 +130,7 @@ class CauseSearch {
                              [](double own, double usual) { return usual > 0 ? std::abs(own / usual - 1) : 0; });
       scatters.push_back(mean_of(errors));
     }
-    std::ranges::sort(scatters);
-    return kSlowWorker + 10 * scatters[scatters.size() / 2];
+    return kSlowWorker + 10 * median(scatters);
   }
 
   Trace remove_slow_workers(Trace steady) {
@@ -223,12 +222,12 @@ class CauseSearch {
     for (const auto& [kind, by_group] : transfers) {
       std::vector<double> medians;
       for (const auto& [group, all] : by_group) medians.push_back(median_of(all));
-      std::erase_if(medians, [](double median) { return !(median > 0); });
-      std::ranges::sort(medians);
+      std::erase_if(medians, [](double each) { return !(each > 0); });
+      if (medians.size() < 2) continue;
+      const double usual = quantile(medians, 0.5);
       for (const auto& [group, all] : by_group) {
-        if (medians.size() > 1 && all.size() >= kFewestSteps &&
-            lasting(all) > kSlowLink * medians[(medians.size() - 1) / 2])
-          factors[{kind, group}] = median_of(all) / medians[(medians.size() - 1) / 2];
+        if (all.size() >= kFewestSteps && lasting(all) > kSlowLink * usual)
+          factors[{kind, group}] = median_of(all) / usual;
       }
     }
     Trace without = trace_;

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "faultline/core/error.hpp"
+#include "faultline/core/statistics.hpp"
 #include "faultline/engine/engine.hpp"
 #include "faultline/workloads/trace/twin.hpp"
 
@@ -43,8 +44,7 @@ double mean_of(const std::vector<double>& values) {
 
 double median_of(std::vector<double> values) {
   std::erase_if(values, [](double value) { return std::isnan(value); });
-  std::ranges::sort(values);
-  return values.empty() ? NAN : (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+  return values.empty() ? NAN : median(std::move(values));
 }
 
 }  // namespace faultline::trace

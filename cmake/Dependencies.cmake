@@ -1,0 +1,45 @@
+# Finds every library of the program, and names all that are missing at once.
+
+set(missing "")
+macro(faultline_need found debian_packages)
+  if(NOT ${found})
+    string(APPEND missing " ${debian_packages}")
+  endif()
+endmacro()
+
+macro(faultline_need_package name debian_packages)
+  find_package(${name} QUIET ${ARGN})
+  faultline_need(${name}_FOUND "${debian_packages}")
+endmacro()
+
+macro(faultline_need_module name module debian_package)
+  if(PkgConfig_FOUND)
+    pkg_check_modules(${name} QUIET IMPORTED_TARGET ${module})
+  endif()
+  faultline_need(${name}_FOUND ${debian_package})
+endmacro()
+
+faultline_need_package(Boost libboost-dev CONFIG)
+faultline_need_package(CLI11 libcli11-dev)
+faultline_need_package(Eigen3 libeigen3-dev NO_MODULE)
+faultline_need_package(fmt libfmt-dev)
+faultline_need_package(mimalloc libmimalloc-dev)
+faultline_need_package(nlohmann_json nlohmann-json3-dev)
+faultline_need_package(PkgConfig pkg-config)
+faultline_need_package(prometheus-cpp "prometheus-cpp-dev libcivetweb-dev libcurl4-openssl-dev libssl-dev")
+faultline_need_package(SQLiteCpp "libsqlitecpp-dev libsqlite3-dev")
+faultline_need_package(yaml-cpp libyaml-cpp-dev)
+faultline_need_package(ZLIB zlib1g-dev)
+faultline_need_module(Re2 re2 libre2-dev)
+faultline_need_module(SimGrid simgrid>=3.32 libsimgrid-dev)
+faultline_need_module(Zstd libzstd libzstd-dev)
+find_path(ASIO_INCLUDE asio/read.hpp)
+faultline_need(ASIO_INCLUDE libasio-dev)
+find_path(RAPIDJSON_INCLUDE rapidjson/reader.h)
+faultline_need(RAPIDJSON_INCLUDE rapidjson-dev)
+
+if(missing)
+  message(FATAL_ERROR "Faultline cannot be built, as libraries are missing. On Debian or Ubuntu, run:\n"
+                      "  sudo apt-get install${missing}\n"
+                      "Elsewhere, or without root, run scripts/package in a clone. It takes them from conda-forge, and makes a wheel.")
+endif()
