@@ -1,9 +1,10 @@
-"""Times `faultline diagnose` on large sets of dumps, beside torchfrtrace. Prints results/flight-recorder.md.
+"""Prints results/flight-recorder.md: `diagnose` on public dumps, and its time on large sets beside torchfrtrace's.
 
-Run it with a Python that has torch and tabulate.
+Usage: flight_dumps.py FOLDER HARDWARE, with a Python that has torch. FOLDER has the sets of ANSWERS.
 """
 
 import functools
+import json
 import os
 import pickle
 import subprocess
@@ -15,6 +16,17 @@ from pathlib import Path
 
 PROGRAM = Path(__file__).resolve().parents[1] / "build/faultline"
 TORCHFRTRACE = Path(sys.executable).with_name("torchfrtrace")
+ANSWERS = {
+    "gloo_healthy": "nothing",
+    "gloo_not_entered": "H1 on [5]",
+    "gloo_wrong_op_json": "H2 on [2]",
+    "gloo_wrong_dtype": "H2 on [1]",
+    "gloo_missing_dump": "undetermined on [3]",
+    "gloo_slow_json": "S1 on [4]",
+    "gloo_one_group_wrong_op": "H2 on [1]",
+    "nccl_gpu_error": "H3 on [12, 14]",
+    "nccl_frozen_python": "H1 on [9, 14]",
+}
 STALLED = 77
 FRAMES = [
     {
@@ -116,15 +128,36 @@ def rows(ranks: int, count: int, with_torch: bool = False) -> list[str]:
     return lines
 
 
+def verdict_row(folder: Path) -> str:
+    result = json.loads(
+        subprocess.check_output([PROGRAM, "diagnose", folder, "--json"])
+    )
+    said = "; ".join(
+        f"{each['class']} on {each['ranks']}" for each in result["diagnoses"]
+    )
+    return f"| {folder.name} | {ANSWERS[folder.name]} | {said or 'nothing'} |"
+
+
 if __name__ == "__main__":
     table = "\n".join(
         rows(256, 2000, True) + rows(4096, 2000) + rows(16384, 20) + rows(65536, 20)
     )
+    verdicts = "\n".join(verdict_row(Path(sys.argv[1], name)) for name in ANSWERS)
     print(f"""# Reading flight-recorder dumps
 
-Made by `python bench/flight_dumps.py` on {os.cpu_count()} cores, with PyTorch {version("torch")}. Times are wall time,
-**measured on the host** in one run, with the files in the page cache. `torchfrtrace`'s includes importing PyTorch.
+Made by `scripts/results-flight-recorder` on {sys.argv[2]}, with PyTorch {version("torch")}.
 
+## Verdicts
+
+The reader was developed with these sets in view. Those of NCCL are from NVIDIA/nvidia-resiliency-ext, and those of Gloo from jobs of 4 or 8 ranks.
+
+| Set | Right | `diagnose` |
+|---|---|---|
+{verdicts}
+
+## Speed
+
+Times are wall time, **measured on the host** in one run, with the files in the page cache. `torchfrtrace`'s includes importing PyTorch.
 The dumps are generated pickles whose entries have two stack frames each. One rank has not entered a call. As in PyTorch's own,
 each dump lists the members of its groups, so the files together grow with the square of the ranks.
 

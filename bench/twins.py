@@ -11,6 +11,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from stragglers import convert
+
 SOURCE = Path(__file__).resolve().parent.parent
 TRAIN = SOURCE / "examples/pytorch/train.py"
 RANKS, ONSET_S, DURATION_S = 2, 8, 26
@@ -109,8 +111,6 @@ def diagnose(program: str, folder: Path) -> Any:
 
 
 def print_public_traces(program: str, folder: Path, traces: Path) -> None:
-    sys.path.append(str(SOURCE / "tests/product"))
-    convert = __import__("stragglers").convert
     print(
         "| Trace | Measured step, s | Replayed | Error | Costliest cause | Step without it, s |\n|---|---|---|---|---|---|"
     )

@@ -121,16 +121,30 @@ TEST_F(Flight, SendsThatPairWronglyAreFoundInOurOwnDumps) {
   }
 }
 
-TEST_F(Flight, ThePublicSetsGetTheirRightAnswers) {
-  const fs::path sets = SOURCE_DIR "/../shared/data/flight-recorder";
-  if (!fs::exists(sets)) GTEST_SKIP() << "the public dumps are not at " << sets;
-  for (const auto& [set, answer] :
-       {std::pair("gloo_healthy", ""), std::pair("gloo_not_entered", "H1[5]"),
-        std::pair("gloo_wrong_op_json", "H2[2]"), std::pair("gloo_wrong_dtype", "H2[1]"),
-        std::pair("gloo_missing_dump", "undetermined[3]"), std::pair("gloo_slow_json", "S1[4]"),
-        std::pair("gloo_one_group_wrong_op", "H2[1]"), std::pair("nccl_gpu_error", "H3[12,14]"),
-        std::pair("nccl_frozen_python", "H1[9,14]")})
-    EXPECT_EQ(said(sets / set), answer) << set;
+TEST_F(Flight, OnGlooEnqueueTimesShowAStragglerAndTypesAMismatch) {
+  const auto write_dumps = [&](int late_ms, const char* last_type) {
+    fs::create_directory(folder / "d");
+    for (int rank = 0; rank < 4; ++rank) {
+      json dump{{"version", "2.10"}};
+      for (std::int64_t call = 1; call <= 20; ++call)
+        dump["entries"].push_back(
+            {{"record_id", call},
+             {"pg_id", 0},
+             {"process_group", json::array({"0", "default_pg"})},
+             {"profiling_name", "gloo:all_reduce"},
+             {"collective_seq_id", call},
+             {"state", "scheduled"},
+             {"retired", true},
+             {"time_created_ns", (call * (20 + late_ms) + (rank == 2 ? late_ms : 0)) * 1'000'000},
+             {"input_sizes", json::array({json::array({8})})},
+             {"input_dtypes", {rank == 1 && call == 20 ? last_type : "Float"}}});
+      replace_file(folder / fmt::format("d/rank_{}.json", rank), dump.dump());
+    }
+    return folder / "d";
+  };
+  EXPECT_EQ(said(write_dumps(0, "Float")), "");
+  EXPECT_EQ(said(write_dumps(40, "Float")), "S1[2]");
+  EXPECT_EQ(said(write_dumps(0, "Int")), "H2[1]");
 }
 
 TEST_F(Flight, SaysWhatItCannotReadAndGoesOn) {

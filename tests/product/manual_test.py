@@ -130,6 +130,15 @@ class Manual(ProgramTest):
             cwd="/",
         )
 
+    def test_a_build_names_all_the_libraries_that_it_lacks(self):
+        hidden = [
+            f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("CLI11", "yaml-cpp")
+        ]
+        said = self.execute(
+            "cmake", "-S", SOURCE, "-B", "bare", *hidden, status=1
+        ).stderr
+        self.assertRegex(said, "apt-get install.* libcli11-dev.* libyaml-cpp-dev")
+
     def test_install(self):
         if not shutil.which("dpkg-shlibdeps") or (BUILD / "conda").exists():
             self.skipTest("a .deb is made only from Debian's packages")

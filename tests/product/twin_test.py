@@ -4,19 +4,72 @@ import gzip
 import json
 import statistics
 
-import stragglers
-from program import SOURCE
 from pytorch import TRAIN
 from recordings import RecordedTest
 
-TRACES = SOURCE / "../shared/data/traces"
+
+def pipeline_trace(rank, work):
+    """Two stages of four replicas, as the profiler writes them. `work` gives a rank's microseconds in a step."""
+    stage, replica = divmod(rank, 4)
+    events, start = [], 0
+
+    def kernel(name, since, until, **details):
+        events.append(
+            {
+                "cat": "kernel",
+                "name": name,
+                "ts": start + since,
+                "dur": until - since,
+                "args": details,
+            }
+        )
+
+    def call(name, group, ranks, since, until, **details):
+        details |= {
+            "Collective name": name,
+            "Process Group Name": f"{group} of {list(ranks)}",
+            "Process Group Description": group,
+            "Process Group Ranks": str(list(ranks)),
+        }
+        kernel(
+            "ncclDevKernel",
+            since,
+            until,
+            **details,
+            **{"Out msg nelems": 1000, "dtype": "Byte"},
+        )
+
+    for step in range(8):
+        sent = work(replica, step)
+        ends = [work(each, step) + 100 + work(each + 4, step) for each in range(4)]
+        if stage == 0:
+            kernel("gemm", 0, sent)
+            call(
+                "send",
+                "pp",
+                [replica, rank + 4],
+                sent,
+                sent + 100,
+                **{"Dst Rank": rank + 4},
+            )
+        else:
+            call("recv", "pp", [replica, rank], 0, sent + 100, **{"Src Rank": replica})
+            kernel("gemm", sent + 100, ends[replica])
+        end = max(ends) + 500
+        call(
+            "all_reduce",
+            "world",
+            range(8),
+            ends[replica] if stage else sent + 100,
+            end - 400,
+        )
+        call("all_reduce", "dp", range(4 * stage, 4 * stage + 4), end - 400, end)
+        events.append({"name": f"ProfilerStep#{step}", "ts": start, "dur": end})
+        start += end
+    return {"distributedInfo": {"rank": rank, "world_size": 8}, "traceEvents": events}
 
 
 class Twin(RecordedTest):
-    def need_traces(self):
-        if not TRACES.exists():
-            self.skipTest("the public traces are not in ../shared/data")
-
     def run_twin(self, folder, nodes, **more):
         scenario = {
             "cluster": {"nodes": nodes, "gpus_per_node": 1},
@@ -26,37 +79,37 @@ class Twin(RecordedTest):
         file = self.write("twin.yaml", scenario | more)
         return json.loads(self.faultline("run", file, "--json").stdout)
 
-    def test_production_jobs_replay_and_name_their_causes(self):
-        self.need_traces()
-        for job, cause, ranks in (
-            ("AR", "slow_worker", [0]),
-            ("ST", "stage_imbalance", [6, 7]),
-            ("SE", "sequence_imbalance", []),
+    def test_a_pipelines_profile_replays_and_names_its_cause(self):
+        (self.folder / "traces").mkdir()
+        for cause, ranks, step_s, work in (
+            (
+                "slow_worker",
+                [1],
+                0.0306,
+                lambda rank, _: 20_000 if rank == 1 else 10_000,
+            ),
+            (
+                "sequence_imbalance",
+                [],
+                0.0286,
+                lambda rank, step: 14_000 if (rank + step) % 2 else 6000,
+            ),
         ):
-            with self.subTest(job):
-                measured = stragglers.convert(
-                    TRACES / f"stragglers/trace-{job}.tsv.gz", self.folder / job
-                )
-                self.faultline("diagnose", job, "--out", "out")
+            with self.subTest(cause):
+                for rank in range(8):
+                    self.write(f"traces/{rank}.json", pipeline_trace(rank, work))
+                self.faultline("diagnose", "traces", "--out", "out")
                 result = self.read_json("out/result.json")
-                self.assertAlmostEqual(result["step_s"] / measured, 1, delta=0.03)
                 first = result["causes"][0]
                 self.assertEqual((first["cause"], first["ranks"]), (cause, ranks))
-                blamed = [
-                    rank for each in result["diagnoses"] for rank in each["ranks"]
-                ]
-                self.assertEqual(blamed, [0] if job == "AR" else [])
-                if job == "AR":
-                    self.assertAlmostEqual(
-                        first["step_s_without"] / 23.5, 1, delta=0.05
-                    )
-
-    def test_old_and_new_profiler_traces_replay(self):
-        self.need_traces()
-        for name, ranks, step in (("ddp-a100", 2, 0.2224), ("dlrm-8-ranks", 8, 0.0125)):
-            with self.subTest(name):
-                result = self.run_twin(TRACES / name, ranks, duration="3s")
-                self.assertAlmostEqual(result["steps"]["median_s"] / step, 1, delta=0.1)
+                self.assertAlmostEqual(result["step_s"], step_s, delta=1e-4)
+                self.assertAlmostEqual(first["step_s_without"], 0.0206, delta=1e-4)
+                self.assertEqual(
+                    [rank for each in result["diagnoses"] for rank in each["ranks"]],
+                    ranks,
+                )
+                twin = self.run_twin(self.folder / "traces", 8, duration="3s")
+                self.assertAlmostEqual(twin["steps"]["median_s"] / step_s, 1, delta=0.1)
 
     def test_a_cut_or_foreign_file_is_refused(self):
         text = b'{"traceEvents": [' + b'{"name": "aten::add", "ts": 1, "dur": 1},' * 99

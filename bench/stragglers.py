@@ -6,6 +6,8 @@ import gzip
 import json
 import os
 import statistics
+from pathlib import Path
+from typing import Any
 
 # The tables have no sizes, so a call gets the bytes that this rate moves in its shortest times.
 BYTES_A_SECOND = 20e9
@@ -17,7 +19,7 @@ PEERS = {
 }
 
 
-def convert(table, folder):
+def convert(table: Path, folder: Path) -> float:
     """Returns the mean of the measured steps."""
     with gzip.open(table, "rt") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
@@ -32,7 +34,7 @@ def convert(table, folder):
         for kind, all_ in lengths.items()
     }
 
-    def call_of(kind, replica, stage):
+    def call_of(kind: str, replica: int, stage: int) -> Any:
         of_stage = [stage * replicas + each for each in range(replicas)]
         if kind in PEERS:
             name, way = PEERS[kind]
@@ -50,7 +52,7 @@ def convert(table, folder):
         }.get(kind)
 
     events = collections.defaultdict(list)
-    spans = collections.defaultdict(list)
+    spans: dict[tuple[int, int], list[float]] = collections.defaultdict(list)
     for row in sorted(rows, key=lambda row: (int(row["step"]), float(row["start_ts"]))):
         replica, stage, step = int(row["dp_rank"]), int(row["stage"]), int(row["step"])
         rank = stage * replicas + replica
@@ -86,7 +88,7 @@ def convert(table, folder):
             )
         events[rank].append(event)
 
-    steps = collections.defaultdict(list)
+    steps: dict[int, list[float]] = collections.defaultdict(list)
     for (step, rank), times in spans.items():
         steps[step] += times
         events[rank].append(
