@@ -136,7 +136,7 @@ Made by `scripts/results-logs {first_seed}` on {hardware}.
 ## Simulated failures
 
 **Simulated.** Each job has 32 to 128 ranks, one of seven layouts and one fault that stops it. `diagnose` gets only the
-[simulated logs](../docs/logs.md#simulated-logs). Exact means the right class, ranks and component. Ambiguous means that
+[simulated logs](../docs/diagnose.md#simulated-logs). Exact means the right class, ranks and component. Ambiguous means that
 the diagnosis is marked so, and names the culprit among other ranks. The rules were
 developed on seeds below 1,000. The logs come from our own model of a failing job, so real ones may well do worse.
 """)

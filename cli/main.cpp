@@ -267,9 +267,9 @@ ExitStatus dispatch(int argc, char** argv) {
   CLI::App* list = app.add_subcommand("list", "List the fault kinds, presets, detectors and policies");
   list->add_option("TOPIC", arguments.path,
                    "faults, presets, gpus, models, detectors, policies, backends, keys or examples");
-  CLI::App* init = app.add_subcommand("init", "Write a scenario to start from");
+  CLI::App* init = app.add_subcommand("init", "Write a scenario, or a script to drill, to start from");
   init->add_option("FILE", arguments.path, "A new file, or - for standard output");
-  init->add_option("--for", arguments.starter, "The command that it is for: run, suite or study")
+  init->add_option("--for", arguments.starter, "The command that it is for: run, suite, study or drill")
       ->capture_default_str();
   CLI::App* schema = app.add_subcommand("schema", "Print the JSON Schema of a scenario, for editors");
   for (CLI::App* command : {list, init, schema}) command->add_flag("--json", arguments.json, kJsonHelp);

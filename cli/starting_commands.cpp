@@ -15,10 +15,11 @@
 
 namespace faultline {
 
-// Made from cli/starters/ by faultline_embed.
+// Made by faultline_embed.
 extern const char* const kRunStarter;
 extern const char* const kSuiteStarter;
 extern const char* const kStudyStarter;
+extern const char* const kDrillStarter;
 
 namespace cli {
 
@@ -44,10 +45,13 @@ ExitStatus init_command(const Arguments& arguments) {
     std::string_view name;
     const char* file;
     const char* text;
+    const char* next = "{1} {0} --out out/{1}";  ///< of its file and its name
   };
-  const std::array starters{Starter{"run", "scenario.yaml", kRunStarter},
-                            Starter{"suite", "campaign.yaml", kSuiteStarter},
-                            Starter{"study", "study.yaml", kStudyStarter}};
+  const std::array starters{
+      Starter{"run", "scenario.yaml", kRunStarter}, Starter{"suite", "campaign.yaml", kSuiteStarter},
+      Starter{"study", "study.yaml", kStudyStarter},
+      Starter{"drill", "train.py", kDrillStarter,
+              "drill -- torchrun --nproc-per-node 2 --max-restarts 3 {0} --checkpoints {{dir}}"}};
   const Starter& starter = find_by_name(starters, arguments.starter, "--for");
   if (arguments.path == "-") {
     print(starter.text);
@@ -58,9 +62,10 @@ ExitStatus init_command(const Arguments& arguments) {
   if (std::filesystem::exists(file, missing)) throw InputError(file + " exists already; name another file");
   prepare_file(file);
   replace_file(file, starter.text);
-  print(arguments.json ? dump({{"version", kJsonVersion}, {"file", file}})
-                       : fmt::format("Wrote {0}. Next: faultline {1} {2} --out out/{1}\n", printable(file),
-                                     starter.name, printable(for_shell(file))));
+  print(arguments.json
+            ? dump({{"version", kJsonVersion}, {"file", file}})
+            : fmt::format("Wrote {}. Next: faultline {}\n", printable(file),
+                          fmt::format(fmt::runtime(starter.next), printable(for_shell(file)), starter.name)));
   return kDone;
 }
 

@@ -1,6 +1,6 @@
 """A data-parallel script that recovers from every case of `faultline drill`. It knows nothing of Faultline.
 
-    faultline drill -- torchrun --nproc-per-node 2 --max-restarts 3 recoverable.py --checkpoints {dir}
+    faultline drill -- torchrun --nproc-per-node 2 --max-restarts 3 THIS_FILE --checkpoints {dir}
 
 Each --without takes away one thing that a sound recovery needs, to show what the drill then says.
 """
@@ -66,6 +66,7 @@ def main() -> None:
     optimizer = torch.optim.AdamW(network.parameters())
     step = batches_read = 0
 
+    options.checkpoints.mkdir(parents=True, exist_ok=True)
     checkpoint = options.checkpoints / "checkpoint.pt"
     if checkpoint.exists():
         state = torch.load(checkpoint)

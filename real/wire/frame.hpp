@@ -7,7 +7,7 @@
 
 namespace faultline::real {
 
-/// One message between a probe or a worker and the analyzer. docs/watch.md gives the layout.
+/// One message between a probe or a worker and the analyzer. docs/nccl-plugin.md gives the layout.
 struct Frame {
   // On the wire: append only.
   enum class Kind : std::uint8_t {

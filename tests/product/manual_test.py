@@ -46,12 +46,26 @@ class Manual(ProgramTest):
 
     def test_other_pages(self):
         for page in PAGES[1:]:
-            if page.name != "install.md" and any(
+            if page.name not in ("install.md", "tutorial.md") and any(
                 not needs for needs, _ in BLOCK.findall(page.read_text())
             ):
                 with self.subTest(page.name):
                     self.setUp()
                     self.run_page(page)
+
+    def test_the_whole_tutorial_in_an_empty_folder(self):
+        blocks = BLOCK.findall((SOURCE / "docs/tutorial.md").read_text())
+        printed = self.execute(
+            "bash",
+            "-euxo",
+            "pipefail",
+            "-c",
+            "".join(block for _, block in blocks),
+            env=os.environ
+            | {"PATH": f"{BUILD}:{os.environ['PATH']}", "GLOO_SOCKET_IFNAME": "lo"},
+        ).stdout
+        for rank in (13, 6, 1234):
+            self.assertRegex(printed, f"on rank {rank}, .*RIGHT")
 
     def test_readme(self):
         # These build and install, which a test must not: they stand for the program, and for the test that is running.
@@ -243,6 +257,19 @@ class Manual(ProgramTest):
                     ],
                     page,
                 )
+
+    def test_the_architecture_page_names_what_is_there(self):
+        page = (SOURCE / "docs/architecture.md").read_text()
+        paths = re.findall(r"`((?:[a-z]+/)+[\w*]+\.\w+)`", page)
+        self.assertGreater(len(paths), 10)
+        for path in paths:
+            self.assertTrue("KIND" in path or list(SOURCE.glob(path)), path)
+        for library in [
+            *SOURCE.glob("*/CMakeLists.txt"),
+            *SOURCE.glob("runner/*/CMakeLists.txt"),
+        ]:
+            if "faultline_library" in library.read_text():
+                self.assertRegex(page, rf"(?m)^\|[^|]*[`/]{library.parent.name}/`")
 
     def test_whole_scenarios_are_valid(self):
         blocks = re.findall(

@@ -47,9 +47,7 @@ class Installed(ProgramTest):
         self.assertEqual(
             self.execute(self.bin / "python", "-c", CALLS).stdout, "step\nS1\nTrue\n"
         )
-        shutil.copy(
-            SOURCE / "examples/pytorch/recoverable.py", self.folder / "train.py"
-        )
+        self.faultline("init", "--for", "drill")
         job = "torchrun --standalone --local-addr 127.0.0.1 --nproc-per-node 2 --max-restarts 3 train.py --checkpoints {dir} --watchdog 60"
         drill = self.faultline(
             "drill", "--json", "--only", "crash,torn_checkpoint", "--", *job.split()
