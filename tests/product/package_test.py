@@ -14,7 +14,7 @@ CALLS = """
 import faultline, pathlib, sys
 assert faultline.__file__.startswith(sys.prefix)
 assert pathlib.Path(faultline.__file__).with_name("py.typed").exists()
-print(faultline.run("scenario.yaml", fidelity="step", set={"duration": "2s", "expect": None})["fidelity"])
+print(faultline.run("scenario.yaml", fidelity="step", set={"duration": "2s", "faults": [], "expect": []})["fidelity"])
 print(faultline.diagnose("out")["diagnoses"][0]["class"])
 try:
     faultline.estimate({"cluster": {"nodes": 0}})
