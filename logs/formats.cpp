@@ -188,9 +188,14 @@ std::int64_t bus_in(std::string_view address) {
 
 /// Less the number of the signal with this name or description, as launchers give it.
 std::int64_t status_of(std::string_view signal) {
-  for (int number = 1; number <= SIGSYS; ++number) {
-    if (std::string_view(sigdescr_np(number)).starts_with(signal) ||
-        signal == std::string("SIG") + sigabbrev_np(number))
+  // By their numbers on Linux. sigabbrev_np needs a newer C library than many clusters have.
+  constexpr auto kSignals =
+      name_list("HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE",
+                "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "XCPU", "XFSZ",
+                "VTALRM", "PROF", "WINCH", "POLL", "PWR", "SYS");
+  for (int number = 1; number <= std::ssize(kSignals); ++number) {
+    if (std::string_view(strsignal(number)).starts_with(signal) ||
+        signal == std::string("SIG").append(kSignals.at(number - 1)))
       return -number;
   }
   return 1;

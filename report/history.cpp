@@ -19,7 +19,7 @@ std::string_view kind_of(const Json& incident) {
     case FaultClass::kH3:
       if (component == Component::kNic || component == Component::kSwitch) return "link_drop";
       if (component == Component::kSoftware || component == Component::kStorage) return "exception";
-      return component == Component::kHost ? "crash" : "gpu_hang";
+      return component == Component::kGpu || component == Component::kNvlink ? "gpu_hang" : "crash";
     case FaultClass::kS1:
     case FaultClass::kS3:
       return component == Component::kHost ? "input_delay" : "throttle";

@@ -27,7 +27,8 @@ case $packages in
   conda)
     python=$conda_prefix/bin/python3
     export PATH=$conda_prefix/bin:$PATH CMAKE_PREFIX_PATH=$conda_prefix CC=$conda_prefix/bin/cc CXX=$conda_prefix/bin/c++
-    export LDFLAGS=-Wl,-rpath,$conda_prefix/lib
+    # conda-forge's libraries need the C++ runtime that it installs, which is newer than the compiler's own.
+    export LDFLAGS=-Wl,-rpath,$conda_prefix/lib,--allow-shlib-undefined
     ;;
   *) echo "FAULTLINE_PACKAGES is '$packages'; it can be apt or conda" >&2 && exit 2 ;;
 esac

@@ -99,6 +99,9 @@ class Player {
   Duration now() const { return now_; }
   std::uint64_t reports() const { return reports_; }
 
+  /// After an error: it was the sink's, and is no damage to the recording.
+  bool is_in_sink() const { return is_in_sink_; }
+
   /// False after the recording's last record.
   bool play(std::string_view block) {
     while (!block.empty()) {
@@ -108,10 +111,12 @@ class Player {
       if (kind > kReport || elapsed >= static_cast<std::uint64_t>((kNever - now_).count())) malformed();
       now_ += Duration{elapsed};
       if (kind == kTick) {
+        is_in_sink_ = true;
         sink_.tick(now_);
       } else {
         play_report(block);
       }
+      is_in_sink_ = false;
     }
     return true;
   }
@@ -127,6 +132,7 @@ class Player {
     words.resize(size);
     for (std::uint64_t& word : words) word += unzigzag(take_varint(block));
     decode(words, manifest_, report_);
+    is_in_sink_ = true;
     sink_.receive(report_, now_);
     ++reports_;
   }
@@ -137,6 +143,7 @@ class Player {
   Report report_;
   Duration now_{};
   std::uint64_t reports_ = 0;
+  bool is_in_sink_ = false;
 };
 
 }  // namespace
@@ -205,6 +212,7 @@ Recording::Extent Recording::replay(TelemetrySink& sink, const std::function<voi
       if (on_progress) on_progress(file.fraction_read());
     }
   } catch (const InputError& error) {
+    if (player.is_in_sink()) throw;
     return {player.now(), fmt::format("{}: {}", path.string(), error.what()), player.reports()};
   }
   return {player.now(), {}, player.reports()};

@@ -8,7 +8,7 @@ A scenario is a path or a dict. A keyword is the flag of that name, and `set` ta
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Union
 
 from faultline.detector import Detector
@@ -32,10 +32,12 @@ __all__ = [
 
 Path = Union[str, "os.PathLike[str]"]
 Scenario = Union[Path, Mapping[str, Any]]
+AnyDetector = Union[Detector, str, Mapping[str, Any]]
+Detectors = Union[AnyDetector, Sequence[AnyDetector], None]
 
 
-def run(scenario: Scenario, detector: Detector | None = None, **flags: Any) -> Result:
-    """Runs a scenario, and scores its detectors, or the one that is given."""
+def run(scenario: Scenario, detector: Detectors = None, **flags: Any) -> Result:
+    """Runs a scenario, and scores its detectors, or those that are given."""
     return call("run", [scenario], flags, detector)
 
 
@@ -55,18 +57,18 @@ def study(scenario: Scenario, **flags: Any) -> Result:
 
 
 def suite(
-    *scenarios: Scenario, detector: Detector | None = None, **flags: Any
+    *scenarios: Scenario | Sequence[Scenario], detector: Detectors = None, **flags: Any
 ) -> Result:
     """Scores detectors over scenarios, campaigns and folders of them. One of those may be a dict."""
     return call("suite", scenarios, flags, detector)
 
 
 def diagnose(
-    *paths: Path, detector: Detector | str | None = None, **flags: Any
+    *paths: Path | Iterable[Path], detector: AnyDetector | None = None, **flags: Any
 ) -> Result:
     """Analyses one job's logs, dumps or telemetry."""
-    if isinstance(detector, str):
-        return call("diagnose", paths, flags | {"detector": detector})
+    if any(isinstance(each, Mapping) for each in paths):
+        raise InputError("diagnose takes the paths of logs, dumps or telemetry")
     return call("diagnose", paths, flags, detector)
 
 

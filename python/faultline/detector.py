@@ -14,17 +14,9 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-# The program's side of a detector that lives in this process.
-_RELAY = """
-import shutil, socket, sys, threading
-link = socket.socket(socket.AF_UNIX)
-link.connect(sys.argv[1])
-def ask():
-    shutil.copyfileobj(open(0, "rb", 0), link.makefile("wb", 0))
-    link.shutdown(socket.SHUT_WR)
-threading.Thread(target=ask, daemon=True).start()
-shutil.copyfileobj(link.makefile("rb", 0), open(1, "wb", 0))
-"""
+from faultline.values import to_json
+
+_RELAY = os.path.join(os.path.dirname(__file__), "relay.py")
 
 
 class Detector(abc.ABC):
@@ -54,7 +46,7 @@ class Detector(abc.ABC):
             elif message["type"] == "report":
                 reports.append(message)
             else:
-                answer(json.dumps(list(self.diagnose(message["now_s"], reports))))
+                answer(to_json(self.diagnose(message["now_s"], reports) or []))
                 reports = []
 
 
@@ -81,7 +73,7 @@ def served(detector: Detector) -> Iterator[list[str]]:
                 target=server.serve_forever, args=[0.02], daemon=True
             ).start()
             try:
-                yield [sys.executable, "-I", "-S", "-c", _RELAY, path]
+                yield [sys.executable, "-I", "-S", _RELAY, path]
             finally:
                 server.shutdown()
                 if errors:

@@ -19,6 +19,14 @@ class Result(dict[str, Any]):
         """Its rows, its cases or its diagnoses, or the list at that key. A nested field is a column like goodput.mean."""
         import pandas
 
+        if key is None and "injected" in self:
+            return pandas.json_normalize(
+                [
+                    {"detector": name, **diagnosis, **verdict}
+                    for name, found in self["detectors"].items()
+                    for diagnosis, verdict in zip(found["diagnoses"], found["verdicts"])
+                ]
+            )
         key = key or next((each for each in _TABLES if each in self), None)
         return pandas.json_normalize(self[key] if key else dict(self))
 

@@ -117,6 +117,10 @@ TEST_F(Suite, AProgramCanBeADetector) {
     EXPECT_EQ(outcome.status, 2);
     EXPECT_THAT(outcome.err, HasSubstr(cause));
   }
+  const Outcome replay =
+      faultline("diagnose {}/tests/cli/telemetry-v1 --detector mine --set 'command=exit 1'", SOURCE_DIR);
+  EXPECT_EQ(replay.status, 2);
+  EXPECT_THAT(replay.err, HasSubstr("error: the detector 'mine' ended before"));
 }
 
 }  // namespace

@@ -98,7 +98,11 @@ class Wheel(Installed):
 
     def test_the_notebook(self):
         self.install(self.wheel, "pandas", "matplotlib", "nbclient", "ipykernel")
-        shutil.copy(SOURCE / "examples/capacity.ipynb", self.folder)
+        [copying] = re.findall(
+            "(?m)^cp -r .*", (SOURCE / "docs/install.md").read_text()
+        )
+        self.execute("bash", "-c", copying, env=self.environment)
+        shutil.copy(self.folder / "examples/capacity.ipynb", self.folder)
         self.execute(
             self.bin / "jupyter",
             "execute",
@@ -111,6 +115,11 @@ class Wheel(Installed):
         )
         for part in ("parallelism.tp", "goodput.mean", "image/png", "<iframe"):
             self.assertIn(part, shown)
+        table = "import faultline; print(*faultline.run('scenarios/faults/stall.yaml').to_pandas().loc[0, ['detector', 'class', 'verdict']])"
+        self.assertEqual(
+            self.execute(self.bin / "python", "-c", table).stdout,
+            "faultline H1 right\n",
+        )
 
 
 class GitUrl(Installed):

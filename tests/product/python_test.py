@@ -2,7 +2,11 @@
 
 import os
 import re
+import signal
+import subprocess
 import sys
+import time
+from datetime import timedelta
 from unittest import mock
 
 from program import BUILD, SOURCE, ProgramTest
@@ -13,13 +17,22 @@ import faultline
 JOB = {
     "duration": "40s",
     "cluster": {"nodes": 2},
-    "workload": {"model": "llama3-8b", "checkpoint": {"every": "30min", "takes": "9s"}},
+    "workload": {
+        "model": "llama3-8b",
+        "parallelism": {"tp": 4},
+        "checkpoint": {"every": "30min", "takes": "9s"},
+    },
 }
 VARIABLES = {
     "PATH": f"{BUILD}:{os.environ['PATH']}",
     "PYTHONPATH": str(SOURCE / "python"),
     "PYTHONDONTWRITEBYTECODE": "1",
 }
+
+
+def is_running(word):
+    found = ["sh", "-c", "grep -qsFf - /proc/[0-9]*/cmdline"]
+    return subprocess.run(found, input=word, text=True, check=False).returncode == 0
 
 
 class Accuser(faultline.Detector):
@@ -46,7 +59,7 @@ class Python(ProgramTest):
             )
         )
         self.assertEqual(
-            self.execute(sys.executable, "-c", code).stdout, "[6]\nright\n[5]\n"
+            self.execute(sys.executable, "-c", code).stdout, "[5]\nright\n[5]\n"
         )
         self.write(
             "silent.py",
@@ -98,3 +111,57 @@ class Python(ProgramTest):
         self.assertIs(
             faultline.run(JOB | {"expect": []}, detector=Accuser())["passed"], False
         )
+
+    def test_it_takes_pythons_own_values_and_shows_warnings(self):
+        faults = [
+            {"kind": "stall", "ranks": range(15, 16), "at": timedelta(seconds=20)}
+        ]
+        result = faultline.run(
+            JOB | {"faults": faults},
+            detector=["faultline", Accuser()],
+            out=self.folder / "out",
+        )
+        self.assertEqual(
+            {
+                name: found["diagnoses"][0]["ranks"]
+                for name, found in result["detectors"].items()
+            },
+            {"faultline": [15], "Accuser": [15]},
+        )
+        self.assertEqual(
+            faultline.diagnose(self.folder.glob("out/flight/*"))["diagnoses"][0][
+                "ranks"
+            ],
+            [15],
+        )
+        with self.assertRaisesRegex(faultline.InputError, "an instance"):
+            faultline.run(JOB, detector=Accuser)
+        with self.assertWarnsRegex(UserWarning, "cannot fit"):
+            faultline.estimate(JOB, set={"workload.model": "llama3-405b"})
+
+    def test_an_interrupted_call_stores_its_work_and_leaves_no_process(self):
+        file = self.write("endless.yaml", JOB | {"duration": "300d"})
+        for number in (signal.SIGINT, signal.SIGKILL):
+            out = self.folder / number.name
+            code = (
+                "import faultline, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+                f"faultline.run({file!r}, out={str(out)!r}, record=True)"
+            )
+            with subprocess.Popen(
+                [sys.executable, "-c", code], cwd=self.folder, stderr=subprocess.PIPE
+            ) as caller:
+                while (
+                    caller.poll() is None
+                    and not (out / "telemetry/reports.bin").exists()
+                ):
+                    time.sleep(0.05)
+                caller.send_signal(number)
+                self.assertEqual(
+                    b"KeyboardInterrupt" in caller.stderr.read(),
+                    number == signal.SIGINT,
+                )
+            deadline = time.monotonic() + 60
+            while time.monotonic() < deadline and is_running(str(out)):
+                time.sleep(0.05)
+            self.assertFalse(is_running(str(out)))
+        self.assertTrue(self.read_json("SIGINT/result.json")["interrupted"])
