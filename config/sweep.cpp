@@ -1,6 +1,6 @@
 #include "faultline/config/sweep.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "faultline/config/load.hpp"
 #include "faultline/config/sections.hpp"

@@ -1,6 +1,6 @@
 #include "faultline/report/plan.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "faultline/report/html/page.hpp"
 #include "faultline/report/printable.hpp"

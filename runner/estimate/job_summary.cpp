@@ -1,6 +1,6 @@
 #include "faultline/runner/estimate/job_summary.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace faultline {
 

@@ -5,7 +5,7 @@
 #include <istream>
 #include <string>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace faultline::tape {
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "faultline/core/names.hpp"
 #include "faultline/workloads/trace/replay.hpp"
