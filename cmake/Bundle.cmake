@@ -1,6 +1,6 @@
 # Runs at installation, for the tarball and the wheel. Copies every library of `program` but the C library, and the
 # licence of each. `prefixes` are the places other than the system's from which the build took libraries.
-cmake_policy(VERSION 3.25)
+cmake_policy(VERSION 3.25...4.3)
 set(runtime "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib/faultline/runtime")
 set(licences "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/share/doc/faultline/licences")
 
@@ -22,6 +22,9 @@ function(find_licences file)
       file(READ ${CMAKE_MATCH_0} record)
       string(JSON package GET "${record}" extracted_package_dir)
       file(GLOB_RECURSE found ${package}/info/licenses/* ${package}/share/licenses/*)
+      if(NOT found) # as for SQLite, which is in the public domain: this file at least names the terms
+        file(GLOB found ${package}/info/about.json)
+      endif()
       return(PROPAGATE found)
     endif()
   endforeach()

@@ -12,7 +12,7 @@ apt_for_tests=(openmpi-bin python3 python3-jsonschema python3-yaml chromium font
 # Built against glibc 2.28, the program runs on Rocky 8, Ubuntu 20.04 and everything newer.
 conda_packages=(gxx=13 "sysroot_linux-$(uname -m | sed s/x86_//)=2.28" cmake ninja make pkg-config ccache libboost-devel yaml-cpp cli11 fmt=11
   nlohmann_json zstd asio prometheus-cpp sqlitecpp sqlite mimalloc eigen=3.4 rapidjson rapidcheck gtest gmock benchmark python=3.12 pip
-  jsonschema pyyaml openmpi=4 re2 zlib)
+  jsonschema pyyaml openmpi=4 re2 zlib patchelf)
 
 apt_fits() {
   grep -Eqs '^VERSION_ID="(1[2-9]|2[4-9]\...)"' /etc/os-release && command -v apt-get >/dev/null || return 1
@@ -28,7 +28,7 @@ case $packages in
     python=$conda_prefix/bin/python3
     export PATH=$conda_prefix/bin:$PATH CMAKE_PREFIX_PATH=$conda_prefix CC=$conda_prefix/bin/cc CXX=$conda_prefix/bin/c++
     # conda-forge's libraries need the C++ runtime that it installs, which is newer than the compiler's own.
-    export LDFLAGS=-Wl,-rpath,$conda_prefix/lib,--allow-shlib-undefined
+    export LDFLAGS=-Wl,-rpath,$conda_prefix/lib,--allow-shlib-undefined,--as-needed
     ;;
   *) echo "FAULTLINE_PACKAGES is '$packages'; it can be apt or conda" >&2 && exit 2 ;;
 esac
@@ -49,6 +49,8 @@ install_with_conda() {
   local verb=create
   [[ ! -d $conda_prefix/conda-meta ]] || verb=install
   "$conda" "$verb" --yes --prefix "$conda_prefix" --override-channels --channel conda-forge "${conda_packages[@]}" >&2
+  # It names SQLite by its full path, which a package could not take along.
+  patchelf --replace-needed "$conda_prefix/lib/libsqlite3.so" libsqlite3.so.0 "$conda_prefix/lib/libSQLiteCpp.so.0"
   [[ -f $conda_prefix/lib/pkgconfig/simgrid.pc ]] || "$root/scripts/build-simgrid" "${FAULTLINE_SIMGRID:-4.1}" "$conda_prefix"
   echo "${conda_packages[*]}" >"$conda_prefix/wanted"
 }
