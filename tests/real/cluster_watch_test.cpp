@@ -138,7 +138,7 @@ TEST(LostProbes, ASilentRankLivesOnlyIfItsGroupGoesOn) {
     LostProbes probes(2, 0s);
     std::vector<Report> reports(2);
     for (int second = 1; second < 10; ++second) {
-      const auto done = static_cast<std::uint64_t>(20 * std::min(second, stops_at));
+      const auto done = 20 * static_cast<std::uint64_t>(std::min(second, stops_at));
       reports[0].communicators = {{.completed = done, .collectives = done}};
       probes.note_report(0, second * 1s);
       if (second == 1) probes.note_report(1, 1s);

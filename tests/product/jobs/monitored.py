@@ -83,7 +83,7 @@ def look():
 
 
 sys.modules["torch"]._C._distributed_c10d._dump_fr_trace = dump
-marks = mock.Mock(phase=b"training", phases_begun=0)
+marks = mock.Mock(phase=b"training", phases_begun=0, steps=1)
 recorder = mock.Mock(calls=0, is_waiting=False, program_thread=threading.get_ident())
 monitor = Monitor(mock.Mock(), recorder, marks, 0, False)
 watcher = threading.Thread(target=look)
