@@ -65,14 +65,14 @@ class Cluster(PyTorchTest):
         return path.read_text() if path.exists() else ""
 
     def await_completion(self, job):
-        self.eventually(
-            lambda: self.shown(job, "JobState") == "COMPLETED",
-            lambda: (
-                self.errors()
-                + self.output(job)
-                + self.slurm("scontrol", "show", "job", job)
-            ),
-        )
+        def story():
+            """Without the frames of tracebacks, which would bury the cause in CI's output."""
+            said = (self.output(job) + self.errors()).splitlines()
+            return "\n".join(
+                line for line in said if not line.startswith(("  File ", "    "))
+            )
+
+        self.eventually(lambda: self.shown(job, "JobState") == "COMPLETED", story)
 
     def test_a_job_that_hangs_is_named_and_requeued_and_its_neighbour_is_left_alone(
         self,

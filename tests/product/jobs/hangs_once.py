@@ -26,4 +26,6 @@ while not is_over:
     is_over[0] = os.path.exists(sys.argv[1]) or (is_restarted and step == 20)
     dist.all_reduce(is_over)
 print("finished on", os.environ.get("SLURMD_NODENAME"), flush=True)
+# An exit right after a collective races with Gloo's threads, here and at the peer, and may end in an abort.
+time.sleep(1)
 dist.destroy_process_group()
