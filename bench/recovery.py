@@ -41,6 +41,10 @@ def train(program: str, folder: Path, steps: int, faults_s: tuple[int, ...]) -> 
     return result_of(program, "run", folder / "real.yaml", scenario)
 
 
+def steps_redone(result: Any) -> int:
+    return sum(recovery["steps_lost"] for recovery in result["recoveries"])
+
+
 def main() -> None:
     program, folder, hardware = sys.argv[1], Path(sys.argv[2]), sys.argv[3]
     healthy = train(program, folder, 100, ())
@@ -53,9 +57,8 @@ def main() -> None:
         verdict["latency_s"]
         for verdict in rehearsed["detectors"]["faultline"]["verdicts"]
     )
-    idle_s = (
-        rehearsed["duration_s"] - start_s - rehearsed["steps"]["completed"] * step_s
-    )
+    steps_run = rehearsed["steps"]["completed"] + steps_redone(rehearsed)
+    idle_s = rehearsed["duration_s"] - start_s - steps_run * step_s
     restart_s = idle_s / len(rehearsed["recoveries"]) - detection_s
 
     repeated = train(program, folder, STEPS, FAULTS_S)
@@ -63,16 +66,21 @@ def main() -> None:
     real = STEPS * step_s / horizon_s
 
     failures = len(repeated["recoveries"])
+    # A failure log covers a day at least, so every time is stretched until the run does.
+    stretch = 86400 / horizon_s
     study = {
         "workload": {
             "step": [
-                {"op": "compute", "time": f"{step_s:.4f}s"},
+                {"op": "compute", "time": f"{stretch * step_s:.2f}s"},
                 {"op": "all_reduce", "size": "16KiB"},
             ],
-            "checkpoint": {"every": f"{SAVE_EVERY * step_s:.2f}s", "takes": "1ms"},
+            "checkpoint": {
+                "every": f"{stretch * SAVE_EVERY * step_s:.0f}s",
+                "takes": "1ms",
+            },
         },
         "study": {
-            "horizon": f"{horizon_s:.1f}s",
+            "horizon": "1d",
             "failures": {
                 "trace": "failures.csv",
                 "trace_nodes": 2,
@@ -80,19 +88,19 @@ def main() -> None:
             },
             "recovery": {
                 "policy": "restart",
-                "detection_time": f"{detection_s:.2f}s",
-                "restart_time": f"{restart_s:.2f}s",
+                "detection_time": f"{stretch * detection_s:.0f}s",
+                "restart_time": f"{stretch * restart_s:.0f}s",
             },
         },
     }
     rows = [
-        f"{(at - start_s) / 86400:.9f},node{i % 2},stall"
+        f"{(at - start_s) / horizon_s:.6f},node{i % 2},stall"
         for i, at in enumerate(FAULTS_S)
     ]
     (folder / "failures.csv").write_text("\n".join(["day,node,cause", *rows]))
     row = result_of(program, "study", folder / "study.yaml", study)["rows"][0]
     predicted = row["goodput"]["mean"]
-    rollback = (repeated["steps"]["completed"] - STEPS) * step_s / horizon_s
+    rollback = steps_redone(repeated) * step_s / horizon_s
 
     print(f"""# Recovery
 
@@ -100,7 +108,7 @@ Made by `scripts/results-recovery` on {hardware}. The job is `examples/pytorch/r
 `restart`. Its figures are **measured on host processes**, and the study's are **simulated**.
 
 Two earlier runs, one healthy and one with stalls at other times, give the study its times: {1000 * step_s:.0f} ms for a step, {detection_s:.1f} s for
-detection and {restart_s:.1f} s for a restart. It also gets the length of the third run and the times of its faults.
+detection and {restart_s:.1f} s for a restart. It also gets the length of the third run and the times of its faults, all stretched to a day.
 
 | Restarts | Real goodput | The study's | Difference, in points |
 |---|---|---|---|

@@ -12,11 +12,16 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 
 
+class Refusal(Exception):
+    pass
+
+
 def faultline(*arguments: object) -> Any:
     command = [str(ROOT / "build/faultline"), *map(str, arguments), "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode > 1 or done.returncode < 0:
-        raise SystemExit(f"{' '.join(command)}: {done.stderr}")
+        kind = Refusal if done.returncode == 2 else SystemExit
+        raise kind(f"{' '.join(command)}: {done.stderr}")
     return json.loads(done.stdout)
 
 

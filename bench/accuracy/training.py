@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 from fit import PARAMETERS, fit, with_values
-from program import estimates, faultline, percent, summary, table
+from program import Refusal, estimates, faultline, percent, summary, table
 from published_runs import Run, Scenario, layout_sweeps, published_runs
 from sweeps import own_steps, published_sweeps
 
@@ -62,13 +62,16 @@ def rows_by_family(runs: list[Run], names: list[str]) -> list[list[object]]:
     ]
 
 
-def calibrated(runs: list[Run], most: int) -> list[Verdict]:
+def calibrated(name: str, runs: list[Run], most: int) -> list[object]:
     """Each job is calibrated on up to `most` of its runs in turn, evenly spaced, and judged on its others."""
 
     def others_after(known: Run) -> list[Run]:
-        fitted = ask("calibrate", known.scenario, "--step-time", f"{known.seconds}s")[
-            "fitted"
-        ]
+        try:
+            fitted = ask(
+                "calibrate", known.scenario, "--step-time", f"{known.seconds}s"
+            )["fitted"]
+        except Refusal:
+            return []
         others = [deepcopy(run) for run in jobs[known.job] if run is not known]
         for run in others:
             run.scenario["workload"]["framework"] |= {
@@ -83,7 +86,9 @@ def calibrated(runs: list[Run], most: int) -> list[Verdict]:
         if len(job) > 1
         for run in job[:: -(-len(job) // most)]
     ]
-    return judge([run for others in for_each(others_after, chosen) for run in others])
+    predicted = for_each(others_after, chosen)
+    verdicts = judge([run for others in predicted for run in others])
+    return [*row_of(name, verdicts), f"{predicted.count([])} of {len(chosen)}"]
 
 
 def estimate_over_run(run: Run) -> float:
@@ -125,9 +130,9 @@ def report(folder: Path) -> str:
         row_of("Transformers' models on an H100", judge(own)),
     ]
     after_one = [
-        row_of("other software", calibrated(steady, 16)),
-        row_of("named frameworks", calibrated(tuned, 2)),
-        row_of("vTrain's layouts", calibrated(layouts, 4)),
+        calibrated("other software", steady, 16),
+        calibrated("named frameworks", tuned, 2),
+        calibrated("vTrain's layouts", layouts, 4),
     ]
     figures = [
         [f"`{each.key}`", each.of, f"{value:.3g}{each.unit}"]
@@ -158,8 +163,9 @@ Where a source leaves a setting out, `bench/accuracy/published_runs.py` has what
 ## Calibrated on one run
 
 A job is calibrated with `calibrate --step-time` on one run, and judged on its other layouts and sizes. That is repeated for several of its runs.
+A calibration is refused if the model has the job wait so long that its compute would have to beat the GPUs' peak.
 
-{table(["Runs of", "Predictions", *COLUMNS[1:]], after_one)}
+{table(["Runs of", "Predictions", *COLUMNS[1:], "Calibrations refused"], after_one)}
 
 ## With the presets
 

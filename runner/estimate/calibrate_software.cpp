@@ -71,8 +71,10 @@ void check_below_peak(const Scenario& job, const JobEstimate& fitted, Duration m
                                bytes_of(job.workload.training.value().precision) / 2;
   if (share_of_peak > 1)
     throw InputError(fmt::format(
-        "a step of {} would need {:.0f}% of the GPUs' peak; check the batch, sequence_length and precision",
-        approximately(measured), 100 * share_of_peak));
+        "a step of {} would need {:.0f}% of the GPUs' peak, as the model has the job wait for {} of it; check the "
+        "batch, sequence_length and precision, and if the job waits less, its network and framework",
+        approximately(measured), 100 * share_of_peak,
+        approximately(fitted.step - fitted.breakdown.at("compute"))));
 }
 
 void fit_steps(const std::vector<Scenario>& jobs, SoftwareCalibration& result) {
