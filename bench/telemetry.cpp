@@ -83,11 +83,11 @@ void detect(benchmark::State& state) {
 }
 BENCHMARK(detect)->DenseRange(0, static_cast<int>(detector_kinds().size()) - 1);
 
-/// The analyzer's time for each second of telemetry from 131,072 ranks. Simulating them takes minutes.
+/// The analyzer's time for each second of telemetry from 131,072 ranks.
 void intake(benchmark::State& state) {
   const Scenario scenario = load_scenario(
-      SCALE_JOB, {"duration=30s", "faults.0.at=12s", "cluster.nodes=16384", "workload.model=llama3-405b",
-                  "workload.parallelism.pp=16", "workload.global_batch=16384"});
+      SCALE_JOB, {"duration=45s", "faults.0.at=12s", "cluster.nodes=16384", "workload.framework=megatron",
+                  "workload.model=llama3-405b", "workload.parallelism.pp=16", "workload.global_batch=16384"});
   for ([[maybe_unused]] auto iteration : state) {
     const Stopwatch stopwatch(scenario);
     if (!stopwatch.is_right()) state.SkipWithError("the origin was not found");
