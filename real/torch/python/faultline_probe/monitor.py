@@ -112,7 +112,8 @@ class Monitor:
     def _look(self, now: float) -> None:
         done = (self._recorder.calls, self._marks.steps)
         has_moved = done != self._done
-        if done[1] > 0 == self._done[1]:  # stacks from the start-up say nothing now
+        is_first_step = self._done[1] == 0 and done[1] > 0
+        if is_first_step:  # stacks from the start-up say nothing now
             self._stack_sent_at = dict.fromkeys(self._stack_sent_at, float("-inf"))
         if has_moved:
             self._done, self._moved_at = done, now
